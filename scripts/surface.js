@@ -1,13 +1,16 @@
 // Compares the built package's public surface with its snapshot, or with --write refreshes the snapshot.
+// Either way, it first refuses a surface that has lost something that a release offered.
 import { spawnSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { Extractor, ExtractorConfig } from "@microsoft/api-extractor";
 import { createProgram } from "../dist/src/cli/program.js";
 import { builtInNames } from "../dist/src/env/resolve.js";
+import { lostSurface } from "./surface-losses.js";
 
 const SNAPSHOT = "test/surface.txt";
+const RELEASES = "test/release";
 
 /** The exports of one entry point, and every unexported type that they reach. */
 function typesOf(entry, scratch) {
@@ -82,10 +85,23 @@ function describeSurface(scratch) {
   return sections.map(([title, lines]) => `# ${title}\n\n${lines.join("\n")}\n`).join("\n");
 }
 
+function lossesSinceReleases(surface) {
+  return readdirSync(RELEASES).flatMap((release) => {
+    const frozen = join(RELEASES, release, "surface.txt");
+    if (!existsSync(frozen)) return [];
+    return lostSurface(readFileSync(frozen, "utf8"), surface).map((loss) => `Since ${release}, in ${loss}.`);
+  });
+}
+
 const scratch = mkdtempSync(join(tmpdir(), "rollpool-surface-"));
 try {
   const surface = describeSurface(scratch);
-  if (process.argv.includes("--write")) {
+  const losses = lossesSinceReleases(surface);
+  if (losses.length > 0) {
+    console.error(losses.join("\n"));
+    console.error("Programs that were written for a release must keep working. Put back what it offered.");
+    process.exitCode = 1;
+  } else if (process.argv.includes("--write")) {
     writeFileSync(SNAPSHOT, surface);
     console.log(`Wrote ${SNAPSHOT}.`);
   } else if (surface === readFileSync(SNAPSHOT, "utf8")) {
