@@ -1,0 +1,1 @@
+export const matches = ({ text, answer }) => text === answer;
