@@ -1,9 +1,11 @@
 import { RollpoolError } from "../records/errors.js";
 import { VERSION } from "../records/version.js";
+import { betweenReleases } from "../store/resume.js";
 import type { Frozen } from "./schema.js";
 import type { Task } from "./sources.js";
 
 const SHOWN = 10;
+const BUILT_IN_PREFIX = "builtin:";
 
 function listed(items: readonly string[]): string {
   return items.slice(0, SHOWN).join("; ") + (items.length > SHOWN ? `; and ${items.length - SHOWN} more` : "");
@@ -17,14 +19,24 @@ export function refuseDrift(changes: readonly string[]): void {
   );
 }
 
+/** Another version of rollpool is no drift by itself: only the files that the plan runs are compared. */
 export function codeDrift({ files, versions }: Frozen, now: Record<string, string>): string[] {
-  const changes = [...new Set([...Object.keys(files), ...Object.keys(now)])]
+  const paths = new Set([...Object.keys(files), ...Object.keys(now)]);
+  const changes = [...paths]
     .filter((path) => files[path] !== now[path])
-    .map(
-      (path) =>
-        `the file ${path} ${now[path] === undefined ? "is gone" : files[path] === undefined ? "is new" : "has changed"}`,
-    );
-  return versions.rollpool === VERSION ? changes : [`rollpool was ${versions.rollpool}, and is ${VERSION}`, ...changes];
+    .map((path) => {
+      if (path.startsWith(BUILT_IN_PREFIX)) return builtInChange(path, versions.rollpool);
+      if (now[path] === undefined) return `the file ${path} is gone`;
+      return `the file ${path} ${files[path] === undefined ? "is new" : "has changed"}`;
+    });
+  return [...new Set(changes)];
+}
+
+/** A user cannot edit a built-in's files, so the change is named by its folder and its releases. */
+function builtInChange(path: string, frozenBy: string): string {
+  const [name, ...rest] = path.slice(BUILT_IN_PREFIX.length).split("/");
+  const subject = rest.length > 0 ? `the built-in "${name}"` : "code that the built-ins share";
+  return `${subject} has changed ${betweenReleases(frozenBy, VERSION)} (the plan runs on the rollpool that froze it)`;
 }
 
 export function taskDrift(name: string, frozen: readonly Task[], now: readonly Task[]): string[] {

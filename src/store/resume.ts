@@ -1,5 +1,6 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
+import { RollpoolError } from "../records/errors.js";
 import { canonicalJson } from "../records/json.js";
 import { type Manifest, manifestSchema, metadataSchema } from "../records/metadata.js";
 import { JOURNAL, MANIFEST, METADATA, readRecord, saveFailed, unreadable } from "./files.js";
@@ -41,9 +42,32 @@ export function differences(saved: Manifest, wanted: Manifest): string[] {
   return changed
     .filter(([key]) => !(reselected && key === "dataset_fingerprint"))
     .filter(([key]) => key !== "num_rollouts" || changed.length === 1)
-    .map(
-      ([key, name]) => `${name} (was ${textOf(saved, key).slice(0, 300)}, now ${textOf(wanted, key).slice(0, 300)})`,
-    );
+    .map(([key, name]) => {
+      const change = `${name} (was ${textOf(saved, key).slice(0, 300)}, now ${textOf(wanted, key).slice(0, 300)})`;
+      return key === "env_hash" ? explainCodeChange(saved, wanted, change) : change;
+    });
+}
+
+/** Two builds from source can have one version number and different code. */
+export function betweenReleases(earlier: string, later: string): string {
+  return earlier === later ? `between two builds of rollpool ${later}` : `between rollpool ${earlier} and ${later}`;
+}
+
+/** Hashes mean nothing to a user who has only upgraded rollpool, so the releases are named. */
+function explainCodeChange(saved: Manifest, wanted: Manifest, change: string): string {
+  const between = betweenReleases(saved.versions.rollpool, wanted.versions.rollpool);
+  if (builtInHasChanged(saved, wanted))
+    return `the built-in "${saved.env_id}" has changed ${between} (only the rollpool that began the run can finish it)`;
+  // The hash of a plan or a group also covers the environments in it.
+  const upgraded = saved.versions.rollpool !== wanted.versions.rollpool && saved.env_id === wanted.env_id;
+  return upgraded ? `${change}, or a built-in that it uses has changed ${between}` : change;
+}
+
+function builtInHasChanged(saved: Manifest, wanted: Manifest): boolean {
+  if (saved.env_id !== wanted.env_id || saved.env_hash === wanted.env_hash) return false;
+  // A definition that came from no file has its kind as its id, which may also be the name of a built-in.
+  if (saved.env_hash === null || wanted.env_hash === null) return false;
+  return /^[\w-]+$/.test(saved.env_id) && existsSync(new URL(`../catalog/${saved.env_id}/index.js`, import.meta.url));
 }
 
 /** A finished run holds it twice, and either copy serves. */
@@ -67,24 +91,49 @@ export function requireManifest(dir: string): Manifest {
   throw unreadable(dir, `is damaged: its num_examples is ${groups}, of ${manifest.num_rollouts} rollouts.`);
 }
 
-/** The newest run directly under `base` that matches, is not being written, and has missing or failed groups. */
+/**
+ * The newest run directly under `base` that matches, is not being written, and has missing or failed groups.
+ * If the newest run with these settings is unfinished and its built-in has since changed, this throws,
+ * because starting afresh would pay for its model calls again without saying why.
+ */
 export async function findResumable(base: string, wanted: Manifest): Promise<string | undefined> {
-  const found: { dir: string; createdAt: string }[] = [];
+  const runs = runsLike(base, wanted);
+  for (const { dir, saved, unfinished } of runs)
+    if (unfinished && !builtInHasChanged(saved, wanted) && !(await isLocked(dir))) return dir;
+  const [newest] = runs;
+  if (!newest?.unfinished || !builtInHasChanged(newest.saved, wanted)) return undefined;
+  const reason = differences(newest.saved, wanted).join("; ");
+  throw new RollpoolError(
+    "RUN_MISMATCH",
+    `The run in ${newest.dir} cannot be resumed, because ${reason}. To start a new run, run this without resuming.`,
+  );
+}
+
+interface FoundRun {
+  dir: string;
+  saved: Manifest;
+  unfinished: boolean;
+}
+
+/** The runs that match, or would if their built-in had not changed, from the newest to the oldest. */
+function runsLike(base: string, wanted: Manifest): FoundRun[] {
+  const runs: FoundRun[] = [];
   for (const name of namesIn(base)) {
     const dir = join(base, name);
     try {
       const saved = readManifest(dir);
-      if (!saved || differences(saved, wanted).length > 0) continue;
+      if (!saved) continue;
+      // A changed built-in may also build other rows.
+      const { env_hash, dataset_fingerprint } = builtInHasChanged(saved, wanted) ? wanted : saved;
+      if (differences({ ...saved, env_hash, dataset_fingerprint }, wanted).length > 0) continue;
       const unfinished =
         existsSync(join(dir, JOURNAL)) || readRecord(join(dir, METADATA), metadataSchema)?.num_errors !== 0;
-      if (unfinished) found.push({ dir, createdAt: saved.created_at });
+      runs.push({ dir, saved, unfinished });
     } catch {
       // Not a run that this release can resume.
     }
   }
-  for (const { dir } of found.sort((a, b) => b.createdAt.localeCompare(a.createdAt)))
-    if (!(await isLocked(dir))) return dir;
-  return undefined;
+  return runs.sort((a, b) => b.saved.created_at.localeCompare(a.saved.created_at));
 }
 
 function namesIn(base: string): string[] {

@@ -115,11 +115,6 @@ test("a manifest pins tasks and files, moves with its folder, and names each dri
     ["notes.txt", () => "new", /the file \.\/notes\.txt has changed/],
     ["rows.jsonl", (was: string) => was.replace("q2", "Q2"), /task 2 of "a" has changed/],
     ["rows.jsonl", (was: string) => `${was}{"question":"more"}`, /task 10 of "b" is new/],
-    [
-      "plan.frozen.json",
-      (was: string) => was.replace(/"rollpool": ".*"/, '"rollpool": "0.0.1"'),
-      /rollpool was 0\.0\.1/,
-    ],
   ] as const;
   for (const [name, edit, message] of edits) {
     const was = readFileSync(at(name), "utf8");
