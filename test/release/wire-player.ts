@@ -52,6 +52,12 @@ function sortedModelCalls({ modelCalls }: Transcript) {
   return [...modelCalls.values()].sort((one, other) => questionOf(one).localeCompare(questionOf(other)));
 }
 
+/** A host may offer more than the release did, so its `ready` need only include the recorded capabilities. */
+function allowingMoreCapabilities(message) {
+  if (message.op !== "ready") return message;
+  return { ...message, body: { ...message.body, capabilities: expect.arrayContaining(message.body.capabilities) } };
+}
+
 /** The recording's model calls, each with the client's reply if it sent one. */
 function recordedReplies(protocol: Protocol, events) {
   const transcript = new Transcript();
@@ -134,7 +140,7 @@ class PlayedSocket {
   }
 
   expectMessage(message) {
-    this.#expected.add(this.#protocol.meaningOf(message), message);
+    this.#expected.add(this.#protocol.meaningOf(message), allowingMoreCapabilities(message));
   }
 
   /** Replies to model calls are skipped here, since each is sent when the host asks for it. */

@@ -29,9 +29,16 @@ describe.each([
 test.each([
   ["reward", "frames-score.jsonl", '"reward":1', '"reward":0.5', /to match object/],
   ["row", "python-dataset.jsonl", '"answer":"6"', '"answer":"7"', /to match object/],
+  ["capability", "frames-dataset.jsonl", '"capabilities":[', '"capabilities":["gone",', /to match object/],
   ["role", "frames-paced.jsonl", "@permit", "@ticket", /made no model call/],
 ])("the player fails when a %s differs from the recording", async (_, name, recorded, changed, failure) => {
   const { events } = readRecording(new URL(name, FOLDER));
   const changedEvents = JSON.parse(JSON.stringify(events).replaceAll(recorded, changed));
   await expect(play(plainHost.url, changedEvents)).rejects.toThrow(failure);
+});
+
+test("a host may have capabilities that the recorded one lacked", async () => {
+  const { events } = readRecording(new URL("frames-dataset.jsonl", FOLDER));
+  events.find(({ host }) => host?.op === "ready").host.body.capabilities.shift();
+  await expect(play(plainHost.url, events)).resolves.toBeUndefined();
 });
