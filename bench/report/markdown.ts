@@ -38,34 +38,42 @@ function table(rows: string[][]): string {
   return [head, head.map(() => "---"), ...body].map((cells) => `| ${cells.join(" | ")} |`).join("\n");
 }
 
-function targetRow({ measure, value, unit, bound }: Target): string[] {
-  const [word, limit, met] =
-    "atLeast" in bound
-      ? ["at least", bound.atLeast, value >= bound.atLeast]
-      : ["at most", bound.atMost, value <= bound.atMost];
-  return [measure, `${figure(value)}${unit}`, `${word} ${figure(Number(limit))}${unit}`, met ? "yes" : "**no**"];
+function measuredRow({ measure, value, unit }: Target): string[] {
+  return [measure, `${figure(value)}${unit}`];
 }
 
-export function toMarkdown({ machine, data, contestants, tables, targets }: Results): string {
-  const described = Object.entries(contestants).filter(([, { settings }]) => settings !== "");
-  const sections = [
-    `Measured on ${machine}. Data: ${data}.`,
-    ...(described.length === 0
-      ? []
-      : [
-          table([
-            ["Contestant", "Version", "Settings"],
-            ...described.map(([name, { version, settings }]) => [name, version, settings]),
-          ]),
-        ]),
-    table([["Measure", "Measured", "Target", "Met"], ...targets.map(targetRow)]),
-    ...tables.flatMap(({ title, columns, rows }) => [
-      `### ${title}`,
-      table([
-        ["", ...columns.map((column) => HEADINGS[column]), "Runs"],
-        ...rows.map(({ name, runs, values }) => [name, ...columns.map((column) => cell(values[column])), String(runs)]),
-      ]),
-    ]),
-  ];
+function targetRow(target: Target): string[] {
+  const { value, unit, bound } = target;
+  const goal = "atLeast" in bound ? `at least ${figure(bound.atLeast)}` : `at most ${figure(bound.atMost)}`;
+  const isMet = "atLeast" in bound ? value >= bound.atLeast : value <= bound.atMost;
+  return [...measuredRow(target), `${goal}${unit}`, isMet ? "yes" : "**no**"];
+}
+
+function report({ machine, data, contestants, tables }: Results, measures: string[][]): string {
+  const sections = [`Measured on ${machine}. Data: ${data}.`];
+  const described = Object.entries(contestants)
+    .filter(([, { settings }]) => settings !== "")
+    .map(([name, { version, settings }]) => [name, version, settings]);
+  if (described.length > 0) sections.push(table([["Contestant", "Version", "Settings"], ...described]));
+  sections.push(table(measures));
+  for (const { title, columns, rows } of tables) {
+    const head = ["", ...columns.map((column) => HEADINGS[column]), "Runs"];
+    const body = rows.map(({ name, runs, values }) => [
+      name,
+      ...columns.map((column) => cell(values[column])),
+      String(runs),
+    ]);
+    sections.push(`### ${title}`, table([head, ...body]));
+  }
   return `${sections.join("\n\n")}\n`;
+}
+
+/** The report for whoever runs the benchmark, which sets each measure against its target. */
+export function toMarkdown(results: Results): string {
+  return report(results, [["Measure", "Measured", "Target", "Met"], ...results.targets.map(targetRow)]);
+}
+
+/** The report for the manual, which leaves the targets out because they tell a user nothing about the product. */
+export function toManualMarkdown(results: Results): string {
+  return report(results, [["Measure", "Measured"], ...results.targets.map(measuredRow)]);
 }

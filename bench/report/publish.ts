@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { toChart } from "./chart.js";
-import { type Results, toMarkdown } from "./markdown.js";
+import { type Results, toManualMarkdown } from "./markdown.js";
 
 /** The latest results of each scenario. A ratio never spans two of them. */
 export type Saved = Record<string, Results>;
@@ -28,7 +28,7 @@ export function publish(saved: Saved): void {
   for (const name of readdirSync("docs").filter((file) => file.endsWith(".md"))) {
     const page = readFileSync(`docs/${name}`, "utf8").replace(BLOCK, (before, list: string) => {
       const scenarios = list.split(" ");
-      return scenarios.every((scenario) => saved[scenario]) ? toMarkdown(combine(saved, scenarios)) : before;
+      return scenarios.every((scenario) => saved[scenario]) ? toManualMarkdown(combine(saved, scenarios)) : before;
     });
     writeFileSync(`docs/${name}`, page);
   }
