@@ -5,6 +5,7 @@ import { build } from "esbuild";
 import Slugger from "github-slugger";
 import { marked, type Token } from "marked";
 import { describe, expect, test } from "vitest";
+import { toManualMarkdown, toMarkdown } from "../bench/report/markdown.js";
 import { needsBubblewrap } from "./shell/support.js";
 import { startModel } from "./support/model-server.js";
 import { checkout, succeed, writeFiles } from "./support/program.js";
@@ -113,6 +114,18 @@ describe.each(pages)("%s", (page) => {
       }
     }
   });
+});
+
+test("the README's table of pages lists every page", () => {
+  const [, table] = readFileSync(join(checkout, "README.md"), "utf8").split("\n## Docs\n");
+  expect(pages.filter((page) => page !== "README.md" && !table?.includes(`(${page})`))).toEqual([]);
+});
+
+test("the benchmark prints its targets, and publishes only what it measured", () => {
+  const targets = [{ measure: "Four nodes over one", value: 3, unit: "×", bound: { atLeast: 3.5 } }];
+  const results = { machine: "2 cores", data: "sums", contestants: {}, tables: [], targets };
+  expect(toMarkdown(results)).toContain("| Four nodes over one | 3× | at least 3.5× | **no** |\n");
+  expect(toManualMarkdown(results)).toContain("| Measure | Measured |\n| --- | --- |\n| Four nodes over one | 3× |\n");
 });
 
 test("every TypeScript example type-checks", { timeout: 300_000 }, async () => {
