@@ -1,6 +1,8 @@
 export { EnvClient } from "./client/env-client.js";
 export type { Environment } from "./client/environment.js";
 export { loadDefinition, loadEnvironment } from "./client/load-environment.js";
+export { RollpoolError } from "./core/errors.js";
+export type { JsonObject } from "./core/json.js";
 export { readDataset } from "./dataset/read/read-dataset.js";
 export type { EnvDefinition } from "./env/definition.js";
 export { type AgentContext, AgentEnv } from "./env/kinds/agent.js";
@@ -16,9 +18,7 @@ export type { BatchOptions, FeedPosition } from "./feed/options.js";
 export { mathEqual } from "./math/math-equal.js";
 export type { PoolOptions } from "./pool/options.js";
 export type { AnyRow, Context, SetupContext, TurnContext } from "./records/context.js";
-export { RollpoolError } from "./records/errors.js";
 export type { DatasetRow, RolloutInput } from "./records/input.js";
-export type { JsonObject } from "./records/json.js";
 export type { Message } from "./records/messages.js";
 export type { GenerateOutputs, Metadata } from "./records/metadata.js";
 export type { RolloutGroup, RolloutResult } from "./records/result.js";

@@ -1,3 +1,4 @@
+import { RollpoolError, toErrorRecord } from "../src/core/errors.js";
 import { loadModule } from "../src/env/load.js";
 import { LocalBackend } from "../src/env/local-backend.js";
 import { BackendServer } from "../src/protocol/backend-server.js";
@@ -9,7 +10,6 @@ import {
   type ToWorker,
   type WorkerConfig,
 } from "../src/protocol/messages.js";
-import { RollpoolError, toErrorRecord } from "../src/records/errors.js";
 import { Tracer } from "./tracer.js";
 
 /** What differs between a thread and a process. */

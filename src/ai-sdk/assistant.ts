@@ -1,4 +1,4 @@
-import { isObject, type JsonObject, toJson, tryParseJson } from "../records/json.js";
+import { isObject, type JsonObject, toJson, tryParseJson } from "../core/json.js";
 import { type Message, type ToolCall, textOf } from "../records/messages.js";
 import type { Part } from "./specification.js";
 

@@ -1,6 +1,6 @@
-import { causeOf, messageOf, RollpoolError, textProperty } from "../records/errors.js";
-import { isObject, tryParseJson } from "../records/json.js";
-import { isSecretName, redactText } from "../records/redact.js";
+import { causeOf, messageOf, RollpoolError, textProperty } from "../core/errors.js";
+import { isObject, tryParseJson } from "../core/json.js";
+import { isSecretName, redactText } from "../core/redact.js";
 import { fieldsOf } from "./reply.js";
 
 /** Named as in the OpenAI SDK, which is how the relay knows that it is worth another try. */

@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { RollpoolError } from "../core/errors.js";
+import { check, functionOf } from "../core/validation.js";
 import type { ChatClient } from "../model/client.js";
-import { check, functionOf } from "../records/check.js";
-import { RollpoolError } from "../records/errors.js";
 import { toClientError } from "./failure.js";
 import { fieldsOf, toCompletion } from "./reply.js";
 import { toCallOptions } from "./request.js";

@@ -1,5 +1,5 @@
-import { RollpoolError } from "../records/errors.js";
-import { isObject } from "../records/json.js";
+import { RollpoolError } from "../core/errors.js";
+import { isObject } from "../core/json.js";
 import type { Message } from "../records/messages.js";
 import type { Part, Version } from "./specification.js";
 

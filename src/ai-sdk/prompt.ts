@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from "../records/json.js";
+import { isObject, type JsonObject } from "../core/json.js";
 import { type Message, textOf } from "../records/messages.js";
 import { assistantParts } from "./assistant.js";
 import { cannotSend, toolOutput, userParts } from "./parts.js";

@@ -1,4 +1,4 @@
-import { isObject } from "../records/json.js";
+import { isObject } from "../core/json.js";
 import { toAssistantMessage } from "./assistant.js";
 
 const FINISH_REASONS = new Map([

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { check } from "../records/check.js";
-import { jsonObjectSchema } from "../records/json.js";
+import { jsonObjectSchema } from "../core/json.js";
+import { check } from "../core/validation.js";
 import { assertMessages } from "../records/messages.js";
 import { toPrompt } from "./prompt.js";
 import type { LanguageModel, PromptMessage } from "./specification.js";

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../records/json.js";
+import type { JsonObject } from "../core/json.js";
 
 /** The versions of `@ai-sdk/provider`'s language model, as AI SDK 5, 6 and 7 use them. */
 export const VERSIONS = ["v2", "v3", "v4"] as const;

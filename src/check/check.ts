@@ -1,6 +1,6 @@
+import { messageOf, RollpoolError, textProperty } from "../core/errors.js";
+import { redactText, secretsIn } from "../core/redact.js";
 import { resolveEnv } from "../env/resolve.js";
-import { messageOf, RollpoolError, textProperty } from "../records/errors.js";
-import { redactText, secretsIn } from "../records/redact.js";
 import { checkDatasets } from "./datasets.js";
 import { checkRollouts } from "./rollouts.js";
 import { type CheckOptions, Fatality, Subject } from "./subject.js";

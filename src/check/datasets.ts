@@ -1,6 +1,6 @@
-import { messageOf, textProperty } from "../records/errors.js";
+import { messageOf, textProperty } from "../core/errors.js";
+import { canonicalJson } from "../core/json.js";
 import { type DatasetRow, promptOf } from "../records/input.js";
-import { canonicalJson } from "../records/json.js";
 import { firstDifference } from "./probe.js";
 import type { Subject } from "./subject.js";
 import { failed, passed, skipped, type Verdict } from "./verdict.js";

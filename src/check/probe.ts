@@ -1,13 +1,13 @@
 // The environment that a checking worker loads: the one under test, with bounded datasets and an eye on its state.
 import { z } from "zod";
+import { messageOf, RollpoolError } from "../core/errors.js";
+import { canonicalJson, isObject, jsonObjectSchema, toJson } from "../core/json.js";
+import { limitsSchema } from "../core/limits.js";
 import { type DatasetBuilder, RowSource, scan } from "../dataset/source.js";
 import type { EnvDefinition, EnvSpec } from "../env/definition.js";
 import { loadModule } from "../env/load.js";
 import { leavesOf } from "../env/sources.js";
-import { messageOf, RollpoolError } from "../records/errors.js";
 import { checkRow, type DatasetRow } from "../records/input.js";
-import { canonicalJson, isObject, jsonObjectSchema, toJson } from "../records/json.js";
-import { limitsSchema } from "../records/limits.js";
 
 /** A metric that fails, and so leaves a warning, when the state cannot be saved. */
 export const STATE_METRIC = "rollpool check: state";

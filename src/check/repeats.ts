@@ -1,4 +1,4 @@
-import { canonicalJson } from "../records/json.js";
+import { canonicalJson } from "../core/json.js";
 import type { RolloutResult } from "../records/result.js";
 import { firstDifference } from "./probe.js";
 import { BASELINE } from "./scripts.js";

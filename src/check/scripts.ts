@@ -1,6 +1,7 @@
 // Stand-ins for models. A reply depends only on its request, so that a rollout can be repeated.
+
+import { isObject, type Json } from "../core/json.js";
 import type { ChatClient } from "../model/client.js";
-import { isObject, type Json } from "../records/json.js";
 import type { Message, ToolDefinition } from "../records/messages.js";
 
 interface Request {

@@ -1,12 +1,12 @@
 import { fileURLToPath } from "node:url";
 import { BackendEnvironment } from "../client/backend-environment.js";
+import type { JsonObject } from "../core/json.js";
+import { check } from "../core/validation.js";
 import type { ResolvedEnv } from "../env/resolve.js";
 import { poolOptionsSchema } from "../pool/options.js";
 import { Pool } from "../pool/pool.js";
 import type { EnvInfo } from "../records/backend.js";
-import { check } from "../records/check.js";
 import type { DatasetRow } from "../records/input.js";
-import type { JsonObject } from "../records/json.js";
 import type { RolloutResult } from "../records/result.js";
 import { MAX_CALLS, type Script, STAND_IN, scriptedClient } from "./scripts.js";
 

@@ -1,10 +1,10 @@
 import { pathToFileURL } from "node:url";
 import { z } from "zod";
 import { DESCRIPTIONS } from "../catalog/descriptions.js";
+import { toJson } from "../core/json.js";
 import { loadModule } from "../env/load.js";
 import { builtInNames, resolveEnv } from "../env/resolve.js";
 import { isZodSchema } from "../env/tools.js";
-import { toJson } from "../records/json.js";
 import type { BuiltIn } from "../report/catalog.js";
 import { parametersOf } from "../report/parameters.js";
 

@@ -1,9 +1,9 @@
 import { availableParallelism } from "node:os";
 import type { BackendEnvironment } from "../client/backend-environment.js";
-import { Abort } from "../model/abort.js";
-import { cancelled, RollpoolError } from "../records/errors.js";
+import { Abort } from "../core/abort.js";
+import { cancelled, RollpoolError } from "../core/errors.js";
+import { redactText, secretsIn } from "../core/redact.js";
 import type { Manifest, Metadata } from "../records/metadata.js";
-import { redactText, secretsIn } from "../records/redact.js";
 import { findExamples } from "../report/examples.js";
 import { renderSummary } from "../report/summary.js";
 import { saturationAdvice } from "../report/time-spent.js";

@@ -1,4 +1,4 @@
-import { causeOf, messageOf, RollpoolError, textProperty } from "../records/errors.js";
+import { causeOf, messageOf, RollpoolError, textProperty } from "../core/errors.js";
 import { UsageError } from "./usage-error.js";
 
 /** The library names its options; someone at a shell typed flags. */

@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { VERSION } from "../records/version.js";
+import { VERSION } from "../core/version.js";
 import { plainText } from "../report/text.js";
 import { addAudit } from "./commands/audit.js";
 import { addCheck } from "./commands/check.js";

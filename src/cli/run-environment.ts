@@ -1,10 +1,10 @@
 // What a saved run was made with, found again.
 import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
+import type { JsonObject } from "../core/json.js";
+import { isRedacted } from "../core/redact.js";
 import { resolveEnv } from "../env/resolve.js";
-import type { JsonObject } from "../records/json.js";
 import type { Metadata } from "../records/metadata.js";
-import { isRedacted } from "../records/redact.js";
 import { UsageError } from "./usage-error.js";
 
 /** The folder from which the run's `env_id`, and any path in its arguments, mean what they did. */

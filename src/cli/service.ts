@@ -1,6 +1,6 @@
-import { Abort } from "../model/abort.js";
-import { cancelled } from "../records/errors.js";
-import { redactText, secretsIn } from "../records/redact.js";
+import { Abort } from "../core/abort.js";
+import { cancelled } from "../core/errors.js";
+import { redactText, secretsIn } from "../core/redact.js";
 import { explain } from "./explain.js";
 import type { EnvironmentFlags } from "./flags/environment.js";
 import type { PoolFlags } from "./flags/pool.js";

@@ -1,9 +1,9 @@
 import type { z } from "zod";
+import { closed, RollpoolError } from "../core/errors.js";
+import { check } from "../core/validation.js";
 import { type BatchFeed, Feed } from "../feed/feed.js";
 import { type BatchOptions, batchOptionsSchema } from "../feed/options.js";
 import type { Backend } from "../records/backend.js";
-import { check } from "../records/check.js";
-import { closed, RollpoolError } from "../records/errors.js";
 import { resultsOf } from "../records/group-block.js";
 import type { DatasetRow, RolloutInput } from "../records/input.js";
 import type { MessagesInput } from "../records/messages.js";

@@ -1,8 +1,8 @@
+import { RollpoolError } from "../core/errors.js";
+import { check } from "../core/validation.js";
 import type { PoolEmitter, PoolEvents, PoolStats } from "../pool/events.js";
 import { type PoolOptions, poolOptionsSchema } from "../pool/options.js";
 import type { Backend } from "../records/backend.js";
-import { check } from "../records/check.js";
-import { RollpoolError } from "../records/errors.js";
 import { type ConnectOptions, connectOptionsSchema } from "../remote/options.js";
 import { envToLoad } from "./arguments.js";
 import { BackendEnvironment, type Where } from "./backend-environment.js";

@@ -1,10 +1,10 @@
+import { DEFAULT_MAX_DEPTH } from "../core/json.js";
+import { check } from "../core/validation.js";
 import { type EnvDefinition, isDefinition } from "../env/definition.js";
 import { fromDefinition, loadModule } from "../env/load.js";
 import { LocalBackend } from "../env/local-backend.js";
 import { resolveEnv } from "../env/resolve.js";
 import { type LoadOptions, loadOptionsSchema } from "../pool/options.js";
-import { check } from "../records/check.js";
-import { DEFAULT_MAX_DEPTH } from "../records/json.js";
 import { readArguments, readId } from "./arguments.js";
 import { BackendEnvironment } from "./backend-environment.js";
 import type { Environment } from "./environment.js";

@@ -1,5 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Redis } from "ioredis";
+import { cancelled, closed, fromErrorRecord, RollpoolError } from "../core/errors.js";
+import { type Limits, limitsSchema, tooManyGroups } from "../core/limits.js";
 import { PoolEmitter, type PoolStats } from "../pool/events.js";
 import { sumStats } from "../pool/stats.js";
 import { type Answer, PROTOCOL_VERSION, type Request, type ToServer } from "../protocol/messages.js";
@@ -7,8 +9,6 @@ import { fromHostSchema } from "../protocol/network.js";
 import { PeerCalls } from "../protocol/peer-calls.js";
 import { RequestBackend } from "../protocol/request-backend.js";
 import type { Backend, Call, EnvInfo } from "../records/backend.js";
-import { cancelled, closed, fromErrorRecord, RollpoolError } from "../records/errors.js";
-import { type Limits, limitsSchema, tooManyGroups } from "../records/limits.js";
 import type { ConnectSettings } from "../remote/options.js";
 import { Outbound } from "../remote/outbound.js";
 import { Jobs } from "./jobs.js";

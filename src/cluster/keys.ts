@@ -1,8 +1,8 @@
 // Everything that a cluster keeps in Redis. Each key expires unless someone who is alive renews it.
 import type { ChainableCommander, Redis } from "ioredis";
 import { z } from "zod";
-import { RollpoolError } from "../records/errors.js";
-import { tryParseJson } from "../records/json.js";
+import { RollpoolError } from "../core/errors.js";
+import { tryParseJson } from "../core/json.js";
 
 export const BEAT_MS = 1000;
 /** How long a silent node counts as there. */

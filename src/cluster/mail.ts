@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
+import { MAX_BYTES } from "../core/limits.js";
 import { decodeFrame, encodeFrames, FrameReader, type Header } from "../protocol/frames.js";
-import { MAX_BYTES } from "../records/limits.js";
 import { DATA_TTL_MS } from "./keys.js";
 
 const READ_AT_ONCE = 64;

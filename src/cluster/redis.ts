@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
-import { messageOf, RollpoolError, textProperty } from "../records/errors.js";
-import { redactUrls } from "../records/redact.js";
+import { messageOf, RollpoolError, textProperty } from "../core/errors.js";
+import { redactUrls } from "../core/redact.js";
 
 export type Libraries = Pick<typeof import("bullmq"), "Queue" | "Worker"> & { Redis: typeof Redis };
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
-import { RollpoolError } from "../records/errors.js";
+import { RollpoolError } from "../core/errors.js";
 import type { ConnectSettings } from "../remote/options.js";
 import { type Keys, type NodeCard, readCards } from "./keys.js";
 

@@ -1,7 +1,7 @@
 import { closeSync, existsSync, openSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { z } from "zod";
-import { tryParseJson } from "../records/json.js";
+import { tryParseJson } from "../core/json.js";
 import type { Message } from "../records/messages.js";
 import { isStoredResult } from "../records/result.js";
 import { INDEX, RESULTS, readAt, readLines } from "../store/files.js";

@@ -1,3 +1,5 @@
+import { RollpoolError, readDifferently } from "../core/errors.js";
+import type { Limits } from "../core/limits.js";
 import {
   type Call,
   type DescribeRequest,
@@ -6,9 +8,7 @@ import {
   type Selection,
   type SelectionRequest,
 } from "../records/backend.js";
-import { RollpoolError, readDifferently } from "../records/errors.js";
 import type { CheckedRow } from "../records/input.js";
-import type { Limits } from "../records/limits.js";
 import { checkDatasetRow, type Described, describeSelection, type HeldRows, holdRows } from "./describe.js";
 import { ForwardReader } from "./reader.js";
 import { type BuildWatch, type DatasetBuilder, RowSource } from "./source.js";

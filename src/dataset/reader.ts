@@ -1,4 +1,4 @@
-import { cancelled } from "../records/errors.js";
+import { cancelled } from "../core/errors.js";
 import type { Cursor, RowSource } from "./source.js";
 
 type Waiter = { resolve(row: unknown): void; reject(error: unknown): void };

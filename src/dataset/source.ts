@@ -1,6 +1,6 @@
-import { preview } from "../records/check.js";
+import { failedBecause, RollpoolError } from "../core/errors.js";
+import { preview } from "../core/validation.js";
 import type { MaybePromise } from "../records/context.js";
-import { failedBecause, RollpoolError } from "../records/errors.js";
 
 type Rows<R> = Iterable<R> | AsyncIterable<R>;
 /** Called on each worker that needs rows, and must give the same rows each time. An array serves too. */

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { check, explainIssues } from "../records/check.js";
+import { messageOf } from "../core/errors.js";
+import { isObject, type Json, type JsonObject, toJson } from "../core/json.js";
+import { check, explainIssues } from "../core/validation.js";
 import type { RunContext } from "../records/context.js";
-import { messageOf } from "../records/errors.js";
-import { isObject, type Json, type JsonObject, toJson } from "../records/json.js";
 import type { Refusal } from "../records/session.js";
 import type { Turn, TurnResult } from "./definition.js";
 import { isToolError, isZodSchema, parseNow } from "./tools.js";

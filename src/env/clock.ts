@@ -1,5 +1,5 @@
-import type { Abort } from "../model/abort.js";
-import { RollpoolError } from "../records/errors.js";
+import type { Abort } from "../core/abort.js";
+import { RollpoolError } from "../core/errors.js";
 import type { Span } from "../records/result.js";
 import { Deadline, type SharedLoop } from "./deadline.js";
 

@@ -1,6 +1,6 @@
+import { RollpoolError } from "../core/errors.js";
+import { cloneJson } from "../core/json.js";
 import type { RunContext } from "../records/context.js";
-import { RollpoolError } from "../records/errors.js";
-import { cloneJson } from "../records/json.js";
 import { appendText, type Message } from "../records/messages.js";
 import { afterThinking } from "../scoring/markup.js";
 import type { Answer, Extras } from "./conversation.js";

@@ -1,7 +1,7 @@
-import type { Abort } from "../model/abort.js";
+import type { Abort } from "../core/abort.js";
+import { RollpoolError } from "../core/errors.js";
+import type { JsonObject } from "../core/json.js";
 import type { ModelReply } from "../model/reply.js";
-import { RollpoolError } from "../records/errors.js";
-import type { JsonObject } from "../records/json.js";
 import type { Message, ToolDefinition } from "../records/messages.js";
 import type { StoredStep } from "../records/result.js";
 import { Compactor, estimateTokens } from "./compaction.js";

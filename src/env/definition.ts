@@ -1,11 +1,11 @@
 import { z } from "zod";
+import { RollpoolError } from "../core/errors.js";
+import { isObject, type Json, type JsonObject } from "../core/json.js";
+import type { Limits } from "../core/limits.js";
+import { functionOf } from "../core/validation.js";
 import type { DatasetBuilder } from "../dataset/source.js";
 import type { EnvInfo, SourceInfo } from "../records/backend.js";
-import { functionOf } from "../records/check.js";
 import type { ChatCompletion, Context, MaybePromise, RunContext, SetupContext } from "../records/context.js";
-import { RollpoolError } from "../records/errors.js";
-import { isObject, type Json, type JsonObject } from "../records/json.js";
-import type { Limits } from "../records/limits.js";
 import {
   type Message,
   type MessageInput,

@@ -1,7 +1,7 @@
+import { cloneJson, isCloneOf, type Json, toJson } from "../core/json.js";
+import type { Limits } from "../core/limits.js";
 import type { RunContext, Stop } from "../records/context.js";
 import { promptOf } from "../records/input.js";
-import { cloneJson, isCloneOf, type Json, toJson } from "../records/json.js";
-import type { Limits } from "../records/limits.js";
 import { appendText, type Message, textOf, toMessages } from "../records/messages.js";
 import { type BeforeScoring, CHANGEABLE } from "../records/result.js";
 import type { Refusal } from "../records/session.js";

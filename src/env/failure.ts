@@ -1,6 +1,6 @@
 import { fileURLToPath } from "node:url";
-import { causeOf, messageOf, RollpoolError, textProperty } from "../records/errors.js";
-import { redactText } from "../records/redact.js";
+import { causeOf, messageOf, RollpoolError, textProperty } from "../core/errors.js";
+import { redactText } from "../core/redact.js";
 import type { StoredResult } from "../records/result.js";
 
 const OWN_CODE = fileURLToPath(new URL("../../", import.meta.url));

@@ -1,7 +1,7 @@
+import type { JsonObject } from "../core/json.js";
+import { type Limits, tooLarge } from "../core/limits.js";
 import { secretsOf } from "../records/backend.js";
 import { linesOf, toBlock } from "../records/group-block.js";
-import type { JsonObject } from "../records/json.js";
-import { type Limits, tooLarge } from "../records/limits.js";
 import type { BeforeScoring, StoredResult } from "../records/result.js";
 import { advantages } from "../rubric/score-sheet.js";
 import { roundMs } from "./clock.js";

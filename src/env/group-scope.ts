@@ -1,6 +1,6 @@
-import type { Abort } from "../model/abort.js";
+import type { Abort } from "../core/abort.js";
+import type { Limits } from "../core/limits.js";
 import type { CallSettings } from "../records/backend.js";
-import type { Limits } from "../records/limits.js";
 import type { CallModels } from "./call-models.js";
 import type { SharedLoop } from "./deadline.js";
 import type { EnvSpec } from "./definition.js";

@@ -1,6 +1,6 @@
-import { Abort } from "../model/abort.js";
+import { Abort } from "../core/abort.js";
+import { messageOf, RollpoolError, wrapError } from "../core/errors.js";
 import type { GroupRequest, Member } from "../records/backend.js";
-import { messageOf, RollpoolError, wrapError } from "../records/errors.js";
 import { groupSeed } from "../records/identity.js";
 import { encodeGroup, type GroupLabels, type Scored } from "./group-record.js";
 import type { GroupScope } from "./group-scope.js";

@@ -1,7 +1,7 @@
-import type { Abort } from "../model/abort.js";
+import type { Abort } from "../core/abort.js";
+import { cloneJson } from "../core/json.js";
 import type { ModelHandle, RunContext } from "../records/context.js";
 import type { DatasetRow } from "../records/input.js";
-import { cloneJson } from "../records/json.js";
 import type { Message } from "../records/messages.js";
 
 export interface ContextParts {

@@ -1,6 +1,8 @@
+import { Abort } from "../core/abort.js";
+import { cancelled, closed, failedBecause, readDifferently, wrapError } from "../core/errors.js";
+import { checkSize, type Limits, tooManyGroups } from "../core/limits.js";
 import { Datasets } from "../dataset/datasets.js";
 import type { BuildWatch } from "../dataset/source.js";
-import { Abort } from "../model/abort.js";
 import { Connections } from "../model/connections.js";
 import { socketsPerProcess } from "../model/open-files.js";
 import {
@@ -13,8 +15,6 @@ import {
   type Member,
   secretsOf,
 } from "../records/backend.js";
-import { cancelled, closed, failedBecause, readDifferently, wrapError } from "../records/errors.js";
-import { checkSize, type Limits, tooManyGroups } from "../records/limits.js";
 import { ModelDirectory } from "./call-models.js";
 import { SharedLoop } from "./deadline.js";
 import { recordError } from "./failure.js";

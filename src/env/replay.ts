@@ -1,5 +1,5 @@
-import { RollpoolError } from "../records/errors.js";
-import { canonicalJson } from "../records/json.js";
+import { RollpoolError } from "../core/errors.js";
+import { canonicalJson } from "../core/json.js";
 import { type Message, textOf } from "../records/messages.js";
 import type { StoredResult } from "../records/result.js";
 import { wasCutOff } from "./conversation.js";

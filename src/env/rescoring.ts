@@ -1,6 +1,7 @@
 // A saved rollout's way through a group: restored, scored like any other, and recorded with what made it.
+
+import { RollpoolError } from "../core/errors.js";
 import type { SavedRollout } from "../records/backend.js";
-import { RollpoolError } from "../records/errors.js";
 import type { StoredResult, StoredStep } from "../records/result.js";
 import { STATE_MISSING } from "../records/summary.js";
 import { replaySaved } from "./replay.js";

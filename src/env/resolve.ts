@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { suggest } from "../records/check.js";
-import { RollpoolError, textProperty } from "../records/errors.js";
-import { tryParseJson } from "../records/json.js";
+import { RollpoolError, textProperty } from "../core/errors.js";
+import { tryParseJson } from "../core/json.js";
+import { suggest } from "../core/validation.js";
 
 /** Each folder in the catalog is a built-in environment. */
 const CATALOG = fileURLToPath(new URL("../catalog/", import.meta.url));

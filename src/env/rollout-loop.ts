@@ -1,4 +1,4 @@
-import { RollpoolError } from "../records/errors.js";
+import { RollpoolError } from "../core/errors.js";
 import { Conversation, wasCutOff } from "./conversation.js";
 import type { Rollout } from "./rollout.js";
 

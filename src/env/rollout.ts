@@ -1,8 +1,8 @@
-import { Abort } from "../model/abort.js";
+import { Abort } from "../core/abort.js";
+import { type RollpoolError, wrapError } from "../core/errors.js";
+import { isObject } from "../core/json.js";
 import { type ModelReply, readTokens } from "../model/reply.js";
 import type { Member } from "../records/backend.js";
-import { type RollpoolError, wrapError } from "../records/errors.js";
-import { isObject } from "../records/json.js";
 import type { Message, ToolDefinition } from "../records/messages.js";
 import type { BeforeScoring, StoredStep } from "../records/result.js";
 import { ScoreSheet } from "../rubric/score-sheet.js";

@@ -1,5 +1,5 @@
-import { RollpoolError } from "../records/errors.js";
-import { cloneJson, type JsonObject } from "../records/json.js";
+import { RollpoolError } from "../core/errors.js";
+import { cloneJson, type JsonObject } from "../core/json.js";
 import type { StoredResult } from "../records/result.js";
 import { STATE_MISSING } from "../records/summary.js";
 

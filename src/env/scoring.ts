@@ -1,7 +1,7 @@
-import { Abort } from "../model/abort.js";
-import { preview } from "../records/check.js";
+import { Abort } from "../core/abort.js";
+import { RollpoolError, wrapError } from "../core/errors.js";
+import { preview } from "../core/validation.js";
 import { isThenable } from "../records/context.js";
-import { RollpoolError, wrapError } from "../records/errors.js";
 import type { RewardEntry } from "../rubric/rubric.js";
 import { Deadline } from "./deadline.js";
 import type { GroupScope } from "./group-scope.js";

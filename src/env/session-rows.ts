@@ -1,6 +1,6 @@
+import { RollpoolError } from "../core/errors.js";
 import type { Datasets } from "../dataset/datasets.js";
 import type { Selection } from "../records/backend.js";
-import { RollpoolError } from "../records/errors.js";
 import type { CheckedRow } from "../records/input.js";
 
 interface Split {

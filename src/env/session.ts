@@ -1,7 +1,7 @@
-import { RollpoolError } from "../records/errors.js";
+import { RollpoolError } from "../core/errors.js";
+import { isObject, type Json } from "../core/json.js";
 import { groupSeed } from "../records/identity.js";
 import { type CheckedRow, checkRow } from "../records/input.js";
-import { isObject, type Json } from "../records/json.js";
 import { type Message, toMessages } from "../records/messages.js";
 import type { SessionCommand, SessionReply } from "../records/session.js";
 import type { Step } from "./episode.js";

@@ -1,5 +1,5 @@
-import { suggest } from "../records/check.js";
-import { RollpoolError } from "../records/errors.js";
+import { RollpoolError } from "../core/errors.js";
+import { suggest } from "../core/validation.js";
 import type { Controls } from "../records/session.js";
 import type { EnvSpec } from "./definition.js";
 

@@ -1,5 +1,5 @@
-import { wrapError } from "../records/errors.js";
-import { canonicalJson, isObject, type JsonObject, setOwn, toJson } from "../records/json.js";
+import { wrapError } from "../core/errors.js";
+import { canonicalJson, isObject, type JsonObject, setOwn, toJson } from "../core/json.js";
 import type { BeforeScoring } from "../records/result.js";
 import { STATE_MISSING } from "../records/summary.js";
 import type { Rollout } from "./rollout.js";

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { check, explainIssues, functionOf } from "../records/check.js";
+import { messageOf, RollpoolError } from "../core/errors.js";
+import { isObject, type Json, type JsonObject, toJson, tryParseJson } from "../core/json.js";
+import { checkSize } from "../core/limits.js";
+import { check, explainIssues, functionOf } from "../core/validation.js";
 import type { AnyRow, RunContext, TurnContext } from "../records/context.js";
-import { messageOf, RollpoolError } from "../records/errors.js";
-import { isObject, type Json, type JsonObject, toJson, tryParseJson } from "../records/json.js";
-import { checkSize } from "../records/limits.js";
 import type { ToolCall, ToolDefinition } from "../records/messages.js";
 import type { Refusal } from "../records/session.js";
 import type { Turn } from "./definition.js";

@@ -1,5 +1,5 @@
+import { canonicalJson } from "../core/json.js";
 import type { ModelReply, ReplyTokens } from "../model/reply.js";
-import { canonicalJson } from "../records/json.js";
 import type { Message } from "../records/messages.js";
 import type { StoredStep, StoredTokens } from "../records/result.js";
 

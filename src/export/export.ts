@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { RollpoolError } from "../records/errors.js";
+import { RollpoolError } from "../core/errors.js";
 import type { Metadata } from "../records/metadata.js";
 import type { RolloutResult } from "../records/result.js";
 import { type AtomicFile, METADATA, RESULTS, saveFailed, writeAtomically, writeRecord } from "../store/files.js";

@@ -1,4 +1,4 @@
-import { RollpoolError } from "../records/errors.js";
+import { RollpoolError } from "../core/errors.js";
 import { resultsOf } from "../records/group-block.js";
 import type { RolloutResult } from "../records/result.js";
 import { checkSockets } from "../run/admission.js";

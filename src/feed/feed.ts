@@ -1,5 +1,5 @@
-import { check, wholeNumber } from "../records/check.js";
-import { RollpoolError } from "../records/errors.js";
+import { RollpoolError } from "../core/errors.js";
+import { check, wholeNumber } from "../core/validation.js";
 import type { CallScope } from "../run/call-scope.js";
 import { type Batch, Batcher } from "./batcher.js";
 import type { CheckedBatches, FeedPosition } from "./options.js";

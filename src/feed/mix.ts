@@ -1,4 +1,4 @@
-import { RollpoolError } from "../records/errors.js";
+import { RollpoolError } from "../core/errors.js";
 
 interface Share {
   name: string;

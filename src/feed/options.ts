@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { wholeNumber } from "../records/check.js";
+import { wholeNumber } from "../core/validation.js";
 import { type CallOptions, callOptionsSchema, type InflightOptions, inflightOptions } from "../run/options.js";
 
 const sourcePositionSchema = z.object({

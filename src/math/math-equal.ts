@@ -1,7 +1,7 @@
 import { createContext, Script } from "node:vm";
 import { z } from "zod";
-import { check, preview, wholeNumber } from "../records/check.js";
-import { RollpoolError } from "../records/errors.js";
+import { RollpoolError } from "../core/errors.js";
+import { check, preview, wholeNumber } from "../core/validation.js";
 import { loadAlgebra, NEEDS_ALGEBRA } from "./symbolic.js";
 
 export interface MathEqualOptions {

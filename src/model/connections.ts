@@ -1,9 +1,9 @@
 import { createRequire } from "node:module";
 import type { Client, Dispatcher } from "undici";
+import type { Abort } from "../core/abort.js";
+import { messageOf, textProperty } from "../core/errors.js";
+import { type Limits, tooLarge } from "../core/limits.js";
 import type { Exchange } from "../records/backend.js";
-import { messageOf, textProperty } from "../records/errors.js";
-import { type Limits, tooLarge } from "../records/limits.js";
-import type { Abort } from "./abort.js";
 
 interface HttpTarget {
   origin: string;

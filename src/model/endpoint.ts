@@ -1,7 +1,7 @@
+import type { Abort } from "../core/abort.js";
+import { type ErrorCode, RollpoolError } from "../core/errors.js";
+import { redactText, redactUrls } from "../core/redact.js";
 import { type Exchange, type ModelRoute, routeSecrets } from "../records/backend.js";
-import { type ErrorCode, RollpoolError } from "../records/errors.js";
-import { redactText, redactUrls } from "../records/redact.js";
-import type { Abort } from "./abort.js";
 import { type Failure, type FailureKind, type Outcome, readOutcome } from "./outcome.js";
 import type { ModelReply } from "./reply.js";
 

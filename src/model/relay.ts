@@ -1,8 +1,8 @@
+import { causeOf, messageOf, RollpoolError, textProperty } from "../core/errors.js";
+import { isObject, type Json, parseJson } from "../core/json.js";
+import { checkSize, type Limits, tooLarge } from "../core/limits.js";
+import { redactText } from "../core/redact.js";
 import type { Exchange } from "../records/backend.js";
-import { causeOf, messageOf, RollpoolError, textProperty } from "../records/errors.js";
-import { isObject, type Json, parseJson } from "../records/json.js";
-import { checkSize, type Limits, tooLarge } from "../records/limits.js";
-import { redactText } from "../records/redact.js";
 import type { ChatClient } from "./client.js";
 import { readOutcome } from "./outcome.js";
 import { joinChunks } from "./stream.js";

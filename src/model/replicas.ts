@@ -1,5 +1,5 @@
-import { RollpoolError } from "../records/errors.js";
-import type { Abort } from "./abort.js";
+import type { Abort } from "../core/abort.js";
+import { RollpoolError } from "../core/errors.js";
 import type { Transport } from "./endpoint.js";
 import { NOT_LISTENING } from "./outcome.js";
 

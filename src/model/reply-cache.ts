@@ -1,9 +1,9 @@
 import { join } from "node:path";
+import { messageOf, textProperty } from "../core/errors.js";
+import type { Json } from "../core/json.js";
+import { holdsSecret } from "../core/redact.js";
 import type { CacheSettings } from "../records/backend.js";
-import { messageOf, textProperty } from "../records/errors.js";
 import { digest } from "../records/identity.js";
-import type { Json } from "../records/json.js";
-import { holdsSecret } from "../records/redact.js";
 import type { Warning } from "../records/result.js";
 import type { RequestBody } from "./endpoint.js";
 import { readOutcome } from "./outcome.js";

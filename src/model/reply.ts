@@ -1,5 +1,5 @@
-import { RollpoolError } from "../records/errors.js";
-import { isObject, type Json, type JsonObject, toJson } from "../records/json.js";
+import { RollpoolError } from "../core/errors.js";
+import { isObject, type Json, type JsonObject, toJson } from "../core/json.js";
 import type { Message, ToolCall } from "../records/messages.js";
 import type { Usage } from "../records/result.js";
 

@@ -1,5 +1,5 @@
 import { createParser } from "eventsource-parser";
-import { isObject, type Json, type JsonObject, tryParseJson } from "../records/json.js";
+import { isObject, type Json, type JsonObject, tryParseJson } from "../core/json.js";
 
 /** The chunks of a server-sent event stream, or undefined if one is not JSON. */
 export function parseEvents(text: string): { chunks: Json[]; done: boolean } | undefined {

@@ -1,6 +1,6 @@
+import { checkSize, type Limits } from "../core/limits.js";
+import { VERSION } from "../core/version.js";
 import { type HttpRoute, PERMIT, type Relay } from "../records/backend.js";
-import { checkSize, type Limits } from "../records/limits.js";
-import { VERSION } from "../records/version.js";
 import type { Connections } from "./connections.js";
 import type { Transport } from "./endpoint.js";
 

@@ -15,11 +15,11 @@ import {
 } from "../cluster/keys.js";
 import { readInbox } from "../cluster/mail.js";
 import { connectRedis, every, type Libraries, loadLibraries, within } from "../cluster/redis.js";
+import { RollpoolError } from "../core/errors.js";
+import { check, wholeNumber } from "../core/validation.js";
 import { poolOptionsSchema } from "../pool/options.js";
 import { Pool } from "../pool/pool.js";
 import { PROTOCOL_VERSION } from "../protocol/messages.js";
-import { check, wholeNumber } from "../records/check.js";
-import { RollpoolError } from "../records/errors.js";
 import { queueOption } from "../remote/options.js";
 import { FairQueue } from "../serve/fair-queue.js";
 import { Inbound } from "../serve/inbound.js";

@@ -1,11 +1,11 @@
 import type { Identity } from "../cluster/keys.js";
+import { canonicalJson } from "../core/json.js";
+import { VERSION } from "../core/version.js";
 import { type ResolvedEnv, resolveEnv } from "../env/resolve.js";
 import { hashFiles, hashWithImports } from "../plan/files.js";
 import { readPlan } from "../plan/read.js";
 import type { EnvInfo } from "../records/backend.js";
 import { digest } from "../records/identity.js";
-import { canonicalJson } from "../records/json.js";
-import { VERSION } from "../records/version.js";
 
 /** Paths are left out, since each machine keeps the code where it likes. */
 export async function identityOf(node: string, env: ResolvedEnv, info: EnvInfo): Promise<Identity> {

@@ -1,5 +1,5 @@
-import { RollpoolError } from "../records/errors.js";
-import { canonicalJson } from "../records/json.js";
+import { RollpoolError } from "../core/errors.js";
+import { canonicalJson } from "../core/json.js";
 import type { Manifest } from "../records/metadata.js";
 import { increment } from "../statistics/figures.js";
 import { readResults } from "../store/results.js";

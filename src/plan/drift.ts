@@ -1,5 +1,5 @@
-import { RollpoolError } from "../records/errors.js";
-import { VERSION } from "../records/version.js";
+import { RollpoolError } from "../core/errors.js";
+import { VERSION } from "../core/version.js";
 import { betweenReleases } from "../store/resume.js";
 import type { Frozen } from "./schema.js";
 import type { Task } from "./sources.js";

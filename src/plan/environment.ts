@@ -1,11 +1,11 @@
 // What a worker loads for a run file or a manifest: an `EnvGroup` of its sources.
 import { z } from "zod";
+import { RollpoolError } from "../core/errors.js";
+import { canonicalJson } from "../core/json.js";
+import { suggest } from "../core/validation.js";
 import { type EnvDefinition, specOf, withSpec } from "../env/definition.js";
 import { EnvGroup } from "../env/kinds/group.js";
-import { suggest } from "../records/check.js";
-import { RollpoolError } from "../records/errors.js";
 import { digest } from "../records/identity.js";
-import { canonicalJson } from "../records/json.js";
 import { checkHeldOut, codeDrift, refuseDrift, taskDrift } from "./drift.js";
 import { hashFiles } from "./files.js";
 import { type PlanFile, readPlan } from "./read.js";

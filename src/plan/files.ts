@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { dirname, relative, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
-import { RollpoolError } from "../records/errors.js";
+import { RollpoolError } from "../core/errors.js";
 import { digest } from "../records/identity.js";
 import { type PlanFile, pathFrom } from "./read.js";
 import type { LoadedSource } from "./sources.js";

@@ -1,8 +1,8 @@
 import { dirname, resolve } from "node:path";
-import { RollpoolError } from "../records/errors.js";
-import { canonicalJson, isObject, toJson } from "../records/json.js";
-import { redactObject } from "../records/redact.js";
-import { VERSION } from "../records/version.js";
+import { RollpoolError } from "../core/errors.js";
+import { canonicalJson, isObject, toJson } from "../core/json.js";
+import { redactObject } from "../core/redact.js";
+import { VERSION } from "../core/version.js";
 import { checkedTasks, openPlan } from "./environment.js";
 import { hashFiles } from "./files.js";
 import { mapPaths, type PlanFile, pathFrom, RELATIVE } from "./read.js";

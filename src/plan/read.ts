@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { dirname, isAbsolute, relative, resolve, sep } from "node:path";
 import { parse, TomlError } from "smol-toml";
-import { check } from "../records/check.js";
-import { messageOf, RollpoolError } from "../records/errors.js";
+import { messageOf, RollpoolError } from "../core/errors.js";
+import { canonicalJson, isObject, type Json, type JsonObject, toJson, tryParseJson } from "../core/json.js";
+import { check } from "../core/validation.js";
 import { digest } from "../records/identity.js";
-import { canonicalJson, isObject, type Json, type JsonObject, toJson, tryParseJson } from "../records/json.js";
 import { type Frozen, frozenSchema, type PlanSettings, planFileSchema, planSchema } from "./schema.js";
 
 export interface PlanFile {

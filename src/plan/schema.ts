@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { wholeNumber } from "../records/check.js";
+import { jsonObjectSchema } from "../core/json.js";
+import { wholeNumber } from "../core/validation.js";
 import { exampleIdSchema } from "../records/input.js";
-import { jsonObjectSchema } from "../records/json.js";
 
 const text = z.string("must be text").min(1, "must not be empty");
 const seconds = z.number("must be a number of seconds").positive("must be above 0").max(2_147_483);

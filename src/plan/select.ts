@@ -1,8 +1,8 @@
+import { RollpoolError } from "../core/errors.js";
+import { isObject } from "../core/json.js";
 import type { RowSource } from "../dataset/source.js";
-import { RollpoolError } from "../records/errors.js";
 import { shuffledIndices } from "../records/identity.js";
 import { idOf } from "../records/input.js";
-import { isObject } from "../records/json.js";
 import type { Filter, Select } from "./schema.js";
 
 /** Says whether a row is in a filter, and remembers which of its entries have matched nothing. */

@@ -1,13 +1,13 @@
 import { resolve } from "node:path";
+import { RollpoolError } from "../core/errors.js";
+import { isObject } from "../core/json.js";
+import { limitsSchema, MAX_BYTES } from "../core/limits.js";
 import { RowSource } from "../dataset/source.js";
 import { type EnvDefinition, type EnvSpec, specOf, withSpec } from "../env/definition.js";
 import { labelsOf } from "../env/kinds/group.js";
 import { loadModule } from "../env/load.js";
 import { type ResolvedEnv, resolveEnv } from "../env/resolve.js";
-import { RollpoolError } from "../records/errors.js";
 import { checkRow } from "../records/input.js";
-import { isObject } from "../records/json.js";
-import { limitsSchema, MAX_BYTES } from "../records/limits.js";
 import { mapPaths, type PlanFile } from "./read.js";
 import type { Frozen, PlanSource } from "./schema.js";
 import { selectTasks } from "./select.js";

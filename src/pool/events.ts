@@ -1,6 +1,6 @@
 import { EventEmitter } from "node:events";
-import { preview, suggest } from "../records/check.js";
-import { RollpoolError } from "../records/errors.js";
+import { RollpoolError } from "../core/errors.js";
+import { preview, suggest } from "../core/validation.js";
 
 export interface PoolEvents {
   workerReady: { workerId: string; pid: number | null; startupMs: number };

@@ -1,7 +1,7 @@
 import { availableParallelism } from "node:os";
 import { z } from "zod";
-import { durationMs, wholeNumber } from "../records/check.js";
-import { type Limits, limitsSchema } from "../records/limits.js";
+import { type Limits, limitsSchema } from "../core/limits.js";
+import { durationMs, wholeNumber } from "../core/validation.js";
 
 export interface LoadOptions {
   /** `"lazy"` (default) builds a dataset when it is first needed; `"eager"` while loading, on every worker. */

@@ -1,9 +1,9 @@
+import { cancelled, closed, failedBecause, fromErrorRecord, RollpoolError } from "../core/errors.js";
+import { type Limits, tooManyGroups } from "../core/limits.js";
 import { socketsPerProcess } from "../model/open-files.js";
 import type { Answer, Request, SessionRequest } from "../protocol/messages.js";
 import { RequestBackend } from "../protocol/request-backend.js";
 import { type Backend, type Call, type EnvInfo, secretsOf } from "../records/backend.js";
-import { cancelled, closed, failedBecause, fromErrorRecord, RollpoolError } from "../records/errors.js";
-import { type Limits, tooManyGroups } from "../records/limits.js";
 import type { Session } from "../records/session.js";
 import { Dispatcher, type Dropped, type Job } from "./dispatcher.js";
 import { PoolEmitter, type PoolStats } from "./events.js";

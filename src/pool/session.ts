@@ -1,4 +1,4 @@
-import { type ErrorRecord, fromErrorRecord, RollpoolError } from "../records/errors.js";
+import { type ErrorRecord, fromErrorRecord, RollpoolError } from "../core/errors.js";
 import type { Session, SessionCommand, SessionReply } from "../records/session.js";
 
 interface Waiting {

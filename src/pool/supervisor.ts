@@ -1,8 +1,8 @@
+import { RollpoolError } from "../core/errors.js";
+import { isSecretName, redactText, secretsIn } from "../core/redact.js";
 import type { WorkerConfig } from "../protocol/messages.js";
 import { PeerCalls } from "../protocol/peer-calls.js";
 import type { EnvInfo } from "../records/backend.js";
-import { RollpoolError } from "../records/errors.js";
-import { isSecretName, redactText, secretsIn } from "../records/redact.js";
 import type { PoolEmitter } from "./events.js";
 import type { StartLink } from "./link.js";
 import type { PoolSettings } from "./options.js";

@@ -1,6 +1,6 @@
 import { MessageChannel, receiveMessageOnPort } from "node:worker_threads";
 import { Piscina } from "piscina";
-import { messageOf, textProperty } from "../records/errors.js";
+import { messageOf, textProperty } from "../core/errors.js";
 import type { Link, LinkEvents } from "./link.js";
 
 const ENTRY = new URL("../../workers/thread.js", import.meta.url).href;

@@ -1,7 +1,7 @@
+import { fromErrorRecord, messageOf, RollpoolError } from "../core/errors.js";
 import { decodeFrame, FrameReader, FrameWriter } from "../protocol/frames.js";
 import { type FromWorker, PROTOCOL_VERSION, type ToWorker, type WorkerConfig } from "../protocol/messages.js";
 import type { EnvInfo } from "../records/backend.js";
-import { fromErrorRecord, messageOf, RollpoolError } from "../records/errors.js";
 import type { Link, StartLink } from "./link.js";
 import type { PoolSettings } from "./options.js";
 

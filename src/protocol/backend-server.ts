@@ -1,5 +1,5 @@
+import { RollpoolError, toErrorRecord, wrapError } from "../core/errors.js";
 import type { Backend, Call, CallSettings, Exchange } from "../records/backend.js";
-import { RollpoolError, toErrorRecord, wrapError } from "../records/errors.js";
 import type { Answer, FromServer, RequestFrame, ToServer } from "./messages.js";
 
 type Served = Pick<Backend, "describe" | "getRows" | "runGroup" | "cancel" | "release">;

@@ -1,7 +1,7 @@
 // A frame is: its length (4 bytes), its header's length (1 byte), the header, the body. Both are msgpack, and the
 // header alone is enough to route a frame. Data from users rides in bodies as JSON text, which msgpack leaves alone.
 import { Packr } from "msgpackr";
-import { RollpoolError } from "../records/errors.js";
+import { RollpoolError } from "../core/errors.js";
 import { isPlainMsgpack } from "./shape.js";
 
 export interface Header {

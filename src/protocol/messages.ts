@@ -1,7 +1,7 @@
+import type { ErrorRecord } from "../core/errors.js";
+import type { JsonObject } from "../core/json.js";
+import type { Limits } from "../core/limits.js";
 import type { DescribeRequest, Description, Exchange, GroupRequest } from "../records/backend.js";
-import type { ErrorRecord } from "../records/errors.js";
-import type { JsonObject } from "../records/json.js";
-import type { Limits } from "../records/limits.js";
 
 export const PROTOCOL_VERSION = 1;
 /** The requests that this release can serve. */

@@ -1,9 +1,9 @@
 // What crosses a network, with the schemas that each side checks it by.
 import { z } from "zod";
-import { durationMs, wholeNumber } from "../records/check.js";
-import { errorRecordSchema } from "../records/errors.js";
+import { errorRecordSchema } from "../core/errors.js";
+import { jsonObjectSchema } from "../core/json.js";
+import { durationMs, wholeNumber } from "../core/validation.js";
 import { DIGEST_LENGTH } from "../records/identity.js";
-import { jsonObjectSchema } from "../records/json.js";
 
 /** A host's path for frames, below its base URL. */
 export const FRAMES_PATH = "/rollpool/frames";

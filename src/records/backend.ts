@@ -1,7 +1,8 @@
 // The waist: everything that can run a group implements `Backend`, and knows nothing of runs.
+
+import type { JsonObject } from "../core/json.js";
+import type { Limits } from "../core/limits.js";
 import type { DatasetRow } from "./input.js";
-import type { JsonObject } from "./json.js";
-import type { Limits } from "./limits.js";
 import type { Message } from "./messages.js";
 import type { StoredResult } from "./result.js";
 import type { Controls } from "./session.js";

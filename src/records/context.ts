@@ -1,5 +1,5 @@
+import type { JsonObject } from "../core/json.js";
 import type { Row } from "./input.js";
-import type { JsonObject } from "./json.js";
 import type { Message, MessageInput } from "./messages.js";
 import type { Usage } from "./result.js";
 

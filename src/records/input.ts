@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { check, preview } from "./check.js";
-import { RollpoolError } from "./errors.js";
+import { RollpoolError } from "../core/errors.js";
+import { canonicalJson, isObject, type Json, type JsonObject, setOwn, toJson } from "../core/json.js";
+import { checkSize, type Limits } from "../core/limits.js";
+import { check, preview } from "../core/validation.js";
 import { digest } from "./identity.js";
-import { canonicalJson, isObject, type Json, type JsonObject, setOwn, toJson } from "./json.js";
-import { checkSize, type Limits } from "./limits.js";
 import { assertMessages, type Message, type MessageInput } from "./messages.js";
 
 /** A row as its author writes it. It needs `prompt` or `question`; other columns go into `info`. */

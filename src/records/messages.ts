@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { check } from "./check.js";
-import { jsonObjectSchema, jsonSchema, toJson } from "./json.js";
+import { jsonObjectSchema, jsonSchema, toJson } from "../core/json.js";
+import { check } from "../core/validation.js";
 
 const toolCallSchema = z.object({
   id: z.string(),

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { jsonObjectSchema } from "./json.js";
+import { jsonObjectSchema } from "../core/json.js";
 import { type RolloutResult, tokenUsageSchema, warningSchema } from "./result.js";
 
 export const FORMAT_VERSION = 1;

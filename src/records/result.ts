@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { jsonObjectSchema, jsonSchema } from "../core/json.js";
 import { exampleIdSchema } from "./input.js";
-import { jsonObjectSchema, jsonSchema } from "./json.js";
 import { messageSchema, toolDefinitionSchema } from "./messages.js";
 
 export const usageSchema = z.object({

@@ -1,4 +1,4 @@
-import { RollpoolError } from "./errors.js";
+import { RollpoolError } from "../core/errors.js";
 import { type RolloutResult, type StoredResult, withToJson } from "./result.js";
 
 /** A sequence to train on. Its arrays are equally long, and `JSON.stringify` writes them as plain ones. */

@@ -1,5 +1,5 @@
-import { RollpoolError } from "./errors.js";
-import { isObject, type JsonObject, toJson } from "./json.js";
+import { RollpoolError } from "../core/errors.js";
+import { isObject, type JsonObject, toJson } from "../core/json.js";
 
 const SET_ELSEWHERE = {
   model: "Use the model option.",

@@ -1,6 +1,6 @@
 // A session lets an outside trainer drive episodes, one after another, on one worker.
-import type { RollpoolError } from "./errors.js";
-import type { Json, JsonObject } from "./json.js";
+import type { RollpoolError } from "../core/errors.js";
+import type { Json, JsonObject } from "../core/json.js";
 import type { Message, ToolDefinition } from "./messages.js";
 
 /** How one environment is stepped. */

@@ -1,12 +1,12 @@
 import type { IncomingMessage } from "node:http";
 import { WebSocket } from "ws";
+import { messageOf, RollpoolError, textProperty, wrapError } from "../core/errors.js";
+import { isObject, tryParseJson } from "../core/json.js";
+import { MAX_BYTES } from "../core/limits.js";
+import { check } from "../core/validation.js";
 import { decodeFrame, FrameReader, FrameWriter } from "../protocol/frames.js";
 import { PROTOCOL_VERSION, type ToServer } from "../protocol/messages.js";
 import { CHUNK_BYTES, chunksOf, FRAMES_PATH, type FromHost, fromHostSchema, type ToHost } from "../protocol/network.js";
-import { check } from "../records/check.js";
-import { messageOf, RollpoolError, textProperty, wrapError } from "../records/errors.js";
-import { isObject, tryParseJson } from "../records/json.js";
-import { MAX_BYTES } from "../records/limits.js";
 
 export interface Address {
   /** With no credentials, to be shown. */

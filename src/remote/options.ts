@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { durationMs, functionOf } from "../records/check.js";
-import { tokenOptions } from "../records/token.js";
+import { tokenOptions } from "../core/token.js";
+import { durationMs, functionOf } from "../core/validation.js";
 
 export interface ConnectOptions {
   /** The variable that holds the host's token. Default `ROLLPOOL_TOKEN`; if that is unset, none is sent. */

@@ -1,4 +1,7 @@
-import { Abort } from "../model/abort.js";
+import { Abort } from "../core/abort.js";
+import { cancelled, wrapError } from "../core/errors.js";
+import { checkSize, type Limits } from "../core/limits.js";
+import { redactText, redactUrls } from "../core/redact.js";
 import { Connections } from "../model/connections.js";
 import { keyAdvice, type Transport } from "../model/endpoint.js";
 import { hideKeys } from "../model/relay.js";
@@ -13,9 +16,6 @@ import {
   replicaRole,
   routeSecrets,
 } from "../records/backend.js";
-import { cancelled, wrapError } from "../records/errors.js";
-import { checkSize, type Limits } from "../records/limits.js";
-import { redactText, redactUrls } from "../records/redact.js";
 import { POLICY } from "../records/summary.js";
 
 interface OutboundCall {

@@ -1,3 +1,6 @@
+import { cancelled, closed, fromErrorRecord, RollpoolError } from "../core/errors.js";
+import { type Limits, limitsSchema, tooManyGroups } from "../core/limits.js";
+import { readToken } from "../core/token.js";
 import { PoolEmitter, type PoolStats } from "../pool/events.js";
 import { newCounts } from "../pool/stats.js";
 import type { Answer, Request } from "../protocol/messages.js";
@@ -5,9 +8,6 @@ import type { FromHost } from "../protocol/network.js";
 import { PeerCalls } from "../protocol/peer-calls.js";
 import { RequestBackend } from "../protocol/request-backend.js";
 import type { Backend, Call, EnvInfo } from "../records/backend.js";
-import { cancelled, closed, fromErrorRecord, RollpoolError } from "../records/errors.js";
-import { type Limits, limitsSchema, tooManyGroups } from "../records/limits.js";
-import { readToken } from "../records/token.js";
 import { type Address, Connection, readAddress } from "./connection.js";
 import type { ConnectSettings } from "./options.js";
 import { Outbound } from "./outbound.js";

@@ -1,6 +1,6 @@
 import { closeSync, openSync } from "node:fs";
 import { join } from "node:path";
-import { tryParseJson } from "../records/json.js";
+import { tryParseJson } from "../core/json.js";
 import type { Metadata } from "../records/metadata.js";
 import { isStoredResult, type StoredResult } from "../records/result.js";
 import { INDEX, RESULTS, readAt, readLines } from "../store/files.js";

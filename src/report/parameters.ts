@@ -1,4 +1,4 @@
-import { isObject, type Json } from "../records/json.js";
+import { isObject, type Json } from "../core/json.js";
 import { oneLine, table } from "./text.js";
 
 /** An argument of an environment or of a tool. */

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { check, functionOf } from "../records/check.js";
+import { RollpoolError } from "../core/errors.js";
+import { isObject } from "../core/json.js";
+import { check, functionOf } from "../core/validation.js";
 import type { AnyRow, Context, MaybePromise, RunContext } from "../records/context.js";
-import { RollpoolError } from "../records/errors.js";
-import { isObject } from "../records/json.js";
 
 /** `null` says that the function does not apply to this rollout. */
 export type Score = number | boolean | null;

@@ -1,6 +1,6 @@
-import { preview } from "../records/check.js";
-import { messageOf, RollpoolError } from "../records/errors.js";
-import { setOwn } from "../records/json.js";
+import { messageOf, RollpoolError } from "../core/errors.js";
+import { setOwn } from "../core/json.js";
+import { preview } from "../core/validation.js";
 import type { Warning } from "../records/result.js";
 import type { RewardEntry } from "./rubric.js";
 

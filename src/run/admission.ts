@@ -1,5 +1,5 @@
 import PQueue from "p-queue";
-import { RollpoolError } from "../records/errors.js";
+import { RollpoolError } from "../core/errors.js";
 import type { CallScope } from "./call-scope.js";
 import type { Plan } from "./plan.js";
 

@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
+import { cacheFolder } from "../core/cache-home.js";
+import { RollpoolError, textProperty } from "../core/errors.js";
+import { redactUrls } from "../core/redact.js";
 import { type CacheSettings, type CallSettings, type ModelRoute, secretsOf } from "../records/backend.js";
-import { cacheFolder } from "../records/cache-home.js";
-import { RollpoolError, textProperty } from "../records/errors.js";
-import { redactUrls } from "../records/redact.js";
 import { POLICY } from "../records/summary.js";
 import type { CheckedCall } from "./options.js";
 

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { Abort } from "../model/abort.js";
+import { Abort } from "../core/abort.js";
+import { cancelled, RollpoolError, wrapError } from "../core/errors.js";
 import { type Backend, type Call, OVERLOAD, PERMIT } from "../records/backend.js";
-import { cancelled, RollpoolError, wrapError } from "../records/errors.js";
 import { readSamplingArgs } from "../records/sampling.js";
 import { cacheSettings } from "./cache.js";
 import { Concurrency } from "./concurrency.js";

@@ -1,4 +1,4 @@
-import { RollpoolError } from "../records/errors.js";
+import { RollpoolError } from "../core/errors.js";
 import type { InflightOptions } from "./options.js";
 
 const FIXED = 128;

@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
+import { RollpoolError } from "../core/errors.js";
+import { isObject } from "../core/json.js";
+import { checkSize, type Limits } from "../core/limits.js";
+import { preview } from "../core/validation.js";
 import type { GroupRequest, Member } from "../records/backend.js";
-import { preview } from "../records/check.js";
-import { RollpoolError } from "../records/errors.js";
 import { DIGEST_LENGTH } from "../records/identity.js";
 import { checkRow, fingerprintPart } from "../records/input.js";
-import { isObject } from "../records/json.js";
-import { checkSize, type Limits } from "../records/limits.js";
 import { toMessages } from "../records/messages.js";
 import type { Plan } from "./plan.js";
 

@@ -1,7 +1,7 @@
+import { redactObject, redactUrls } from "../core/redact.js";
+import { VERSION } from "../core/version.js";
 import { FORMAT_VERSION, type Manifest } from "../records/metadata.js";
-import { redactObject, redactUrls } from "../records/redact.js";
 import { mergeSamplingArgs } from "../records/sampling.js";
-import { VERSION } from "../records/version.js";
 import type { CallScope } from "./call-scope.js";
 import type { CheckedRun } from "./options.js";
 import type { Plan } from "./plan.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { durationMs, functionOf, wholeNumber } from "../core/validation.js";
 import type { ChatClient, ClientSettings } from "../model/client.js";
-import { durationMs, functionOf, wholeNumber } from "../records/check.js";
 
 export interface ModelChoice {
   client: ClientSettings | ChatClient;

@@ -1,5 +1,5 @@
+import { RollpoolError } from "../core/errors.js";
 import type { GroupRequest } from "../records/backend.js";
-import { RollpoolError } from "../records/errors.js";
 import type { Manifest } from "../records/metadata.js";
 import type { Layout } from "../store/results.js";
 import type { CallScope } from "./call-scope.js";

@@ -1,5 +1,5 @@
+import type { Limits } from "../core/limits.js";
 import type { Member } from "../records/backend.js";
-import type { Limits } from "../records/limits.js";
 import type { Metadata } from "../records/metadata.js";
 import type { StoredResult } from "../records/result.js";
 import type { SavedGroups } from "../store/saved-groups.js";

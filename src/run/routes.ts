@@ -1,10 +1,10 @@
 import { z } from "zod";
+import { RollpoolError, textProperty } from "../core/errors.js";
+import { isObject } from "../core/json.js";
+import { check } from "../core/validation.js";
 import type { ChatClient } from "../model/client.js";
 import { callClient } from "../model/relay.js";
 import type { Backend, CallSettings, HttpRoute, ModelRoute, Relay } from "../records/backend.js";
-import { check } from "../records/check.js";
-import { RollpoolError, textProperty } from "../records/errors.js";
-import { isObject } from "../records/json.js";
 import { POLICY } from "../records/summary.js";
 import type { CheckedCall } from "./options.js";
 

@@ -1,7 +1,7 @@
 import { relative, resolve } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { failedBecause, RollpoolError } from "../core/errors.js";
 import { isThenable } from "../records/context.js";
-import { failedBecause, RollpoolError } from "../records/errors.js";
 import { summariesOf } from "../records/group-block.js";
 import type { Manifest, Metadata } from "../records/metadata.js";
 import type { Summary } from "../records/summary.js";

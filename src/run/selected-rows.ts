@@ -1,5 +1,5 @@
+import { readDifferently } from "../core/errors.js";
 import { type Description, ROWS_PER_PAGE, type SourceInfo } from "../records/backend.js";
-import { readDifferently } from "../records/errors.js";
 import { DIGEST_LENGTH } from "../records/identity.js";
 import type { CallScope } from "./call-scope.js";
 import type { CheckedSelection } from "./options.js";

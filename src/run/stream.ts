@@ -1,4 +1,4 @@
-import { cancelled } from "../records/errors.js";
+import { cancelled } from "../core/errors.js";
 import { resultsOf } from "../records/group-block.js";
 import type { Metadata } from "../records/metadata.js";
 import type { RolloutGroup } from "../records/result.js";

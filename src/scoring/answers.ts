@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { check, preview } from "../records/check.js";
-import { RollpoolError } from "../records/errors.js";
-import { isObject } from "../records/json.js";
+import { RollpoolError } from "../core/errors.js";
+import { isObject } from "../core/json.js";
+import { check, preview } from "../core/validation.js";
 import { type Parser, parsers } from "./parsers.js";
 
 export interface ScorerOptions {

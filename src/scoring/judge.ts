@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { preview, wholeNumber } from "../records/check.js";
+import { RollpoolError } from "../core/errors.js";
+import { type JsonObject, jsonObjectSchema } from "../core/json.js";
+import { preview, wholeNumber } from "../core/validation.js";
 import type { ModelHandle } from "../records/context.js";
-import { RollpoolError } from "../records/errors.js";
 import { digest } from "../records/identity.js";
-import { type JsonObject, jsonObjectSchema } from "../records/json.js";
 import { type Message, textOf } from "../records/messages.js";
 import { answersOf, readOptions, type ScorerOptions } from "./answers.js";
 import { afterThinking } from "./markup.js";

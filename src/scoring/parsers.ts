@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { check } from "../records/check.js";
-import { RollpoolError } from "../records/errors.js";
+import { RollpoolError } from "../core/errors.js";
+import { check } from "../core/validation.js";
 import { type Message, textOf } from "../records/messages.js";
 import { afterHashes, afterThinking, lastBox, lastField, occurrences } from "./markup.js";
 

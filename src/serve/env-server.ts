@@ -1,6 +1,6 @@
 import { envToLoad } from "../client/arguments.js";
+import { check } from "../core/validation.js";
 import type { PoolEvents, PoolStats } from "../pool/events.js";
-import { check } from "../records/check.js";
 import { type ServerOptions, serverOptionsSchema } from "./options.js";
 import type { Started } from "./start.js";
 

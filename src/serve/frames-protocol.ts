@@ -1,10 +1,10 @@
 import type { WebSocket } from "ws";
+import { RollpoolError, wrapError } from "../core/errors.js";
+import { check } from "../core/validation.js";
 import { BackendServer } from "../protocol/backend-server.js";
 import { decodeFrame, FrameReader, FrameWriter } from "../protocol/frames.js";
 import { CAPABILITIES, type FromServer, PROTOCOL_VERSION } from "../protocol/messages.js";
 import { CHUNK_BYTES, chunksOf, FRAMES_PATH, type FromHost, type ToHost, toHostSchema } from "../protocol/network.js";
-import { check } from "../records/check.js";
-import { RollpoolError, wrapError } from "../records/errors.js";
 import type { Host, Protocol } from "./host.js";
 import { Outbox } from "./outbox.js";
 import type { Share } from "./share.js";

@@ -2,8 +2,8 @@ import { hash, timingSafeEqual } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
 import { isIP } from "node:net";
 import { hostname } from "node:os";
-import { RollpoolError } from "../records/errors.js";
-import { DEFAULT_TOKEN_VAR, readToken } from "../records/token.js";
+import { RollpoolError } from "../core/errors.js";
+import { DEFAULT_TOKEN_VAR, readToken } from "../core/token.js";
 import type { ServerSettings } from "./options.js";
 
 export interface HttpRefusal {

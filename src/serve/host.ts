@@ -1,8 +1,8 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { WebSocket } from "ws";
+import { RollpoolError } from "../core/errors.js";
 import type { Pool } from "../pool/pool.js";
 import type { Call, CallSettings } from "../records/backend.js";
-import { RollpoolError } from "../records/errors.js";
 import type { Session } from "../records/session.js";
 import { CallScope } from "../run/call-scope.js";
 import { callOptionsSchema } from "../run/options.js";

@@ -1,6 +1,6 @@
 import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
 import type { Duplex } from "node:stream";
-import { RollpoolError } from "../records/errors.js";
+import { RollpoolError } from "../core/errors.js";
 import type { HttpRefusal } from "./guard.js";
 
 export function sendJson(response: ServerResponse, status: number, body: unknown): void {

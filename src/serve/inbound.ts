@@ -1,11 +1,11 @@
 import { z } from "zod";
+import { RollpoolError } from "../core/errors.js";
+import { toJson, tryParseJson } from "../core/json.js";
+import type { Limits } from "../core/limits.js";
+import { check, wholeNumber } from "../core/validation.js";
 import { modelAddress, type NetworkRoute, settingsSchema } from "../protocol/network.js";
 import type { CallSettings, EnvInfo, HttpRoute, Member, ModelRoute } from "../records/backend.js";
-import { check, wholeNumber } from "../records/check.js";
-import { RollpoolError } from "../records/errors.js";
 import { checkRow } from "../records/input.js";
-import { toJson, tryParseJson } from "../records/json.js";
-import type { Limits } from "../records/limits.js";
 import { toMessages } from "../records/messages.js";
 import { readSamplingArgs } from "../records/sampling.js";
 import { httpRoute } from "../run/routes.js";

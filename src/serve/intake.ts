@@ -1,6 +1,6 @@
+import { RollpoolError, readDifferently } from "../core/errors.js";
+import { checkSize } from "../core/limits.js";
 import type { Backend, Call, DescribeRequest, Description, GroupRequest, Selection } from "../records/backend.js";
-import { RollpoolError, readDifferently } from "../records/errors.js";
-import { checkSize } from "../records/limits.js";
 import { readMembers } from "./inbound.js";
 
 const REMEMBERED_SELECTIONS = 256;

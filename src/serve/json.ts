@@ -1,6 +1,6 @@
-import { RollpoolError } from "../records/errors.js";
-import { type Json, tryParseJson } from "../records/json.js";
-import type { Limits } from "../records/limits.js";
+import { RollpoolError } from "../core/errors.js";
+import { type Json, tryParseJson } from "../core/json.js";
+import type { Limits } from "../core/limits.js";
 
 /** Room for a request's own levels around a row of the greatest depth. */
 const ENVELOPE_DEPTH = 8;

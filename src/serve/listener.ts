@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type WebSocket, WebSocketServer } from "ws";
-import { messageOf, RollpoolError, wrapError } from "../records/errors.js";
+import { messageOf, RollpoolError, wrapError } from "../core/errors.js";
 import type { Guard, HttpRefusal } from "./guard.js";
 import type { Host, HttpHandler, Protocol } from "./host.js";
 import { refuseRequest, refuseUpgrade } from "./http.js";

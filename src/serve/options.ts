@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { tokenOptions } from "../core/token.js";
+import { durationMs, wholeNumber } from "../core/validation.js";
 import { type PoolOptions, poolOptionsSchema } from "../pool/options.js";
-import { durationMs, wholeNumber } from "../records/check.js";
-import { tokenOptions } from "../records/token.js";
 import { callOptionsSchema, type ModelChoice } from "../run/options.js";
 
 export interface AllowedModel {

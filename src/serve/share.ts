@@ -1,6 +1,6 @@
+import { cancelled, closed, RollpoolError } from "../core/errors.js";
+import type { Limits } from "../core/limits.js";
 import type { Backend, Call, DescribeRequest, Description, EnvInfo, GroupRequest } from "../records/backend.js";
-import { cancelled, closed, RollpoolError } from "../records/errors.js";
-import type { Limits } from "../records/limits.js";
 import { type FairQueue, Lane, type Ticket } from "./fair-queue.js";
 import type { Intake, Work } from "./intake.js";
 

@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
-import { RollpoolError } from "../records/errors.js";
+import { RollpoolError } from "../core/errors.js";
 import { Output } from "./output.js";
 import type { Launch } from "./sandbox.js";
 

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { delimiter, isAbsolute, join } from "node:path";
-import { messageOf, RollpoolError } from "../records/errors.js";
+import { messageOf, RollpoolError } from "../core/errors.js";
 
 /** Folders of this machine. `verifier` is there only while the verifier runs. */
 export interface Folders {

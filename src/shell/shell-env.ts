@@ -1,13 +1,13 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { z } from "zod";
+import { RollpoolError } from "../core/errors.js";
+import { isObject } from "../core/json.js";
+import { check, durationMs, functionOf, wholeNumber } from "../core/validation.js";
 import { define, type EnvDefinition, envOptionsSchema, specOf } from "../env/definition.js";
 import { ToolEnv } from "../env/kinds/tool.js";
 import { turnOptions } from "../env/kinds/turns.js";
-import { check, durationMs, functionOf, wholeNumber } from "../records/check.js";
 import type { AnyRow, RunContext } from "../records/context.js";
-import { RollpoolError } from "../records/errors.js";
-import { isObject } from "../records/json.js";
 import type { ShellEnvOptions } from "./options.js";
 import { Sandbox } from "./sandbox.js";
 import type { Session } from "./session.js";

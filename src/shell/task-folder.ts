@@ -1,8 +1,8 @@
 import { existsSync, statSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
-import { preview, suggest } from "../records/check.js";
-import { RollpoolError } from "../records/errors.js";
+import { RollpoolError } from "../core/errors.js";
+import { preview, suggest } from "../core/validation.js";
 import type { RolloutInput } from "../records/input.js";
 import type { ShellTask } from "./options.js";
 import { VERIFIER_SCRIPT } from "./task.js";

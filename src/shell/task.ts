@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { z } from "zod";
-import { check } from "../records/check.js";
+import { check } from "../core/validation.js";
 import type { ShellTask } from "./options.js";
 
 /** The path of a folder to copy, or texts by their relative paths. */

@@ -1,6 +1,6 @@
+import { failedBecause, RollpoolError } from "../core/errors.js";
 import { openBytes } from "../dataset/read/bytes.js";
 import { decodeText } from "../dataset/read/text.js";
-import { failedBecause, RollpoolError } from "../records/errors.js";
 
 /** A prompt or a script, whichever editor saved it. An empty one is refused: an empty verifier would pass anything. */
 export async function readText(path: string): Promise<string> {

@@ -1,6 +1,6 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { RollpoolError, textProperty } from "../records/errors.js";
+import { RollpoolError, textProperty } from "../core/errors.js";
 import { type CommandLimits, describeEnd } from "./bash.js";
 import { runCommand } from "./command.js";
 import { placeFiles } from "./files.js";

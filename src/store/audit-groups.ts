@@ -1,4 +1,4 @@
-import { preview } from "../records/check.js";
+import { preview } from "../core/validation.js";
 import type { Manifest } from "../records/metadata.js";
 import type { StoredResult } from "../records/result.js";
 import type { Summary } from "../records/summary.js";

@@ -1,5 +1,5 @@
-import { preview } from "../records/check.js";
-import { formatPath } from "../records/json.js";
+import { formatPath } from "../core/json.js";
+import { preview } from "../core/validation.js";
 
 const MAX_OF_EACH = 25;
 

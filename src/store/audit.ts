@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { crc32 } from "node:zlib";
-import { preview } from "../records/check.js";
-import { messageOf } from "../records/errors.js";
-import { canonicalJson } from "../records/json.js";
+import { messageOf } from "../core/errors.js";
+import { canonicalJson } from "../core/json.js";
+import { preview } from "../core/validation.js";
 import { type Manifest, type Metadata, manifestSchema, metadataSchema, statisticsSchema } from "../records/metadata.js";
 import type { StoredResult } from "../records/result.js";
 import { type Summary, summarise, summarySchema } from "../records/summary.js";

@@ -2,9 +2,9 @@ import { closeSync, fsync, fsyncSync, openSync, readFileSync, readSync, renameSy
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { promisify } from "node:util";
 import type { z } from "zod";
-import { check } from "../records/check.js";
-import { messageOf, RollpoolError, textProperty } from "../records/errors.js";
-import { isObject, tryParseJson } from "../records/json.js";
+import { messageOf, RollpoolError, textProperty } from "../core/errors.js";
+import { isObject, tryParseJson } from "../core/json.js";
+import { check } from "../core/validation.js";
 import { FORMAT_VERSION } from "../records/metadata.js";
 
 export const MANIFEST = "run.json";

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { preview } from "../records/check.js";
-import { messageOf, RollpoolError } from "../records/errors.js";
+import { messageOf, RollpoolError } from "../core/errors.js";
+import { preview } from "../core/validation.js";
 import { resultsOf, summariesOf } from "../records/group-block.js";
 import { type Manifest, type Metadata, metadataSchema } from "../records/metadata.js";
 import { type RolloutResult, reviveResult, type StoredResult } from "../records/result.js";

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, readlinkSync, rmSync, statSync, utimesSync, 
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { RollpoolError, textProperty } from "../records/errors.js";
+import { RollpoolError, textProperty } from "../core/errors.js";
 import { digest } from "../records/identity.js";
 
 // A claim is an empty file whose name says who made it: lock.<machine>.<pid>.<start time>.<random>.

@@ -1,5 +1,5 @@
 import { relative, resolve } from "node:path";
-import { RollpoolError } from "../records/errors.js";
+import { RollpoolError } from "../core/errors.js";
 import { linesOf, summariesOf, toBlock } from "../records/group-block.js";
 import { type Manifest, type Metadata, manifestSchema } from "../records/metadata.js";
 import type { StoredResult } from "../records/result.js";

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { RollpoolError } from "../records/errors.js";
-import { canonicalJson } from "../records/json.js";
+import { RollpoolError } from "../core/errors.js";
+import { canonicalJson } from "../core/json.js";
 import { type Manifest, manifestSchema, metadataSchema } from "../records/metadata.js";
 import { JOURNAL, MANIFEST, METADATA, readRecord, saveFailed, unreadable } from "./files.js";
 import { isLocked } from "./lock.js";

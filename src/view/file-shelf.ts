@@ -1,5 +1,5 @@
 import { crc32 } from "node:zlib";
-import { type Json, tryParseJson } from "../records/json.js";
+import { type Json, tryParseJson } from "../core/json.js";
 import { isStoredResult, type StoredResult } from "../records/result.js";
 import type { Summary } from "../records/summary.js";
 import { unreadable } from "../store/files.js";

@@ -1,6 +1,6 @@
 import { existsSync, lstatSync, realpathSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
-import { messageOf } from "../records/errors.js";
+import { messageOf } from "../core/errors.js";
 import { count } from "../report/text.js";
 import { INDEX, JOURNAL, MANIFEST, METADATA, RESULTS } from "../store/files.js";
 import { findRuns, MAX_FOLDERS } from "./find-runs.js";

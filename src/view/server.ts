@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage } from "node:http";
-import { messageOf, RollpoolError } from "../records/errors.js";
+import { messageOf, RollpoolError } from "../core/errors.js";
 import { pageDocument } from "./document.js";
 import { Refusal, StillReading } from "./portable/shapes.js";
 import { routesOf } from "./routes.js";

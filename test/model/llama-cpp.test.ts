@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { Abort } from "../../dist/src/model/abort.js";
+import { Abort } from "../../dist/src/core/abort.js";
 import { Endpoint, newMemory } from "../../dist/src/model/endpoint.js";
 import { refusal, texts } from "../conformance/suite.js";
 import { completion } from "../support/model-server.js";

@@ -1,8 +1,8 @@
 // Stored runs depend on these values. If a test here fails, change the code, never the value.
 import { expect, test } from "vitest";
+import { limitsSchema } from "../../dist/src/core/limits.js";
 import { groupSeed, shuffledIndices } from "../../dist/src/records/identity.js";
 import { checkRow } from "../../dist/src/records/input.js";
-import { limitsSchema } from "../../dist/src/records/limits.js";
 
 test("a group's seed is pinned", () => {
   expect([groupSeed(0, null, 0), groupSeed(0, null, "0"), groupSeed(7, "maths", 12)]).toEqual([

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { canonicalJson, cloneJson, toJson } from "../../dist/src/records/json.js";
+import { canonicalJson, cloneJson, toJson } from "../../dist/src/core/json.js";
 
 const holds = (property: (value: unknown) => void) =>
   fc.assert(

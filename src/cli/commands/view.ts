@@ -17,7 +17,7 @@ export function addView(program: Command): void {
     .addOption(flag("--port <n>", `0 picks a free one (default: ${DEFAULT_PORT}, or a free one)`, whole(0, 65_535)))
     .addHelpText("after", "\nIt serves only this machine, prints its URL on stdout, and runs until Ctrl-C.")
     .action(async (given: string | undefined, { port }: { port?: number }) => {
-      const { messageOf, textProperty } = await import("../../records/errors.js");
+      const { messageOf, textProperty } = await import("../../core/errors.js");
       const { serveRuns } = await import("../../view/server.js");
       // The default folder may not be there yet: the first run makes it.
       if (given !== undefined) requireFolder(given);

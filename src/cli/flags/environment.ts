@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
-import type { JsonObject } from "../../records/json.js";
+import type { JsonObject } from "../../core/json.js";
 import { UsageError } from "../usage-error.js";
 import { flag, jsonObject } from "./values.js";
 

@@ -1,5 +1,5 @@
 import type { Command, Option } from "commander";
-import type { JsonObject } from "../../records/json.js";
+import type { JsonObject } from "../../core/json.js";
 import type { CallOptions, ModelChoice } from "../../run/options.js";
 import { flag, jsonObject, number, type Reader, text, whole } from "./values.js";
 

@@ -1,6 +1,6 @@
 // Readers of flag values. They use no zod, so that --help and a typing mistake cost no time.
 import { Option } from "commander";
-import type { JsonObject } from "../../records/json.js";
+import type { JsonObject } from "../../core/json.js";
 import { UsageError } from "../usage-error.js";
 
 /** Returns the value, or calls `refuse` with the rest of a sentence that starts with the flag. */

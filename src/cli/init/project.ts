@@ -2,8 +2,8 @@ import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } fr
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { z } from "zod";
+import { messageOf, textProperty } from "../../core/errors.js";
 import { builtInNames } from "../../env/resolve.js";
-import { messageOf, textProperty } from "../../records/errors.js";
 import { UsageError } from "../usage-error.js";
 import { asJsonFile, projectFiles, VENDORED } from "./files.js";
 

@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { toJson } from "../../core/json.js";
 import { freezePlan } from "../../plan/freeze.js";
 import { readPlan } from "../../plan/read.js";
-import { toJson } from "../../records/json.js";
 import { saveFailed, writeAtomically } from "../../store/files.js";
 import { divertOutput, print } from "../terminal.js";
 import { UsageError } from "../usage-error.js";

@@ -1,7 +1,7 @@
+import { redactUrls } from "../../core/redact.js";
 import { refuseDrift } from "../../plan/drift.js";
 import { checkedTasks, namesIn, openPlan, type Part } from "../../plan/environment.js";
 import { type PlanFile, readPlan } from "../../plan/read.js";
-import { redactUrls } from "../../records/redact.js";
 import { renderPlan } from "../../report/plan.js";
 import { Concurrency } from "../../run/concurrency.js";
 import { evaluate } from "../evaluate.js";

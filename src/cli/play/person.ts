@@ -1,5 +1,5 @@
 import { createInterface } from "node:readline";
-import { canonicalJson } from "../../records/json.js";
+import { canonicalJson } from "../../core/json.js";
 import type { Message, ToolDefinition } from "../../records/messages.js";
 import { renderTools, renderTurn } from "../../report/play.js";
 import { log, print, showPrompt } from "../terminal.js";

@@ -1,9 +1,9 @@
 import type { Environment } from "../../client/environment.js";
 import { loadInProcess } from "../../client/load-environment.js";
-import { Abort } from "../../model/abort.js";
-import { cancelled } from "../../records/errors.js";
+import { Abort } from "../../core/abort.js";
+import { cancelled } from "../../core/errors.js";
+import { redactText, secretsIn } from "../../core/redact.js";
 import type { DatasetRow } from "../../records/input.js";
-import { redactText, secretsIn } from "../../records/redact.js";
 import { renderOutcome, renderTurn } from "../../report/play.js";
 import { counted } from "../../report/text.js";
 import { explain } from "../explain.js";

@@ -1,6 +1,7 @@
 // What a person types, as an assistant message.
-import { suggest } from "../../records/check.js";
-import { isObject, type Json, type JsonObject, setOwn, tryParseJson } from "../../records/json.js";
+
+import { isObject, type Json, type JsonObject, setOwn, tryParseJson } from "../../core/json.js";
+import { suggest } from "../../core/validation.js";
 import type { Message, ToolDefinition } from "../../records/messages.js";
 import { type Parameter, parametersOf } from "../../report/parameters.js";
 import { UsageError } from "../usage-error.js";

@@ -1,5 +1,5 @@
-import { preview } from "../../records/check.js";
-import { setOwn } from "../../records/json.js";
+import { setOwn } from "../../core/json.js";
+import { preview } from "../../core/validation.js";
 import { ContentFault } from "./fault.js";
 import type { ParsedRow } from "./formats/row.js";
 

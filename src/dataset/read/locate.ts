@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { preview } from "../../records/check.js";
-import { RollpoolError } from "../../records/errors.js";
-import { redactUrls } from "../../records/redact.js";
+import { RollpoolError } from "../../core/errors.js";
+import { redactUrls } from "../../core/redact.js";
+import { preview } from "../../core/validation.js";
 import { type HubChoice, parseHubAddress } from "./remote/hub-address.js";
 
 export interface DataFile {

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { check, explainIssues, wholeNumber } from "../../records/check.js";
-import { messageOf, RollpoolError, textProperty } from "../../records/errors.js";
-import { isObject, type JsonObject } from "../../records/json.js";
+import { messageOf, RollpoolError, textProperty } from "../../core/errors.js";
+import { isObject, type JsonObject } from "../../core/json.js";
+import { check, explainIssues, wholeNumber } from "../../core/validation.js";
 import { openBytes } from "./bytes.js";
 import { ColumnNames, listColumns } from "./columns.js";
 import { ContentFault } from "./fault.js";

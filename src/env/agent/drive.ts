@@ -1,6 +1,6 @@
-import { Abort } from "../../model/abort.js";
+import { Abort } from "../../core/abort.js";
+import { RollpoolError, wrapError } from "../../core/errors.js";
 import type { ChatCompletion } from "../../records/context.js";
-import { RollpoolError, wrapError } from "../../records/errors.js";
 import { mergeSamplingArgs } from "../../records/sampling.js";
 import { Conversation } from "../conversation.js";
 import type { Agent } from "../definition.js";

@@ -1,6 +1,6 @@
+import { messageOf, textProperty } from "../../core/errors.js";
+import { isObject, tryParseJson } from "../../core/json.js";
 import type { ChatCompletion } from "../../records/context.js";
-import { messageOf, textProperty } from "../../records/errors.js";
-import { isObject, tryParseJson } from "../../records/json.js";
 
 /** `new OpenAI(clientOptions)` is an SDK instance whose calls go to the policy, and are recorded. */
 export interface ClientOptions {

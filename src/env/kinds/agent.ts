@@ -1,7 +1,7 @@
-import { check, functionOf } from "../../records/check.js";
+import { RollpoolError } from "../../core/errors.js";
+import { isObject } from "../../core/json.js";
+import { check, functionOf } from "../../core/validation.js";
 import type { AnyRow, Context, ModelHandle } from "../../records/context.js";
-import { RollpoolError } from "../../records/errors.js";
-import { isObject } from "../../records/json.js";
 import { type ClientOptions, clientOptionsFor } from "../agent/fetch.js";
 import { type Agent, define, type EnvDefinition, type EnvOptions, envOptionsSchema } from "../definition.js";
 import { type TurnOptions, turnOptions } from "./turns.js";

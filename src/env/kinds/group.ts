@@ -1,8 +1,8 @@
 import { z } from "zod";
+import { isObject } from "../../core/json.js";
+import { check, wholeNumber } from "../../core/validation.js";
 import { RowSource } from "../../dataset/source.js";
-import { check, wholeNumber } from "../../records/check.js";
 import { idOf } from "../../records/input.js";
-import { isObject } from "../../records/json.js";
 import { mergeSamplingArgs, readSamplingArgs } from "../../records/sampling.js";
 import { define, type EnvDefinition, type EnvSpec, envOptionsSchema, specOf } from "../definition.js";
 

@@ -1,7 +1,7 @@
 import type { z } from "zod";
-import { check, functionOf, wholeNumber } from "../../records/check.js";
+import { type Json, toJson, tryParseJson } from "../../core/json.js";
+import { check, functionOf, wholeNumber } from "../../core/validation.js";
 import type { AnyRow, Context, MaybePromise, RunContext } from "../../records/context.js";
-import { type Json, toJson, tryParseJson } from "../../records/json.js";
 import { textOf } from "../../records/messages.js";
 import { readRubric } from "../../rubric/rubric.js";
 import { afterThinking } from "../../scoring/markup.js";

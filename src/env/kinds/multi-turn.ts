@@ -1,6 +1,6 @@
-import { check, functionOf } from "../../records/check.js";
+import { RollpoolError } from "../../core/errors.js";
+import { check, functionOf } from "../../core/validation.js";
 import type { AnyRow, MaybePromise, RunContext, Stop, TurnContext } from "../../records/context.js";
-import { RollpoolError } from "../../records/errors.js";
 import { type MessagesInput, toMessages } from "../../records/messages.js";
 import {
   define,

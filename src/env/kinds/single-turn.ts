@@ -1,4 +1,4 @@
-import { check } from "../../records/check.js";
+import { check } from "../../core/validation.js";
 import type { AnyRow } from "../../records/context.js";
 import { define, type EnvDefinition, type EnvOptions, envOptionsSchema } from "../definition.js";
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { check, functionOf, wholeNumber } from "../../records/check.js";
+import { check, functionOf, wholeNumber } from "../../core/validation.js";
 import type { AnyRow, Context, MaybePromise, RunContext } from "../../records/context.js";
 import { Actions, schemaOption, type Transition } from "../actions.js";
 import {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { functionOf, wholeNumber } from "../../records/check.js";
+import { functionOf, wholeNumber } from "../../core/validation.js";
 import type { Context, MaybePromise, RunContext } from "../../records/context.js";
 import type { Message } from "../../records/messages.js";
 

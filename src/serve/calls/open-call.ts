@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
-import { RollpoolError } from "../../records/errors.js";
-import type { Json } from "../../records/json.js";
+import { RollpoolError } from "../../core/errors.js";
+import type { Json } from "../../core/json.js";
 
 /** One call in flight: how many items its client has asked for, and why it was stopped. */
 export class OpenCall {

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { Environment } from "../../client/environment.js";
-import { check } from "../../records/check.js";
+import type { Json } from "../../core/json.js";
+import { check } from "../../core/validation.js";
 import type { RolloutInput } from "../../records/input.js";
-import type { Json } from "../../records/json.js";
 import type { MessagesInput } from "../../records/messages.js";
 import type { CallOptions } from "../../run/options.js";
 import { batchesSchema, callSchema, camelCased, evaluateSchema, scoreSchema, selectionSchema } from "./options.js";

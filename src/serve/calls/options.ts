@@ -1,8 +1,8 @@
 // The options that a client may set. None names a file, a variable or a header of the host.
 import { z } from "zod";
+import { jsonObjectSchema } from "../../core/json.js";
+import { wholeNumber } from "../../core/validation.js";
 import { batchOptionsSchema } from "../../feed/options.js";
-import { wholeNumber } from "../../records/check.js";
-import { jsonObjectSchema } from "../../records/json.js";
 import { streamOptionsSchema } from "../../run/options.js";
 
 const own = streamOptionsSchema.shape;

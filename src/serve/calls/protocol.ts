@@ -2,10 +2,10 @@
 import type { WebSocket } from "ws";
 import { z } from "zod";
 import { BackendEnvironment } from "../../client/backend-environment.js";
+import { cancelled, RollpoolError, wrapError } from "../../core/errors.js";
+import { jsonObjectSchema } from "../../core/json.js";
+import { check, suggest, wholeNumber } from "../../core/validation.js";
 import { exchangeSchema } from "../../protocol/network.js";
-import { check, suggest, wholeNumber } from "../../records/check.js";
-import { cancelled, RollpoolError, wrapError } from "../../records/errors.js";
-import { jsonObjectSchema } from "../../records/json.js";
 import type { Host, Protocol } from "../host.js";
 import { parseBounded } from "../json.js";
 import { Outbox } from "../outbox.js";

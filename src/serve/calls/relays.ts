@@ -1,6 +1,6 @@
+import { redactUrls } from "../../core/redact.js";
 import { modelAddress } from "../../protocol/network.js";
 import type { Exchange, Relay } from "../../records/backend.js";
-import { redactUrls } from "../../records/redact.js";
 import { Routed } from "../../run/routes.js";
 import type { Host } from "../host.js";
 import type { WireModel } from "./options.js";

@@ -1,5 +1,5 @@
-import { RollpoolError, wrapError } from "../../records/errors.js";
-import { isObject } from "../../records/json.js";
+import { RollpoolError, wrapError } from "../../core/errors.js";
+import { isObject } from "../../core/json.js";
 import type { Host } from "../host.js";
 import { parseBounded } from "../json.js";
 import { answerRpc, rpcFailure } from "./mcp.js";

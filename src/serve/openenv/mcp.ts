@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { explainIssues } from "../../records/check.js";
-import { wrapError } from "../../records/errors.js";
-import { jsonObjectSchema } from "../../records/json.js";
+import { wrapError } from "../../core/errors.js";
+import { jsonObjectSchema } from "../../core/json.js";
+import { explainIssues } from "../../core/validation.js";
 import type { Player } from "./player.js";
 import type { Sessions, Slot } from "./sessions.js";
 import { listTools, toolResult } from "./shapes.js";

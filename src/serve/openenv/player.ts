@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import { check } from "../../records/check.js";
-import { closed, RollpoolError } from "../../records/errors.js";
-import { isObject, type Json, type JsonObject, jsonObjectSchema } from "../../records/json.js";
+import { closed, RollpoolError } from "../../core/errors.js";
+import { isObject, type Json, type JsonObject, jsonObjectSchema } from "../../core/json.js";
+import { check } from "../../core/validation.js";
 import type { Controls, Session, SessionCommand, SessionReply } from "../../records/session.js";
 import type { Host } from "../host.js";
 import {

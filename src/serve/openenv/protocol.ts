@@ -1,9 +1,9 @@
 import { basename } from "node:path";
 import { z } from "zod";
-import { check } from "../../records/check.js";
-import { RollpoolError } from "../../records/errors.js";
-import { type Json, jsonObjectSchema } from "../../records/json.js";
-import { VERSION } from "../../records/version.js";
+import { RollpoolError } from "../../core/errors.js";
+import { type Json, jsonObjectSchema } from "../../core/json.js";
+import { check } from "../../core/validation.js";
+import { VERSION } from "../../core/version.js";
 import type { Host, HttpHandler, Protocol } from "../host.js";
 import { readBody, sendJson } from "../http.js";
 import { parseBounded } from "../json.js";

@@ -1,5 +1,5 @@
 import type { WebSocket } from "ws";
-import { RollpoolError } from "../../records/errors.js";
+import { RollpoolError } from "../../core/errors.js";
 import { Outbox } from "../outbox.js";
 import type { Sessions, Slot } from "./sessions.js";
 

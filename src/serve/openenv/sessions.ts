@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { RollpoolError } from "../../records/errors.js";
+import { RollpoolError } from "../../core/errors.js";
 import type { Host } from "../host.js";
 import { Player } from "./player.js";
 

@@ -1,5 +1,5 @@
 // What OpenEnv's clients expect to read.
-import { isObject, type Json, type JsonObject } from "../../records/json.js";
+import { isObject, type Json, type JsonObject } from "../../core/json.js";
 import { textOf } from "../../records/messages.js";
 import type { Controls, SessionReply } from "../../records/session.js";
 

@@ -1,4 +1,4 @@
-import { isObject, tryParseJson } from "../../../records/json.js";
+import { isObject, tryParseJson } from "../../../core/json.js";
 import { type OpenBytes, peek } from "../bytes.js";
 import { ContentFault } from "../fault.js";
 import { decodeText } from "../text.js";

@@ -1,7 +1,7 @@
 import { Tokenizer, TokenParser, TokenType } from "@streamparser/json";
-import { preview } from "../../../records/check.js";
-import { messageOf } from "../../../records/errors.js";
-import { isObject } from "../../../records/json.js";
+import { messageOf } from "../../../core/errors.js";
+import { isObject } from "../../../core/json.js";
+import { preview } from "../../../core/validation.js";
 import { ContentFault } from "../fault.js";
 import { exactNumber } from "./numbers.js";
 import { type Batches, type FormatSettings, type ParsedRow, rowTooLong } from "./row.js";

@@ -1,6 +1,6 @@
-import { preview } from "../../../records/check.js";
-import { messageOf } from "../../../records/errors.js";
-import { isObject } from "../../../records/json.js";
+import { messageOf } from "../../../core/errors.js";
+import { isObject } from "../../../core/json.js";
+import { preview } from "../../../core/validation.js";
 import { ContentFault } from "../fault.js";
 import { parseExactly } from "./numbers.js";
 import type { Batches, ParsedRow } from "./row.js";

@@ -1,5 +1,5 @@
 import type { FileMetaData, ParquetParsers, SchemaElement, SchemaTree } from "hyparquet";
-import { isObject, type Json, type JsonObject, setOwn } from "../../../records/json.js";
+import { isObject, type Json, type JsonObject, setOwn } from "../../../core/json.js";
 import { exactNumber, parseExactly } from "./numbers.js";
 
 const MS_PER_DAY = 86_400_000;

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type AsyncBuffer, parquetMetadataAsync, parquetReadObjects, parquetSchema } from "hyparquet";
 import { compressors } from "hyparquet-compressors";
-import { messageOf } from "../../../records/errors.js";
+import { messageOf } from "../../../core/errors.js";
 import type { OpenBytes } from "../bytes.js";
 import { ContentFault } from "../fault.js";
 import { PARSERS, plainRecord, withRawDecimals } from "./parquet-values.js";

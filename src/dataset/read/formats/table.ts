@@ -1,7 +1,7 @@
 import { CsvError, Parser } from "csv-parse";
-import { preview } from "../../../records/check.js";
-import { messageOf } from "../../../records/errors.js";
-import { setOwn } from "../../../records/json.js";
+import { messageOf } from "../../../core/errors.js";
+import { setOwn } from "../../../core/json.js";
+import { preview } from "../../../core/validation.js";
 import { ContentFault } from "../fault.js";
 import { CSV_OPTIONS, findLayout, isFilled, type Sample } from "./layout.js";
 import { type Batches, type FormatSettings, type ParsedRow, rowTooLong } from "./row.js";

@@ -1,5 +1,5 @@
-import { preview } from "../../../records/check.js";
-import { isObject } from "../../../records/json.js";
+import { isObject } from "../../../core/json.js";
+import { preview } from "../../../core/validation.js";
 import type { ColumnNames } from "../columns.js";
 import { ContentFault } from "../fault.js";
 import type { ParsedRow } from "./row.js";

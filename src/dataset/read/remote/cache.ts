@@ -3,8 +3,8 @@ import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rename, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { cacheFolder } from "../../../records/cache-home.js";
-import { messageOf, textProperty } from "../../../records/errors.js";
+import { cacheFolder } from "../../../core/cache-home.js";
+import { messageOf, textProperty } from "../../../core/errors.js";
 import { type Download, download, Unavailable } from "./download.js";
 import { withLock } from "./lock.js";
 

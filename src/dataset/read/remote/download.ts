@@ -1,5 +1,5 @@
 import { open } from "node:fs/promises";
-import { causeOf, messageOf } from "../../../records/errors.js";
+import { causeOf, messageOf } from "../../../core/errors.js";
 
 export interface Download {
   url: URL;

@@ -1,5 +1,5 @@
-import { preview, suggest } from "../../../records/check.js";
-import { RollpoolError } from "../../../records/errors.js";
+import { RollpoolError } from "../../../core/errors.js";
+import { preview, suggest } from "../../../core/validation.js";
 
 export interface HubChoice {
   config?: string;

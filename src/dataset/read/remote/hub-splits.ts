@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import picomatch from "picomatch";
 import { z } from "zod";
-import { suggest } from "../../../records/check.js";
+import { suggest } from "../../../core/validation.js";
 import type { HubAddress } from "./hub-address.js";
 
 const patterns = z.union([z.string().transform((one) => [one]), z.array(z.string())]);

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { z } from "zod";
-import { tryParseJson } from "../../../records/json.js";
+import { tryParseJson } from "../../../core/json.js";
 import type { DataFile } from "../locate.js";
 import { cachedFile } from "./cache.js";
 import { type Download, StatusError } from "./download.js";

@@ -2,7 +2,7 @@ import { readFile, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { textProperty } from "../../../records/errors.js";
+import { textProperty } from "../../../core/errors.js";
 
 const POLL_MS = 50;
 const HEARTBEAT_MS = 1000;

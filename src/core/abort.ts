@@ -1,4 +1,4 @@
-import type { RollpoolError } from "../records/errors.js";
+import type { RollpoolError } from "./errors.js";
 
 /** An abort controller for the hot path: it makes a real `AbortSignal` only when someone reads one. */
 export class Abort {

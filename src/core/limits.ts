@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { wholeNumber } from "./check.js";
 import { RollpoolError } from "./errors.js";
 import { DEFAULT_MAX_DEPTH } from "./json.js";
+import { wholeNumber } from "./validation.js";
 
 const MIB = 2 ** 20;
 /** Each of these is held as one string, and Node's longest is just under 512 MiB. */
