@@ -1,7 +1,7 @@
 import { useEffect, useRef } from "preact/hooks";
 import uPlot from "uplot";
 import { figure } from "../src/report/text.js";
-import type { Interval } from "../src/statistics/interval.js";
+import type { Interval } from "../src/store/statistics/interval.js";
 import { useDark } from "./theme.js";
 
 const HEIGHT = 180;

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { figure, percent } from "../src/report/text.js";
-import type { Interval } from "../src/statistics/interval.js";
+import type { Interval } from "../src/store/statistics/interval.js";
 import type { Status } from "../src/view/portable/shapes.js";
 import type { Asked } from "./ask.js";
 

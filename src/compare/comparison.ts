@@ -1,4 +1,4 @@
-import type { Interval } from "../statistics/interval.js";
+import type { Interval } from "../store/statistics/interval.js";
 
 /** A change from A to B. */
 export interface Change {

@@ -1,6 +1,7 @@
 // Examples are numbered, and their figures are kept in columns: an object for each of a million would fill the heap.
-import { entryOf } from "../statistics/figures.js";
+
 import { loadRun, type SavedRun } from "../store/load-run.js";
+import { entryOf } from "../store/statistics/figures.js";
 import { indexReader, type Reader, resultReader, type Scores } from "./readers.js";
 
 /** Gives each pair of a source and an `input_hash` a number. Two runs share one, so each hash is held once. */

@@ -1,6 +1,6 @@
-import { entryOf } from "../statistics/figures.js";
-import { interval95 } from "../statistics/interval.js";
-import { Mean, NumberList, standardError } from "../statistics/numbers.js";
+import { entryOf } from "../store/statistics/figures.js";
+import { interval95 } from "../store/statistics/interval.js";
+import { Mean, NumberList, standardError } from "../store/statistics/numbers.js";
 import type { Difference } from "./comparison.js";
 import type { Column, Examples, Numbering } from "./examples.js";
 

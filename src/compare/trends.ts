@@ -1,5 +1,5 @@
 import type { Metadata } from "../records/metadata.js";
-import { type Interval, interval95, runInterval, scoredExamples } from "../statistics/interval.js";
+import { type Interval, interval95, runInterval, scoredExamples } from "../store/statistics/interval.js";
 import type { Change, Finding } from "./comparison.js";
 import { gamingMessage, unitOf } from "./gaming.js";
 import { changeOf } from "./pairs.js";

@@ -16,7 +16,7 @@ import {
 import { readSamplingArgs } from "../records/sampling.js";
 import type { Controls, Refusal } from "../records/session.js";
 import { POLICY } from "../records/summary.js";
-import { type RewardEntry, type RubricInput, readRubric } from "../rubric/rubric.js";
+import { type RewardEntry, type RubricInput, readRubric } from "../scoring/rubric/rubric.js";
 import type { CheckedCompaction } from "./kinds/turns.js";
 
 /** What a scripted policy sees: what a model would. */

@@ -3,7 +3,7 @@ import { type Limits, tooLarge } from "../core/limits.js";
 import { secretsOf } from "../records/backend.js";
 import { linesOf, toBlock } from "../records/group-block.js";
 import type { BeforeScoring, StoredResult } from "../records/result.js";
-import { advantages } from "../rubric/score-sheet.js";
+import { advantages } from "../scoring/rubric/score-sheet.js";
 import { roundMs } from "./clock.js";
 import { cleanMessage, recordError } from "./failure.js";
 import { withSaved } from "./rescoring.js";

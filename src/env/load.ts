@@ -65,7 +65,7 @@ async function importUserModule(file: string): Promise<Record<string, unknown>> 
   // A lone file works outside any project: what it cannot find, it gets from the copy that runs it.
   const ours = {
     rollpool: fileURLToPath(new URL("../index.js", import.meta.url)),
-    "rollpool/ai-sdk": fileURLToPath(new URL("../ai-sdk/index.js", import.meta.url)),
+    "rollpool/ai-sdk": fileURLToPath(new URL("../model/ai-sdk/index.js", import.meta.url)),
     zod: dirname(createRequire(import.meta.url).resolve("zod/package.json")),
   };
   const plain = createJiti(url);

@@ -5,7 +5,7 @@ import { type ModelReply, readTokens } from "../model/reply.js";
 import type { Member } from "../records/backend.js";
 import type { Message, ToolDefinition } from "../records/messages.js";
 import type { BeforeScoring, StoredStep } from "../records/result.js";
-import { ScoreSheet } from "../rubric/score-sheet.js";
+import { ScoreSheet } from "../scoring/rubric/score-sheet.js";
 import { driveAgent } from "./agent/drive.js";
 import { Clock } from "./clock.js";
 import { Episode } from "./episode.js";

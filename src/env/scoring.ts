@@ -2,7 +2,7 @@ import { Abort } from "../core/abort.js";
 import { RollpoolError, wrapError } from "../core/errors.js";
 import { preview } from "../core/validation.js";
 import { isThenable } from "../records/context.js";
-import type { RewardEntry } from "../rubric/rubric.js";
+import type { RewardEntry } from "../scoring/rubric/rubric.js";
 import { Deadline } from "./deadline.js";
 import type { GroupScope } from "./group-scope.js";
 import type { Rollout } from "./rollout.js";

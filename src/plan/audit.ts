@@ -1,9 +1,9 @@
 import { RollpoolError } from "../core/errors.js";
 import { canonicalJson } from "../core/json.js";
 import type { Manifest } from "../records/metadata.js";
-import { increment } from "../statistics/figures.js";
 import { readResults } from "../store/results.js";
 import { requireManifest } from "../store/resume.js";
+import { increment } from "../store/statistics/figures.js";
 import { argsSchema, namesIn } from "./environment.js";
 import { readPlan } from "./read.js";
 import type { PlanSettings } from "./schema.js";

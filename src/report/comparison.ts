@@ -1,6 +1,6 @@
 // A comparison in words and cells, which the terminal and the Markdown each lay out.
 import type { ComparedRun, Comparison, Difference, MovedExample, Place } from "../compare/comparison.js";
-import type { Interval } from "../statistics/interval.js";
+import type { Interval } from "../store/statistics/interval.js";
 import { count, counted, figure, oneLine, table } from "./text.js";
 
 /** An environment may name any number of metrics or sources. `--json` has them all. */

@@ -1,6 +1,6 @@
 import type { Comparison } from "../compare/comparison.js";
 import type { Metadata } from "../records/metadata.js";
-import { runInterval } from "../statistics/interval.js";
+import { runInterval } from "../store/statistics/interval.js";
 import {
   capped,
   comparisonTables,

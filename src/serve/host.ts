@@ -6,7 +6,7 @@ import type { Call, CallSettings } from "../records/backend.js";
 import type { Session } from "../records/session.js";
 import { CallScope } from "../run/call-scope.js";
 import { callOptionsSchema } from "../run/options.js";
-import { increment } from "../statistics/figures.js";
+import { increment } from "../store/statistics/figures.js";
 import { FairQueue } from "./fair-queue.js";
 import type { Inbound } from "./inbound.js";
 import { Intake } from "./intake.js";

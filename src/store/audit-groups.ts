@@ -2,11 +2,11 @@ import { preview } from "../core/validation.js";
 import type { Manifest } from "../records/metadata.js";
 import type { StoredResult } from "../records/result.js";
 import type { Summary } from "../records/summary.js";
-import { advantages } from "../rubric/score-sheet.js";
-import { Tally } from "../statistics/tally.js";
+import { advantages } from "../scoring/rubric/score-sheet.js";
 import { isClose, type Problems } from "./audit-problems.js";
 import { RESULTS } from "./files.js";
 import { placeOfResult, readResults } from "./results.js";
+import { Tally } from "./statistics/tally.js";
 
 interface Member {
   summary: Summary;

@@ -7,12 +7,12 @@ import { preview } from "../core/validation.js";
 import { type Manifest, type Metadata, manifestSchema, metadataSchema, statisticsSchema } from "../records/metadata.js";
 import type { StoredResult } from "../records/result.js";
 import { type Summary, summarise, summarySchema } from "../records/summary.js";
-import type { Tally } from "../statistics/tally.js";
 import { GroupAudit } from "./audit-groups.js";
 import { disagreements, Problems } from "./audit-problems.js";
 import { INDEX, JOURNAL, MANIFEST, METADATA, RESULTS, readRecord } from "./files.js";
 import { isAltered, readResults, type SavedLine } from "./results.js";
 import { differences, requireManifest } from "./resume.js";
+import type { Tally } from "./statistics/tally.js";
 
 interface AuditOptions {
   noErrors?: boolean;

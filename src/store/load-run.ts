@@ -5,11 +5,11 @@ import { preview } from "../core/validation.js";
 import { resultsOf, summariesOf } from "../records/group-block.js";
 import { type Manifest, type Metadata, metadataSchema } from "../records/metadata.js";
 import { type RolloutResult, reviveResult, type StoredResult } from "../records/result.js";
-import { Tally } from "../statistics/tally.js";
 import { INDEX, JOURNAL, METADATA, RESULTS, readRecord, unreadable } from "./files.js";
 import { Journal } from "./journal.js";
 import { isAltered, readResults, type SavedLine } from "./results.js";
 import { requireManifest } from "./resume.js";
+import { Tally } from "./statistics/tally.js";
 
 /** Iterate it for the rollouts, in row order and in bounded memory. */
 export interface SavedRun extends AsyncIterable<RolloutResult> {

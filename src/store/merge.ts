@@ -3,12 +3,12 @@ import { RollpoolError } from "../core/errors.js";
 import { linesOf, summariesOf, toBlock } from "../records/group-block.js";
 import { type Manifest, type Metadata, manifestSchema } from "../records/metadata.js";
 import type { StoredResult } from "../records/result.js";
-import { Tally } from "../statistics/tally.js";
 import { auditRun } from "./audit.js";
 import { loadRun } from "./load-run.js";
 import { readResults } from "./results.js";
 import { differences } from "./resume.js";
 import { RunWriter } from "./run-writer.js";
+import { Tally } from "./statistics/tally.js";
 
 interface Shard {
   dir: string;

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { interval95 } from "../../dist/src/statistics/interval.js";
+import { interval95 } from "../../dist/src/store/statistics/interval.js";
 import { runCli } from "../support/cli.js";
 import { startModel } from "../support/model-server.js";
 import { needsProgram, needsShared } from "../support/needs.js";

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { compareRuns } from "../../dist/src/compare/compare.js";
 import { trendsOf } from "../../dist/src/compare/trends.js";
 import { shuffledIndices } from "../../dist/src/records/identity.js";
-import { runInterval } from "../../dist/src/statistics/interval.js";
+import { runInterval } from "../../dist/src/store/statistics/interval.js";
 import { runCli } from "../support/cli.js";
 import { startModel } from "../support/model-server.js";
 import { scratchDir } from "../support/scratch.js";

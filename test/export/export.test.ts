@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { parse } from "csv-parse/sync";
 import { loadEnvironment, readDataset } from "rollpool";
 import { expect, test } from "vitest";
-import { exportRun } from "../../dist/src/export/export.js";
+import { exportRun } from "../../dist/src/store/export/export.js";
 import { baseline, column, KIT, SCRIPTED } from "../conformance/suite.js";
 import { runCli } from "../support/cli.js";
 import { startModel } from "../support/model-server.js";

@@ -3,7 +3,7 @@ import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { loadEnvironment, ShellEnv } from "rollpool";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Sandbox } from "../../dist/src/shell/sandbox.js";
+import { Sandbox } from "../../dist/src/sandbox/sandbox.js";
 import { startModel } from "../support/model-server.js";
 import { checkout, writeFiles } from "../support/program.js";
 import { scratchDir } from "../support/scratch.js";

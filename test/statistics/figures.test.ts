@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { ExactSum, passAtK } from "../../dist/src/statistics/numbers.js";
-import { Tally } from "../../dist/src/statistics/tally.js";
+import { ExactSum, passAtK } from "../../dist/src/store/statistics/numbers.js";
+import { Tally } from "../../dist/src/store/statistics/tally.js";
 
 type Rewards = (number | null)[];
 const reward = fc.option(fc.integer({ min: -1000, max: 1000 }).map((n) => n / 700));

@@ -1,7 +1,7 @@
 import { extname } from "node:path";
 import type { Command } from "commander";
-import type { Format } from "../../export/export.js";
 import { counted } from "../../report/text.js";
+import type { Format } from "../../store/export/export.js";
 import { flag, number, oneOf, text } from "../flags/values.js";
 import { log, print } from "../terminal.js";
 import { UsageError } from "../usage-error.js";
@@ -30,7 +30,7 @@ export function addExport(program: Command): void {
       if (!format) throw new UsageError("Give --format, or an --output that ends in .parquet, .csv or .jsonl.");
       if (format === "verifiers" && minReward !== undefined)
         throw new UsageError("verifiers' files describe a whole run, so they take no --min-reward.");
-      const { exportRun } = await import("../../export/export.js");
+      const { exportRun } = await import("../../store/export/export.js");
       const { written, total, finished } = await exportRun(dir, output, format, minReward);
       if (!finished) log("note: The run is not finished, so this is only what it has saved so far.");
       print(`Wrote ${written.toLocaleString("en")} of ${counted(total, "rollout")} to ${output}`);

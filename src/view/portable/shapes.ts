@@ -5,7 +5,7 @@ import type { Trends } from "../../compare/trends.js";
 import type { Figures, Manifest, Metadata } from "../../records/metadata.js";
 import type { Span, StoredResult } from "../../records/result.js";
 import type { Summary } from "../../records/summary.js";
-import type { Interval } from "../../statistics/interval.js";
+import type { Interval } from "../../store/statistics/interval.js";
 
 export type Status = "finished" | "running" | "stopped";
 

@@ -1,0 +1,30 @@
+import { FLOOD_BYTES, type Outcome } from "../../sandbox/command.js";
+import { ToolError } from "../tools.js";
+import type { Workspace } from "./workspace.js";
+
+export interface CommandLimits {
+  timeoutMs: number;
+  maxOutputBytes: number;
+}
+
+/** The command comes on standard input, since an argument can hold only 128 KiB. */
+const RUN = `exec 200>&-; eval "$(cat)" </dev/null`;
+
+/** The `bash` tool. */
+export async function bash(
+  workspace: Workspace,
+  command: string,
+  limits: CommandLimits,
+  signal: AbortSignal,
+): Promise<string> {
+  if (command.includes("\0")) throw new ToolError("a command cannot hold a NUL character.");
+  const { end, output } = await workspace.run({ ...limits, script: RUN, input: Buffer.from(command) }, signal);
+  const text = output.text();
+  if (end === 0) return text || "[no output]";
+  return `${text}${text === "" || text.endsWith("\n") ? "" : "\n"}[${describeEnd(end, limits)}]`;
+}
+
+export function describeEnd(end: Outcome["end"], { timeoutMs }: CommandLimits): string {
+  if (end === "time") return `stopped at the time limit of ${timeoutMs / 1000} s`;
+  return end === "output" ? `stopped after more than ${FLOOD_BYTES / 2 ** 20} MiB of output` : `exit status ${end}`;
+}

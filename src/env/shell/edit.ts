@@ -1,0 +1,67 @@
+import { posix } from "node:path";
+import { ToolError } from "../tools.js";
+import { type CommandLimits, describeEnd } from "./bash.js";
+import type { Workspace } from "./workspace.js";
+
+export interface Edit {
+  path: string;
+  old_text?: string | null;
+  new_text: string;
+}
+
+const MAX_FILE_BYTES = 8 * 2 ** 20;
+const MAX_PATH_BYTES = 4096;
+
+/** Takes "read" or "write" and the parts of a path. It runs in the sandbox, and follows no link even there. */
+const ACCESS = `action=$1; shift
+refuse() { echo "$1"; exit 1; }
+while :; do
+  [ -L "./$1" ] && refuse "$1 is a symbolic link. Give the real path."
+  [ $# = 1 ] && break
+  [ "$action" = read ] || [ -e "./$1" ] || mkdir "./$1" || exit
+  cd "./$1" || exit
+  shift
+done
+[ -e "./$1" ] && [ ! -f "./$1" ] && refuse "$1 is not a regular file."
+[ "$action" = write ] && exec cat >"./$1"
+[ -e "./$1" ] || refuse "there is no file $1. Leave old_text out to create it."
+exec cat "./$1"`;
+
+/** The `edit` tool. It works on bytes, so the rest of a file stays as it was in any encoding. */
+export async function edit(
+  workspace: Workspace,
+  { path, old_text, new_text }: Edit,
+  limits: CommandLimits,
+  signal: AbortSignal,
+): Promise<string> {
+  const parts = partsOf(path, (await workspace.track(workspace.prepare())).env.WORKSPACE ?? "");
+  const access = async (action: string, input?: Buffer): Promise<Buffer> => {
+    const command = { ...limits, script: ACCESS, args: [action, ...parts], input, maxOutputBytes: MAX_FILE_BYTES };
+    const { end, output } = await workspace.run(command, signal);
+    const bytes = output.bytes();
+    if (!bytes) throw new ToolError(`${path} is larger than ${MAX_FILE_BYTES / 2 ** 20} MiB. Change it with bash.`);
+    if (end === 0) return bytes;
+    throw new ToolError((typeof end === "number" && output.text().trim()) || describeEnd(end, limits));
+  };
+  if (old_text === undefined || old_text === null) {
+    await access("write", Buffer.from(new_text));
+    return `Wrote ${path}.`;
+  }
+  if (old_text === "") throw new ToolError("old_text is empty. Leave it out to write the whole file.");
+  const before = await access("read");
+  const at = before.indexOf(old_text);
+  if (at === -1) throw new ToolError(`old_text is not in ${path}. It must match exactly, white space included.`);
+  if (before.includes(old_text, at + 1)) {
+    throw new ToolError(`old_text is in ${path} more than once. Include more of the text around it.`);
+  }
+  const rest = before.subarray(at + Buffer.byteLength(old_text));
+  await access("write", Buffer.concat([before.subarray(0, at), Buffer.from(new_text), rest]));
+  return `Edited ${path}.`;
+}
+
+function partsOf(path: string, root: string): string[] {
+  if (path.includes("\0") || Buffer.byteLength(path) > MAX_PATH_BYTES) throw new ToolError("that is not a valid path.");
+  const parts = posix.relative(root, posix.resolve(root, path)).split("/");
+  if (parts[0] === ".." || parts[0] === "") throw new ToolError(`the path must name a file inside ${root}.`);
+  return parts;
+}

@@ -1,0 +1,24 @@
+import type { Context, MaybePromise } from "../../records/context.js";
+import type { EnvOptions } from "../definition.js";
+import type { TurnOptions } from "../kinds/turns.js";
+
+/** Each part is the path of a folder to copy, or texts by their relative paths. */
+export interface ShellTask {
+  /** What the workspace starts with. */
+  files?: string | Record<string, string>;
+  /** Its `verify.sh` runs after the last turn, and passes the rollout by exiting with 0. */
+  verifier: string | Record<string, string>;
+}
+
+export interface ShellEnvOptions<S, R, M extends string> extends EnvOptions<S, R, M>, TurnOptions<S, R, M> {
+  /** A folder of tasks, which is also the default dataset, or a function that gives a row's task after `setup`. */
+  tasks: string | ((context: Context<NoInfer<S>, NoInfer<R>, NoInfer<M>>) => MaybePromise<ShellTask>);
+  /** One tool call, from its start. Default 60,000. */
+  commandTimeoutMs?: number;
+  /** The verifier, from its start. Running out is a 0. Default 120,000. */
+  verifierTimeoutMs?: number;
+  /** How much of a command's output is kept, half from each end. From 64 to 2 MiB; default 16 KiB. */
+  maxOutputBytes?: number;
+  /** Runs the model's commands with no sandbox, and with all the caller's permissions. Default false. */
+  unconfined?: boolean;
+}

@@ -1,0 +1,64 @@
+import { existsSync, mkdirSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { RollpoolError } from "../../core/errors.js";
+import type { Metadata } from "../../records/metadata.js";
+import type { RolloutResult } from "../../records/result.js";
+import { type AtomicFile, METADATA, RESULTS, saveFailed, writeAtomically, writeRecord } from "../files.js";
+import { loadRun } from "../load-run.js";
+import { toConversations } from "./chat.js";
+import { toClassicMetadata, toClassicResult } from "./verifiers.js";
+import { ClassicFigures } from "./verifiers-figures.js";
+
+export type Format = "parquet" | "csv" | "chat" | "verifiers";
+
+export interface Selected {
+  metadata: Metadata;
+  rollouts: AsyncIterable<RolloutResult>;
+}
+
+interface Exported {
+  /** Rollouts that were written, of those that the run has. */
+  written: number;
+  total: number;
+  finished: boolean;
+}
+
+/** Streams a run into a new file, or for verifiers a folder. Nothing is overwritten, and nothing half-written is left. */
+export async function exportRun(dir: string, path: string, format: Format, minReward?: number): Promise<Exported> {
+  const run = await loadRun(dir);
+  const target = format === "verifiers" ? join(path, RESULTS) : path;
+  const taken = [target, ...(format === "verifiers" ? [join(path, METADATA)] : [])].find((one) => existsSync(one));
+  if (taken) throw new RollpoolError("RUN_EXISTS", `${taken} already exists. Remove it, or choose another name.`);
+  const counts = { written: 0, total: 0 };
+  async function* selected(): AsyncGenerator<RolloutResult> {
+    for await (const result of run) {
+      counts.total++;
+      if (minReward !== undefined && (result.reward ?? Number.NEGATIVE_INFINITY) < minReward) continue;
+      counts.written++;
+      yield result;
+    }
+  }
+  const [metadata, rollouts] = [run.metadata, selected()];
+  const lines = (convert: (result: RolloutResult) => object[]) => async (file: AtomicFile) => {
+    for await (const result of rollouts) {
+      const records = convert(result);
+      if (records.length === 0) counts.written--;
+      for (const record of records) file.write(Buffer.from(`${JSON.stringify(record)}\n`));
+    }
+  };
+  const figures = new ClassicFigures(metadata.pass_threshold);
+  const writers: Record<Format, (file: AtomicFile) => Promise<void>> = {
+    parquet: async (file) => (await import("./parquet.js")).writeParquet({ metadata, rollouts }, file),
+    csv: async (file) => (await import("./csv.js")).writeCsv({ metadata, rollouts }, file),
+    chat: lines(toConversations),
+    verifiers: lines((result) => [toClassicResult(result, figures.add(result))]),
+  };
+  try {
+    mkdirSync(dirname(target), { recursive: true });
+    await writeAtomically(target, writers[format]);
+    if (format === "verifiers") await writeRecord(join(path, METADATA), toClassicMetadata(metadata, figures, path));
+  } catch (thrown) {
+    throw saveFailed(thrown, path);
+  }
+  return { ...counts, finished: run.finished };
+}

@@ -1,0 +1,94 @@
+import type { Figures } from "../../records/metadata.js";
+import type { Summary } from "../../records/summary.js";
+import { ExactSum, Mean, NumberList, passAtK, standardError } from "./numbers.js";
+
+/** The headline figures of a run or of one source. A group is an example. */
+export class FigureTally {
+  examples = 0;
+  rollouts = 0;
+  errors = 0;
+  readonly reward = new Mean();
+  readonly #passThreshold: number;
+  readonly #rewardWithErrors = new Mean();
+  readonly #exampleMeans = new NumberList();
+  readonly #metrics = new Map<string, Mean>();
+  /** Complete groups, counted by their size and then by how many of them passed. */
+  readonly #passes = new Map<number, Map<number, number>>();
+
+  constructor(passThreshold: number) {
+    this.#passThreshold = passThreshold;
+  }
+
+  add(group: readonly Summary[]): void {
+    let [sum, scored, failed, passed] = [0, 0, 0, 0];
+    for (const { reward, error_code, metrics } of group) {
+      if (error_code !== null) failed++;
+      if (reward !== null) {
+        sum += reward;
+        scored++;
+        if (reward >= this.#passThreshold) passed++;
+      }
+      for (const name of Object.keys(metrics)) {
+        const mean = entryOf(this.#metrics, name, () => new Mean());
+        const value = metrics[name];
+        if (error_code === null && typeof value === "number") mean.add(value);
+      }
+    }
+    this.examples++;
+    this.rollouts += group.length;
+    this.errors += failed;
+    if (scored + failed > 0) this.#rewardWithErrors.add(sum / (scored + failed));
+    if (scored === 0) return;
+    this.reward.add(sum / scored);
+    this.#exampleMeans.push(sum / scored);
+    if (scored === group.length)
+      increment(
+        entryOf(this.#passes, scored, () => new Map()),
+        passed,
+      );
+  }
+
+  figures(): Figures {
+    const mean = this.reward.value;
+    return {
+      num_examples: this.examples,
+      num_rollouts: this.rollouts,
+      num_errors: this.errors,
+      avg_reward: mean,
+      stderr: mean === null ? null : standardError(this.#exampleMeans.sorted(), mean),
+      avg_reward_errors_as_zero: this.#rewardWithErrors.value,
+      avg_metrics: Object.fromEntries(Array.from(this.#metrics, ([name, metric]) => [name, metric.value])),
+      pass_at_k: this.#passAtK(),
+    };
+  }
+
+  /** For k of 1, 2, 4 and so on, and the size of the largest group; each over the groups that are large enough. */
+  #passAtK(): Record<string, number> {
+    const largest = Math.max(0, ...this.#passes.keys());
+    const rates: Record<string, number> = {};
+    for (let k = 1; k <= largest; k = k < largest ? Math.min(2 * k, largest) : k + 1) {
+      const sum = new ExactSum();
+      let groups = 0;
+      for (const [size, byPassed] of this.#passes) {
+        for (const [passed, count] of size >= k ? byPassed : []) {
+          sum.add(count * passAtK(size, passed, k));
+          groups += count;
+        }
+      }
+      rates[k] = sum.value / groups;
+    }
+    return rates;
+  }
+}
+
+export function entryOf<K, V>(map: Map<K, V>, key: K, make: () => V): V {
+  const known = map.get(key);
+  if (known !== undefined) return known;
+  const made = make();
+  map.set(key, made);
+  return made;
+}
+
+export function increment<K>(counts: Map<K, number>, key: K): void {
+  counts.set(key, (counts.get(key) ?? 0) + 1);
+}

@@ -1,0 +1,35 @@
+import { createRequire } from "node:module";
+import type { Figures, Statistics } from "../../records/metadata.js";
+
+export interface Interval {
+  low: number;
+  high: number;
+}
+
+interface Cephes {
+  stdtri(degrees: number, probability: number): number;
+}
+
+const require = createRequire(import.meta.url);
+
+/** The 95% interval of a mean of `count` values, by Student's t. Null with fewer than two. */
+export function interval95(mean: number | null, stderr: number | null, count: number): Interval | null {
+  if (mean === null || stderr === null || count < 2) return null;
+  // It compiles WebAssembly as it loads, which most commands should not wait for.
+  const cephes: Cephes = require("cephes");
+  const margin = stderr * cephes.stdtri(count - 1, 0.975);
+  return { low: mean - margin, high: mean + margin };
+}
+
+type RunFigures = Figures & Partial<Pick<Statistics, "reward_histogram">>;
+
+/** The 95% interval of the mean reward of a run, or of one of its sources. */
+export function runInterval(figures: RunFigures): Interval | null {
+  return interval95(figures.avg_reward, figures.stderr, scoredExamples(figures));
+}
+
+/** Metadata counts scored rollouts and not scored examples. This is the fewest there can be, which errs on the wide side. */
+export function scoredExamples({ num_examples, num_rollouts, num_errors, reward_histogram }: RunFigures): number {
+  const scored = reward_histogram?.reduce((sum, { count }) => sum + count, 0) ?? num_rollouts - num_errors;
+  return Math.max(2, Math.ceil((scored * num_examples) / Math.max(1, num_rollouts)));
+}

@@ -1,0 +1,85 @@
+import type { Manifest, Metadata, Statistics, TimeSpent } from "../../records/metadata.js";
+import { addUsage, type Usage } from "../../records/result.js";
+import { STATE_MISSING, type Summary } from "../../records/summary.js";
+import { entryOf, FigureTally, increment } from "./figures.js";
+import { histogram, NumberList } from "./numbers.js";
+
+/** A run's statistics, fed one group at a time. The order of the groups changes nothing. */
+export class Tally {
+  readonly overall: FigureTally;
+  readonly #passThreshold: number;
+  readonly #sources = new Map<string, FigureTally>();
+  readonly #stopConditions = new Map<string, number>();
+  readonly #errors = new Map<string, number>();
+  readonly #warnings = new Map<string, Statistics["warnings"][number]>();
+  readonly #rewards = new NumberList();
+  readonly #modelUsage = new Map<string, Usage>();
+  readonly #timeUs = { model: 0, env: 0, scoring: 0, waiting: 0 };
+  #policyUsage: Usage | null = null;
+  #truncated = 0;
+  #cacheHits = 0;
+
+  constructor(passThreshold: number) {
+    this.#passThreshold = passThreshold;
+    this.overall = new FigureTally(passThreshold);
+  }
+
+  add(group: readonly Summary[]): void {
+    this.overall.add(group);
+    const source = group[0]?.source ?? null;
+    if (source !== null) entryOf(this.#sources, source, () => new FigureTally(this.#passThreshold)).add(group);
+    for (const summary of group) {
+      const { reward, error_code, stop_condition, is_truncated, warnings, token_usage, time_us } = summary;
+      this.#cacheHits += summary.cache_hits ?? 0;
+      if (reward !== null) this.#rewards.push(reward);
+      if (error_code !== null) increment(this.#errors, error_code);
+      if (is_truncated) this.#truncated++;
+      increment(this.#stopConditions, stop_condition);
+      for (const { code, name, message } of warnings) {
+        const seen = entryOf(this.#warnings, `${code} ${name}`, () => ({ code, name, message, count: 0 }));
+        seen.count++;
+        if (message < seen.message) seen.message = message;
+      }
+      if (token_usage.policy) this.#policyUsage = addUsage(this.#policyUsage, token_usage.policy);
+      for (const [name, usage] of Object.entries(token_usage.models)) {
+        this.#modelUsage.set(name, addUsage(this.#modelUsage.get(name), usage));
+      }
+      this.#timeUs.model += time_us[0];
+      this.#timeUs.env += time_us[1];
+      this.#timeUs.scoring += time_us[2];
+      this.#timeUs.waiting += time_us[3];
+    }
+  }
+
+  statistics(): Statistics {
+    const { rollouts, errors } = this.overall;
+    return {
+      ...this.overall.figures(),
+      sources: Object.fromEntries(byKey(this.#sources).map(([name, tally]) => [name, tally.figures()])),
+      num_truncated: this.#truncated,
+      stop_conditions: Object.fromEntries(byKey(this.#stopConditions)),
+      errors: Object.fromEntries(byKey(this.#errors)),
+      warnings: byKey(this.#warnings)
+        .map(([, warning]) => ({ ...warning }))
+        // A key that only some rollouts have is no mistake, and one that all lack may only follow from their failing.
+        .filter(({ code, count }) => code !== STATE_MISSING || (count >= rollouts && errors < rollouts)),
+      reward_histogram: histogram(this.#rewards.sorted()),
+      usage: { policy: this.#policyUsage, models: Object.fromEntries(byKey(this.#modelUsage)) },
+      cache_hits: this.#cacheHits,
+    };
+  }
+
+  timeSpent(): TimeSpent {
+    const { model, env, scoring, waiting } = this.#timeUs;
+    return { model_ms: model / 1000, env_ms: env / 1000, scoring_ms: scoring / 1000, waiting_ms: waiting / 1000 };
+  }
+
+  metadata(manifest: Manifest, ending: { totalMs: number; resumed: number; dir: string | null }): Metadata {
+    const timing = { ...this.timeSpent(), total_ms: Math.round(ending.totalMs) };
+    return { ...manifest, ...this.statistics(), timing, num_resumed: ending.resumed, path_to_save: ending.dir };
+  }
+}
+
+function byKey<V>(map: ReadonlyMap<string, V>): [string, V][] {
+  return [...map].sort(([a], [b]) => (a < b ? -1 : 1));
+}
