@@ -1,15 +1,15 @@
-import { RollpoolError, toErrorRecord } from "../src/core/errors.js";
-import { loadModule } from "../src/env/load.js";
-import { LocalBackend } from "../src/env/local-backend.js";
-import { BackendServer } from "../src/protocol/backend-server.js";
-import { decodeFrame, FrameReader, FrameWriter } from "../src/protocol/frames.js";
+import { LocalBackend } from "../src/backend/local/local-backend.js";
+import { BackendServer } from "../src/backend/protocol/backend-server.js";
+import { decodeFrame, FrameReader, FrameWriter } from "../src/backend/protocol/frames.js";
 import {
   CAPABILITIES,
   type FromWorker,
   PROTOCOL_VERSION,
   type ToWorker,
   type WorkerConfig,
-} from "../src/protocol/messages.js";
+} from "../src/backend/protocol/messages.js";
+import { RollpoolError, toErrorRecord } from "../src/core/errors.js";
+import { loadModule } from "../src/env/load.js";
 import { Tracer } from "./tracer.js";
 
 /** What differs between a thread and a process. */

@@ -1,10 +1,10 @@
 import { fileURLToPath } from "node:url";
+import { poolOptionsSchema } from "../backend/pool/options.js";
+import { Pool } from "../backend/pool/pool.js";
 import { BackendEnvironment } from "../client/backend-environment.js";
 import type { JsonObject } from "../core/json.js";
 import { check } from "../core/validation.js";
 import type { ResolvedEnv } from "../env/resolve.js";
-import { poolOptionsSchema } from "../pool/options.js";
-import { Pool } from "../pool/pool.js";
 import type { EnvInfo } from "../records/backend.js";
 import type { DatasetRow } from "../records/input.js";
 import type { RolloutResult } from "../records/result.js";

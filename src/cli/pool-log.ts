@@ -1,4 +1,4 @@
-import type { PoolEvents, PoolStats } from "../pool/events.js";
+import type { PoolEvents, PoolStats } from "../backend/pool/events.js";
 import { oneLine } from "../report/text.js";
 import { withFlagNames } from "./explain.js";
 import { log } from "./terminal.js";

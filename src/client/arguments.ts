@@ -1,8 +1,8 @@
+import type { EnvToLoad } from "../backend/pool/supervisor.js";
 import { RollpoolError } from "../core/errors.js";
 import { isObject, type JsonObject, toJson } from "../core/json.js";
 import { preview } from "../core/validation.js";
 import { resolveEnv } from "../env/resolve.js";
-import type { EnvToLoad } from "../pool/supervisor.js";
 
 /** Arguments are copied as JSON in process too, so that an environment gets the same ones everywhere. */
 export function readArguments(args: unknown, maxDepth: number): JsonObject {

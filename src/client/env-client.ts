@@ -1,9 +1,9 @@
+import type { PoolEmitter, PoolEvents, PoolStats } from "../backend/pool/events.js";
+import { type PoolOptions, poolOptionsSchema } from "../backend/pool/options.js";
+import { type ConnectOptions, connectOptionsSchema } from "../backend/remote/options.js";
 import { RollpoolError } from "../core/errors.js";
 import { check } from "../core/validation.js";
-import type { PoolEmitter, PoolEvents, PoolStats } from "../pool/events.js";
-import { type PoolOptions, poolOptionsSchema } from "../pool/options.js";
 import type { Backend } from "../records/backend.js";
-import { type ConnectOptions, connectOptionsSchema } from "../remote/options.js";
 import { envToLoad } from "./arguments.js";
 import { BackendEnvironment, type Where } from "./backend-environment.js";
 
@@ -22,7 +22,7 @@ export class EnvClient extends BackendEnvironment {
   static async load(id: string | URL, args?: object, options?: PoolOptions): Promise<EnvClient> {
     const settings = check(poolOptionsSchema, options ?? {}, "INVALID_OPTIONS", "The options of EnvClient.load");
     const env = await envToLoad(id, args, settings.limits.maxDepth);
-    const { Pool } = await import("../pool/pool.js");
+    const { Pool } = await import("../backend/pool/pool.js");
     return new EnvClient(await Pool.open(env, settings), "here");
   }
 
@@ -33,10 +33,10 @@ export class EnvClient extends BackendEnvironment {
     if (/^rediss?:/i.test(String(url)) !== (queue !== undefined))
       throw new RollpoolError("INVALID_OPTIONS", "A redis:// URL needs a queue, and no other URL takes one.");
     if (queue !== undefined) {
-      const { ClusterBackend } = await import("../cluster/cluster-backend.js");
+      const { ClusterBackend } = await import("../backend/cluster/cluster-backend.js");
       return new EnvClient(await ClusterBackend.connect(String(url), { ...settings, queue }), "elsewhere");
     }
-    const { RemoteBackend } = await import("../remote/remote-backend.js");
+    const { RemoteBackend } = await import("../backend/remote/remote-backend.js");
     return new EnvClient(await RemoteBackend.connect(url, settings), "elsewhere");
   }
 

@@ -1,10 +1,10 @@
+import { LocalBackend } from "../backend/local/local-backend.js";
+import { type LoadOptions, loadOptionsSchema } from "../backend/pool/options.js";
 import { DEFAULT_MAX_DEPTH } from "../core/json.js";
 import { check } from "../core/validation.js";
 import { type EnvDefinition, isDefinition } from "../env/definition.js";
 import { fromDefinition, loadModule } from "../env/load.js";
-import { LocalBackend } from "../env/local-backend.js";
 import { resolveEnv } from "../env/resolve.js";
-import { type LoadOptions, loadOptionsSchema } from "../pool/options.js";
 import { readArguments, readId } from "./arguments.js";
 import { BackendEnvironment } from "./backend-environment.js";
 import type { Environment } from "./environment.js";

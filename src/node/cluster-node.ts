@@ -2,7 +2,6 @@ import { hostname } from "node:os";
 import type { Worker } from "bullmq";
 import type { Redis } from "ioredis";
 import { z } from "zod";
-import { envToLoad } from "../client/arguments.js";
 import {
   BEAT_MS,
   type Identity,
@@ -12,15 +11,16 @@ import {
   type NodeCard,
   PREFIX,
   readIdentity,
-} from "../cluster/keys.js";
-import { readInbox } from "../cluster/mail.js";
-import { connectRedis, every, type Libraries, loadLibraries, within } from "../cluster/redis.js";
+} from "../backend/cluster/keys.js";
+import { readInbox } from "../backend/cluster/mail.js";
+import { connectRedis, every, type Libraries, loadLibraries, within } from "../backend/cluster/redis.js";
+import { poolOptionsSchema } from "../backend/pool/options.js";
+import { Pool } from "../backend/pool/pool.js";
+import { PROTOCOL_VERSION } from "../backend/protocol/messages.js";
+import { queueOption } from "../backend/remote/options.js";
+import { envToLoad } from "../client/arguments.js";
 import { RollpoolError } from "../core/errors.js";
 import { check, wholeNumber } from "../core/validation.js";
-import { poolOptionsSchema } from "../pool/options.js";
-import { Pool } from "../pool/pool.js";
-import { PROTOCOL_VERSION } from "../protocol/messages.js";
-import { queueOption } from "../remote/options.js";
 import { FairQueue } from "../serve/fair-queue.js";
 import { Inbound } from "../serve/inbound.js";
 import { Intake } from "../serve/intake.js";

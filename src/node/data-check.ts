@@ -1,5 +1,5 @@
 import type { Redis } from "ioredis";
-import { type Keys, NODE_TTL_MS, nodeMismatch } from "../cluster/keys.js";
+import { type Keys, NODE_TTL_MS, nodeMismatch } from "../backend/cluster/keys.js";
 import type { Backend, Description, SelectionRequest } from "../records/backend.js";
 
 const REMEMBERED = 256;

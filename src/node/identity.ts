@@ -1,4 +1,4 @@
-import type { Identity } from "../cluster/keys.js";
+import type { Identity } from "../backend/cluster/keys.js";
 import { canonicalJson } from "../core/json.js";
 import { VERSION } from "../core/version.js";
 import { type ResolvedEnv, resolveEnv } from "../env/resolve.js";

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
 import type { Redis } from "ioredis";
-import { type Identity, jobSchema, type Keys, mismatchOf } from "../cluster/keys.js";
-import { post } from "../cluster/mail.js";
+import { type Identity, jobSchema, type Keys, mismatchOf } from "../backend/cluster/keys.js";
+import { post } from "../backend/cluster/mail.js";
+import { BackendServer } from "../backend/protocol/backend-server.js";
+import type { FromServer, RequestFrame } from "../backend/protocol/messages.js";
+import { type FromHost, toHostSchema } from "../backend/protocol/network.js";
 import { RollpoolError } from "../core/errors.js";
-import { BackendServer } from "../protocol/backend-server.js";
-import type { FromServer, RequestFrame } from "../protocol/messages.js";
-import { type FromHost, toHostSchema } from "../protocol/network.js";
 import type { Inbound } from "../serve/inbound.js";
 import type { Share } from "../serve/share.js";
 import type { DataCheck } from "./data-check.js";

@@ -1,6 +1,6 @@
+import type { PoolEvents, PoolStats } from "../backend/pool/events.js";
 import { envToLoad } from "../client/arguments.js";
 import { check } from "../core/validation.js";
-import type { PoolEvents, PoolStats } from "../pool/events.js";
 import { type ServerOptions, serverOptionsSchema } from "./options.js";
 import type { Started } from "./start.js";
 

@@ -1,10 +1,17 @@
 import type { WebSocket } from "ws";
+import { BackendServer } from "../backend/protocol/backend-server.js";
+import { decodeFrame, FrameReader, FrameWriter } from "../backend/protocol/frames.js";
+import { CAPABILITIES, type FromServer, PROTOCOL_VERSION } from "../backend/protocol/messages.js";
+import {
+  CHUNK_BYTES,
+  chunksOf,
+  FRAMES_PATH,
+  type FromHost,
+  type ToHost,
+  toHostSchema,
+} from "../backend/protocol/network.js";
 import { RollpoolError, wrapError } from "../core/errors.js";
 import { check } from "../core/validation.js";
-import { BackendServer } from "../protocol/backend-server.js";
-import { decodeFrame, FrameReader, FrameWriter } from "../protocol/frames.js";
-import { CAPABILITIES, type FromServer, PROTOCOL_VERSION } from "../protocol/messages.js";
-import { CHUNK_BYTES, chunksOf, FRAMES_PATH, type FromHost, type ToHost, toHostSchema } from "../protocol/network.js";
 import type { Host, Protocol } from "./host.js";
 import { Outbox } from "./outbox.js";
 import type { Share } from "./share.js";

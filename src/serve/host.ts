@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { WebSocket } from "ws";
+import type { Pool } from "../backend/pool/pool.js";
 import { RollpoolError } from "../core/errors.js";
-import type { Pool } from "../pool/pool.js";
 import type { Call, CallSettings } from "../records/backend.js";
 import type { Session } from "../records/session.js";
 import { CallScope } from "../run/call-scope.js";

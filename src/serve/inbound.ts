@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { modelAddress, type NetworkRoute, settingsSchema } from "../backend/protocol/network.js";
 import { RollpoolError } from "../core/errors.js";
 import { toJson, tryParseJson } from "../core/json.js";
 import type { Limits } from "../core/limits.js";
 import { check, wholeNumber } from "../core/validation.js";
-import { modelAddress, type NetworkRoute, settingsSchema } from "../protocol/network.js";
 import type { CallSettings, EnvInfo, HttpRoute, Member, ModelRoute } from "../records/backend.js";
 import { checkRow } from "../records/input.js";
 import { toMessages } from "../records/messages.js";

@@ -1,5 +1,5 @@
 import type { Registry } from "prom-client";
-import type { PoolStats } from "../pool/events.js";
+import type { PoolStats } from "../backend/pool/events.js";
 import type { Host, Protocol } from "./host.js";
 import { sendJson } from "./http.js";
 

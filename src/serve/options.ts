@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { type PoolOptions, poolOptionsSchema } from "../backend/pool/options.js";
 import { tokenOptions } from "../core/token.js";
 import { durationMs, wholeNumber } from "../core/validation.js";
-import { type PoolOptions, poolOptionsSchema } from "../pool/options.js";
 import { callOptionsSchema, type ModelChoice } from "../run/options.js";
 
 export interface AllowedModel {

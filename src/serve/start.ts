@@ -1,5 +1,5 @@
-import { Pool } from "../pool/pool.js";
-import type { EnvToLoad } from "../pool/supervisor.js";
+import { Pool } from "../backend/pool/pool.js";
+import type { EnvToLoad } from "../backend/pool/supervisor.js";
 import { callsProtocol } from "./calls/protocol.js";
 import { framesProtocol } from "./frames-protocol.js";
 import { Guard } from "./guard.js";

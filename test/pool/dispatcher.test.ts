@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Dispatcher, type Job, type Rules } from "../../dist/src/pool/dispatcher.js";
+import { Dispatcher, type Job, type Rules } from "../../dist/src/backend/pool/dispatcher.js";
 
 /** Poison kills its worker. A mine is answered, and kills its worker later. */
 type Kind = "healthy" | "poison" | "mine";

@@ -4,7 +4,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { PoolOptions, RolloutResult } from "rollpool";
 import { expect, onTestFinished } from "vitest";
-import type { PoolEvents } from "../../dist/src/pool/events.js";
+import type { PoolEvents } from "../../dist/src/backend/pool/events.js";
 import { loadPool } from "../support/backends.js";
 import { startModel } from "../support/model-server.js";
 import { fixture, scratchDir } from "../support/scratch.js";

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { decodeFrame, encodeFrames, FrameReader, FrameWriter } from "../../dist/src/protocol/frames.js";
+import { decodeFrame, encodeFrames, FrameReader, FrameWriter } from "../../dist/src/backend/protocol/frames.js";
 
 const seeded = { seed: 20_240_607, numRuns: 500 };
 const text = fc.string({ unit: "grapheme", maxLength: 200 });

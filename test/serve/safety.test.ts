@@ -3,7 +3,7 @@ import { request } from "node:http";
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { WebSocket } from "ws";
-import { decodeFrame, encodeFrames, FrameReader } from "../../dist/src/protocol/frames.js";
+import { decodeFrame, encodeFrames, FrameReader } from "../../dist/src/backend/protocol/frames.js";
 import { baseline, never, refusal, SCRIPTED } from "../conformance/suite.js";
 import { connect, startHost } from "../support/backends.js";
 import { send, startModel } from "../support/model-server.js";

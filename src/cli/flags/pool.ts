@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { PoolOptions } from "../../pool/options.js";
+import type { PoolOptions } from "../../backend/pool/options.js";
 import { flag, oneOf, type Reader, seconds, toMs, whole } from "./values.js";
 
 export interface PoolFlags {

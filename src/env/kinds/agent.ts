@@ -2,7 +2,7 @@ import { RollpoolError } from "../../core/errors.js";
 import { isObject } from "../../core/json.js";
 import { check, functionOf } from "../../core/validation.js";
 import type { AnyRow, Context, ModelHandle } from "../../records/context.js";
-import { type ClientOptions, clientOptionsFor } from "../agent/fetch.js";
+import { type ClientOptions, clientOptionsFor } from "../../rollout/drivers/agent-fetch.js";
 import { type Agent, define, type EnvDefinition, type EnvOptions, envOptionsSchema } from "../definition.js";
 import { type TurnOptions, turnOptions } from "./turns.js";
 

@@ -1,11 +1,11 @@
 // Whole calls as JSON, for clients that should not repeat a run's ordering and statistics. See docs/python.md.
 import type { WebSocket } from "ws";
 import { z } from "zod";
+import { exchangeSchema } from "../../backend/protocol/network.js";
 import { BackendEnvironment } from "../../client/backend-environment.js";
 import { cancelled, RollpoolError, wrapError } from "../../core/errors.js";
 import { jsonObjectSchema } from "../../core/json.js";
 import { check, suggest, wholeNumber } from "../../core/validation.js";
-import { exchangeSchema } from "../../protocol/network.js";
 import type { Host, Protocol } from "../host.js";
 import { parseBounded } from "../json.js";
 import { Outbox } from "../outbox.js";

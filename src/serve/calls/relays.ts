@@ -1,5 +1,5 @@
+import { modelAddress } from "../../backend/protocol/network.js";
 import { redactUrls } from "../../core/redact.js";
-import { modelAddress } from "../../protocol/network.js";
 import type { Exchange, Relay } from "../../records/backend.js";
 import { Routed } from "../../run/routes.js";
 import type { Host } from "../host.js";

@@ -1,0 +1,213 @@
+import { Abort } from "../../core/abort.js";
+import { cancelled, closed, failedBecause, readDifferently, wrapError } from "../../core/errors.js";
+import { checkSize, type Limits, tooManyGroups } from "../../core/limits.js";
+import { Datasets } from "../../dataset/datasets.js";
+import type { BuildWatch } from "../../dataset/source.js";
+import type { LoadedEnv } from "../../env/load.js";
+import { specFor } from "../../env/sources.js";
+import { Connections } from "../../model/connections.js";
+import { socketsPerProcess } from "../../model/open-files.js";
+import {
+  type Backend,
+  type Call,
+  type DescribeRequest,
+  type Description,
+  type EnvInfo,
+  type GroupRequest,
+  type Member,
+  secretsOf,
+} from "../../records/backend.js";
+import { ModelDirectory } from "../../rollout/call-models.js";
+import { SharedLoop } from "../../rollout/deadline.js";
+import { recordError } from "../../rollout/failure.js";
+import { runGroup } from "../../rollout/group.js";
+import type { GroupScope } from "../../rollout/group-scope.js";
+import { LocalSession } from "../../rollout/session.js";
+import { SessionRows } from "./session-rows.js";
+
+interface LocalOptions {
+  limits: Limits;
+  workerId: string;
+  /** Told when a dataset build becomes, or stops being, the only thing that can keep this loop busy. */
+  onBuilding?: (building: boolean) => void;
+  onProgress?: () => void;
+}
+
+const PAGE_LENGTH = 2 ** 20;
+
+/** Runs one environment on this event loop: in the caller's process, or as the inside of a worker. */
+export class LocalBackend implements Backend {
+  readonly info: EnvInfo;
+  readonly limits: Limits;
+  readonly #env: LoadedEnv;
+  readonly #options: LocalOptions;
+  readonly #connections: Connections;
+  readonly #models: ModelDirectory;
+  readonly #datasets: Datasets;
+  readonly #loop: SharedLoop;
+  readonly #requests = new Map<string, { abort: Abort; settled: Promise<unknown> }>();
+  readonly #sessions = new Map<string, { session: LocalSession; call: Call }>();
+  readonly #sessionRows: SessionRows;
+  #builds = 0;
+  #building = false;
+  #closing: Promise<void> | undefined;
+
+  constructor(env: LoadedEnv, options: LocalOptions) {
+    this.info = env.info;
+    this.limits = options.limits;
+    this.#env = env;
+    this.#options = options;
+    this.#loop = new SharedLoop(options.onProgress);
+    this.#connections = new Connections(this.limits);
+    this.#models = new ModelDirectory(this.limits, this.#connections);
+    this.#datasets = new Datasets(env.spec, this.limits, this.#watch);
+    this.#sessionRows = new SessionRows(this.#datasets);
+  }
+
+  buildDatasets(): Promise<void> {
+    return this.#datasets.buildAll();
+  }
+
+  maxSockets(): number {
+    return socketsPerProcess();
+  }
+
+  describe(requestId: string, request: DescribeRequest): Promise<Description> {
+    return this.#serve(requestId, (abort) => abort.race(this.#datasets.describe(request)));
+  }
+
+  getRows(requestId: string, call: Call, offset: number): Promise<string> {
+    return this.#serve(requestId, async (abort) => {
+      const rows: string[] = [];
+      const pageLength = Math.min(PAGE_LENGTH, this.limits.maxFrameBytes / 8);
+      for (let length = 0; offset + rows.length < (call.settings.selection?.count ?? 0) && length < pageLength; ) {
+        const text = JSON.stringify((await abort.race(this.#datasets.row(call, offset + rows.length))).row);
+        length += text.length;
+        rows.push(text);
+      }
+      const page = `[${rows.join(",")}]`;
+      checkSize(page, "A page of rows", this.limits, "maxFrameBytes");
+      return page;
+    });
+  }
+
+  runGroup(requestId: string, call: Call, request: GroupRequest, attempt = 1): Promise<Buffer> {
+    return this.#serve(requestId, async (abort) => {
+      const members: Member[] =
+        "members" in request ? JSON.parse(request.members) : await abort.race(this.#members(call, request));
+      const labels = { workerId: this.#options.workerId, attempt, secrets: this.#env.secrets };
+      return this.#busy(() => runGroup(this.#scope(call, members, abort), members, request, labels));
+    });
+  }
+
+  /** Keeps a session open for `step`, until it is cancelled. Rejects once it has been cleaned up. */
+  holdSession(requestId: string, call: Call): Promise<never> {
+    return this.#serve(requestId, async (abort) => {
+      const session = new LocalSession({
+        limits: this.limits,
+        row: ({ split = this.#env.spec.dataset ? "train" : "eval", index, source }) =>
+          abort.race(this.#sessionRows.get(split, index, source)),
+        scope: (row) => this.#scope(call, [row], new Abort()),
+        busy: (work) => this.#busy(work),
+      });
+      this.#sessions.set(requestId, { session, call });
+      await new Promise<void>((resolve) => abort.on(resolve));
+      this.#sessions.delete(requestId);
+      await session.close(abort.reason ?? closed());
+      throw abort.reason;
+    });
+  }
+
+  /** Takes a `SessionCommand` and gives a `SessionReply` or `{ error }`, as JSON. Never rejects. */
+  async step(requestId: string, command: string): Promise<string> {
+    const open = this.#sessions.get(requestId);
+    try {
+      if (!open) throw closed();
+      const reply = JSON.stringify(await open.session.handle(JSON.parse(command)));
+      checkSize(reply, "The step's result", this.limits, "maxFrameBytes");
+      return reply;
+    } catch (thrown) {
+      const secrets = [...this.#env.secrets, ...(open ? secretsOf(open.call.settings) : [])];
+      const { code, message } = recordError(wrapError(thrown, "ENV_ERROR", "The environment failed"), secrets);
+      return JSON.stringify({ error: { name: "RollpoolError", code, message, stack: null, cause: null } });
+    }
+  }
+
+  #scope(call: Call, members: readonly Pick<Member, "row">[], abort: Abort): GroupScope {
+    const spec = specFor(this.#env.spec, members);
+    const models = this.#models.of(call, spec);
+    return { spec, settings: call.settings, models, limits: this.limits, loop: this.#loop, abort };
+  }
+
+  async #busy<T>(work: () => Promise<T>): Promise<T> {
+    this.#loop.enter();
+    this.#reportBuilding();
+    try {
+      return await work();
+    } finally {
+      this.#loop.leave();
+      this.#reportBuilding();
+    }
+  }
+
+  async #members(call: Call, request: Extract<GroupRequest, { hash: string }>): Promise<Member[]> {
+    const { group, position = group, hash, size, unique } = request;
+    const found = await this.#datasets.row(call, position);
+    if (found.hash !== hash) throw readDifferently();
+    return new Array<Member>(size).fill({ position: group, row: found.row, hash, unique });
+  }
+
+  readonly #watch: BuildWatch = async (work, whole) => {
+    this.#builds++;
+    this.#reportBuilding(whole);
+    try {
+      return await work();
+    } finally {
+      this.#builds--;
+      this.#reportBuilding();
+    }
+  };
+
+  /** A reward that spins while a file is being read is still a stall, so a build beside groups counts only at its start. */
+  #reportBuilding(starting = false): void {
+    const building = this.#builds > 0 && (starting || this.#loop.groups === 0);
+    if (building !== this.#building) this.#options.onBuilding?.(building);
+    this.#building = building;
+  }
+
+  #serve<T>(requestId: string, work: (abort: Abort) => Promise<T>): Promise<T> {
+    if (this.#closing) return Promise.reject(closed());
+    if (this.#requests.size >= this.limits.maxPendingGroups) return Promise.reject(tooManyGroups(this.limits));
+    const abort = new Abort();
+    const result = work(abort);
+    const forget = (): boolean => this.#requests.delete(requestId);
+    this.#requests.set(requestId, { abort, settled: result.then(forget, forget) });
+    return result;
+  }
+
+  cancel(requestId: string): void {
+    this.#requests.get(requestId)?.abort.abort(cancelled());
+  }
+
+  release(call: Call): void {
+    this.#datasets.release(call.id);
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= this.#close();
+    return this.#closing;
+  }
+
+  async #close(): Promise<void> {
+    const requests = [...this.#requests.values()];
+    for (const { abort } of requests) abort.abort(closed());
+    await Promise.all(requests.map(({ settled }) => settled));
+    this.#datasets.close();
+    await this.#connections.close();
+    try {
+      await this.#env.spec.close?.();
+    } catch (thrown) {
+      throw failedBecause("ENV_ERROR", "The environment's close hook failed", thrown);
+    }
+  }
+}

@@ -1,0 +1,63 @@
+import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { Socket } from "node:net";
+import { fileURLToPath } from "node:url";
+import type { Link, LinkEvents } from "./link.js";
+import { startReaper, WORKER_TAG } from "./reaper.js";
+
+const ENTRY = fileURLToPath(new URL("../../../workers/process.js", import.meta.url));
+/** The caller's other flags, such as `--inspect` or a test runner's, would break a worker. */
+const INHERITED_FLAG = /^--(max[-_]old[-_]space[-_]size=|stack[-_]size=|enable-source-maps$)/;
+/** How long a dead worker's pipes may stay open, held by something that escaped. */
+const DRAIN_MS = 500;
+
+export function startProcess(events: LinkEvents): Link {
+  // Its own process group keeps a terminal's Ctrl-C from it, and lets one signal reach all that it starts.
+  const grouped = process.platform !== "win32";
+  const tag = randomUUID();
+  const child = spawn(process.execPath, [...process.execArgv.filter((flag) => INHERITED_FLAG.test(flag)), ENTRY], {
+    stdio: ["ignore", "pipe", "pipe", "pipe", "pipe"],
+    detached: grouped,
+    env: { ...process.env, [WORKER_TAG]: tag },
+  });
+  const { pid } = child;
+  const reap = grouped && pid !== undefined ? startReaper(pid, tag) : undefined;
+  const pipes = Array.from(child.stdio ?? [], (pipe) =>
+    pipe instanceof Socket ? pipe.on("error", () => {}).unref() : undefined,
+  );
+  const [, stdout, stderr, channel, traces] = pipes;
+  child.unref();
+
+  let lastTraces = Buffer.alloc(4);
+  for (const stream of [stdout, stderr]) stream?.setEncoding("utf8").on("data", events.output);
+  channel?.on("data", events.data);
+  traces?.on("data", (chunk) => {
+    lastTraces = Buffer.concat([lastTraces, chunk]).subarray(-4);
+  });
+
+  let exited = false;
+  const kill = (): void => {
+    try {
+      if (!exited && pid !== undefined) process.kill(grouped ? -pid : pid, "SIGKILL");
+    } catch {
+      // Nothing is left in the group.
+    }
+  };
+  const drained = new Promise<unknown>((resolve) => child.on("close", resolve));
+  const onExit = async (how: string): Promise<void> => {
+    if (exited) return;
+    kill();
+    exited = true;
+    let timer: NodeJS.Timeout | undefined;
+    // The immediate lets pipes be read first, after a turn in which the caller's own loop was blocked.
+    const late = new Promise((resolve) => (timer = setTimeout(() => setImmediate(resolve), DRAIN_MS)));
+    await Promise.race([Promise.all([reap?.(), drained]), late]);
+    clearTimeout(timer);
+    for (const pipe of pipes) pipe?.destroy();
+    events.exit(how, lastTraces.readUInt32BE());
+  };
+  child.on("exit", (code, signal) => onExit(signal ? `was killed by ${signal}` : `exited with code ${code}`));
+  child.on("error", (error) => onExit(`could not be started (${error.message})`));
+
+  return { pid, write: (bytes) => channel?.write(bytes), end: () => channel?.end(), kill };
+}

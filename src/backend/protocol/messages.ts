@@ -1,0 +1,71 @@
+import type { ErrorRecord } from "../../core/errors.js";
+import type { JsonObject } from "../../core/json.js";
+import type { Limits } from "../../core/limits.js";
+import type { DescribeRequest, Description, Exchange, GroupRequest } from "../../records/backend.js";
+
+export const PROTOCOL_VERSION = 1;
+/** The requests that this release can serve. */
+export const CAPABILITIES = ["describe", "get_rows", "run_group", "cancel", "model_call"];
+
+export interface WorkerConfig {
+  worker_id: string;
+  env: { id: string; file: string; builtIn: boolean; plan?: string };
+  args: JsonObject;
+  limits: Limits;
+  eager: boolean;
+  beat_ms: number;
+  max_memory_bytes: number | null;
+}
+
+export type Request =
+  | { op: "describe"; body: DescribeRequest }
+  | { op: "get_rows"; body: { call_id: string; offset: number } }
+  | { op: "run_group"; body: { call_id: string; group: GroupRequest } };
+
+interface Numbered {
+  request_id: string;
+  attempt: number;
+  /** Asks a worker to note this number, where the pool can read it, whenever this request's code is about to run. */
+  trace?: number;
+}
+export type RequestFrame = Request & Numbered;
+
+/** What a worker and a host both take. */
+export type ToServer =
+  | RequestFrame
+  // `settings` is `CallSettings` as JSON.
+  | { op: "open"; body: { call_id: string; settings: string } }
+  | { op: "release"; body: { call_id: string } }
+  | { op: "cancel"; request_id: string }
+  | { op: "model_reply"; request_id: string; body: Exchange };
+
+export type Answer = Buffer | string | Description;
+
+export type FromServer =
+  | { op: "result"; request_id: string; attempt: number; body: Answer }
+  | { op: "error"; request_id: string; attempt: number; body: ErrorRecord }
+  | { op: "model_call"; request_id: string; body: { call_id: string; role: string; request: string } }
+  | { op: "cancel"; request_id: string };
+
+/** Holds a session open until it is cancelled. Its steps carry its `request_id`. */
+export type SessionRequest = { op: "session"; body: { call_id: string } };
+
+export type ToWorker =
+  | ToServer
+  | (SessionRequest & Numbered)
+  // A `SessionCommand` as JSON.
+  | { op: "step"; request_id: string; body: string }
+  // `config` is `WorkerConfig` as JSON.
+  | { op: "start"; body: { protocol: number; config: string } }
+  | { op: "close" };
+
+export type FromWorker =
+  | FromServer
+  // `info` is `EnvInfo` as JSON.
+  | { op: "ready"; body: { protocol: number; capabilities: string[]; info: string } }
+  | { op: "start_failed"; body: ErrorRecord }
+  // A `SessionReply`, or `{ error }`, as JSON.
+  | { op: "stepped"; request_id: string; body: string }
+  | { op: "beat"; body: { memory_bytes: number; busy_ms: number; idle_ms: number } }
+  | { op: "building"; body: boolean }
+  | { op: "closed"; body: ErrorRecord | null };

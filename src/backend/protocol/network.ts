@@ -1,0 +1,142 @@
+// What crosses a network, with the schemas that each side checks it by.
+import { z } from "zod";
+import { errorRecordSchema } from "../../core/errors.js";
+import { jsonObjectSchema } from "../../core/json.js";
+import { durationMs, wholeNumber } from "../../core/validation.js";
+import { DIGEST_LENGTH } from "../../records/identity.js";
+
+/** A host's path for frames, below its base URL. */
+export const FRAMES_PATH = "/rollpool/frames";
+/** Frames are a byte stream, cut into WebSocket messages of at most this. */
+export const CHUNK_BYTES = 2 ** 18;
+
+const id = z.string().min(1).max(100);
+/** It goes back out in frames' headers, which hold 255 bytes, so its characters must be one byte each. */
+const request_id = z.string().regex(/^[ -~]{1,100}$/, "must be 1 to 100 printable ASCII characters");
+const name = z.string().max(1000);
+const attempt = wholeNumber(1);
+const split = z.enum(["train", "eval"]);
+const hash = z.string().length(DIGEST_LENGTH);
+
+const selectionSchema = z.object({
+  split,
+  shuffle_seed: z.int().nullable(),
+  count: wholeNumber(1),
+  total: wholeNumber(1).nullable(),
+  held: z.boolean(),
+});
+
+/** There is no room in it for a key, a header or a variable's name. */
+const routeSchema = z.object({
+  /** `host` asks the other side to call `base_url` itself, which its operator must have allowed. */
+  via: z.enum(["host", "relay"]),
+  model: name,
+  base_url: z.string().max(4000).nullable(),
+  max_retries: wholeNumber(0),
+  key_advice: name.optional(),
+});
+export type NetworkRoute = z.infer<typeof routeSchema>;
+
+export const settingsSchema = z.object({
+  run_id: id,
+  policy: z.union([routeSchema, z.literal("baseline")]).nullable(),
+  replicas: z.array(routeSchema).max(256),
+  models: z.record(name, routeSchema),
+  paced: z.boolean(),
+  adaptive: z.boolean(),
+  sampling_overrides: jsonObjectSchema,
+  timeout_ms: durationMs,
+  max_total_tokens: wholeNumber(1).nullable(),
+  return_tokens: z.boolean(),
+  env_seed: z.int(),
+  state_columns: z.array(name).max(1000),
+  selection: selectionSchema.nullable(),
+});
+export type NetworkSettings = z.infer<typeof settingsSchema>;
+
+export const exchangeSchema = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("reply"), status: z.int(), headers: z.record(name, z.string()), body: z.string() }),
+  z.object({ kind: z.literal("unreachable"), code: name.nullable(), message: z.string() }),
+  z.object({ kind: z.literal("threw"), code: name, message: z.string() }),
+]);
+
+const numbered = { request_id, attempt };
+const group = wholeNumber(0);
+
+export const toHostSchema = z.discriminatedUnion("op", [
+  z.object({ op: z.literal("hello"), body: z.object({ protocol: z.int() }) }),
+  z.object({ op: z.literal("open"), body: z.object({ call_id: id, settings: z.string().max(2 ** 22) }) }),
+  z.object({ op: z.literal("release"), body: z.object({ call_id: id }) }),
+  z.object({ op: z.literal("cancel"), request_id }),
+  z.object({ op: z.literal("model_reply"), request_id, body: exchangeSchema }),
+  z.object({
+    op: z.literal("describe"),
+    ...numbered,
+    body: z.object({
+      selection: z.object({ split, shuffle_seed: z.int().nullable(), limit: wholeNumber(1).nullable() }),
+      offset: wholeNumber(0),
+    }),
+  }),
+  z.object({ op: z.literal("get_rows"), ...numbered, body: z.object({ call_id: id, offset: wholeNumber(0) }) }),
+  z.object({
+    op: z.literal("run_group"),
+    ...numbered,
+    body: z.object({
+      call_id: id,
+      group: z.union([
+        z.object({ group, hash, size: wholeNumber(1, 65_536), position: wholeNumber(0).optional() }),
+        z.object({ group, members: z.string() }),
+      ]),
+    }),
+  }),
+]);
+export type ToHost = z.infer<typeof toHostSchema>;
+
+const descriptionSchema = z.object({
+  selection: selectionSchema,
+  fingerprint: z.string(),
+  hashes: z.string(),
+  sources: z.string(),
+});
+
+export const fromHostSchema = z.discriminatedUnion("op", [
+  z.object({
+    op: z.literal("ready"),
+    body: z.object({
+      protocol: z.int(),
+      capabilities: z.array(z.string()),
+      /** `EnvInfo` and `Limits`, as JSON. */
+      info: z.string(),
+      limits: z.string(),
+      /** The base URLs that it calls itself. */
+      allowed_models: z.array(z.string()),
+    }),
+  }),
+  /** Its last frame. */
+  z.object({ op: z.literal("refused"), body: z.object({ code: z.string(), message: z.string() }) }),
+  /** `PoolStats` as JSON. */
+  z.object({ op: z.literal("beat"), body: z.string() }),
+  z.object({
+    op: z.literal("result"),
+    ...numbered,
+    body: z.union([z.instanceof(Buffer), z.string(), descriptionSchema]),
+  }),
+  z.object({ op: z.literal("error"), ...numbered, body: errorRecordSchema }),
+  z.object({
+    op: z.literal("model_call"),
+    request_id,
+    body: z.object({ call_id: id, role: name, request: z.string() }),
+  }),
+  z.object({ op: z.literal("cancel"), request_id }),
+]);
+export type FromHost = z.infer<typeof fromHostSchema>;
+
+/** One spelling for each endpoint, with no credentials. */
+export function modelAddress(baseUrl: string): string {
+  const { origin, pathname } = new URL(baseUrl);
+  return origin + pathname.replace(/\/+$/, "").replace(/\/chat\/completions$/, "");
+}
+
+export function* chunksOf(bytes: Buffer): Generator<Buffer> {
+  for (let at = 0; at < bytes.length; at += CHUNK_BYTES) yield bytes.subarray(at, at + CHUNK_BYTES);
+}

@@ -1,0 +1,124 @@
+import type { IncomingMessage } from "node:http";
+import { WebSocket } from "ws";
+import { messageOf, RollpoolError, textProperty, wrapError } from "../../core/errors.js";
+import { isObject, tryParseJson } from "../../core/json.js";
+import { MAX_BYTES } from "../../core/limits.js";
+import { check } from "../../core/validation.js";
+import { decodeFrame, FrameReader, FrameWriter } from "../protocol/frames.js";
+import { PROTOCOL_VERSION, type ToServer } from "../protocol/messages.js";
+import { CHUNK_BYTES, chunksOf, FRAMES_PATH, type FromHost, fromHostSchema, type ToHost } from "../protocol/network.js";
+
+export interface Address {
+  /** With no credentials, to be shown. */
+  base: string;
+  token: string | undefined;
+}
+
+interface ConnectionEvents {
+  frame(frame: Exclude<FromHost, { op: "refused" }>): void;
+  /** Once. `HOST_UNAVAILABLE` is the only code that is worth another try. */
+  ended(error: RollpoolError): void;
+}
+
+const HANDSHAKE_MS = 10_000;
+const TICK_MS = 1000;
+/** A host beats every two seconds. Ticks are counted, so a blocked caller or a sleeping machine blames nobody. */
+const MAX_SILENT_TICKS = 20;
+
+export function readAddress(given: string | URL, token: string | undefined): Address {
+  const url = URL.canParse(String(given)) ? new URL(given) : undefined;
+  if (!url || !/^(http|ws)s?:$/.test(url.protocol))
+    throw new RollpoolError("INVALID_OPTIONS", "A host's address is a URL such as http://127.0.0.1:8000.");
+  if (url.username || url.password || url.search)
+    throw new RollpoolError(
+      "INVALID_OPTIONS",
+      "A host's URL takes no login and no query. Put its token in ROLLPOOL_TOKEN.",
+    );
+  return { base: `${url.protocol}//${url.host}${url.pathname.replace(/\/+$/, "")}`, token };
+}
+
+/** One socket to a host. Once it is open, it never keeps the caller alive. */
+export class Connection {
+  readonly #address: Address;
+  readonly #events: ConnectionEvents;
+  readonly #socket: WebSocket;
+  readonly #reader = new FrameReader(MAX_BYTES);
+  readonly #writer: FrameWriter<ToServer | ToHost>;
+  readonly #timer = setInterval(() => this.#tick(), TICK_MS).unref();
+  #silentTicks = 0;
+  #ended = false;
+
+  constructor(address: Address, events: ConnectionEvents) {
+    this.#address = address;
+    this.#events = events;
+    const socket = new WebSocket(address.base + FRAMES_PATH, {
+      headers: address.token ? { authorization: `Bearer ${address.token}` } : {},
+      handshakeTimeout: HANDSHAKE_MS,
+      perMessageDeflate: false,
+      maxPayload: CHUNK_BYTES,
+    });
+    this.#socket = socket;
+    this.#writer = new FrameWriter((bytes) => {
+      for (const chunk of chunksOf(bytes)) socket.send(chunk, () => {});
+    });
+    socket.on("upgrade", (response) => response.socket.unref());
+    socket.on("open", () => this.send({ op: "hello", body: { protocol: PROTOCOL_VERSION } }));
+    socket.on("message", (data: Buffer) => this.#receive(data));
+    socket.on("unexpected-response", (_, response) => void this.#refused(response));
+    socket.on("error", (error) => this.#unavailable(`cannot be reached: ${messageOf(error)}`));
+    socket.on("close", () => this.#unavailable("closed the connection"));
+  }
+
+  /** Only once the host has said `ready`. */
+  send(frame: ToServer | ToHost): void {
+    if (!this.#ended) this.#writer.send(frame);
+  }
+
+  end(error: RollpoolError): void {
+    if (this.#ended) return;
+    this.#ended = true;
+    clearInterval(this.#timer);
+    this.#socket.terminate();
+    this.#events.ended(error);
+  }
+
+  #receive(chunk: Buffer): void {
+    this.#silentTicks = 0;
+    try {
+      for (const raw of this.#reader.push(chunk)) {
+        const frame = check(
+          fromHostSchema,
+          decodeFrame(raw),
+          "PROTOCOL_ERROR",
+          "The host sent a frame that is not valid",
+        );
+        if (frame.op === "refused") throw new RollpoolError(frame.body.code, frame.body.message);
+        if (!this.#ended) this.#events.frame(frame);
+      }
+    } catch (thrown) {
+      this.end(wrapError(thrown, "PROTOCOL_ERROR", "The host's answer could not be read"));
+    }
+  }
+
+  async #refused(response: IncomingMessage): Promise<void> {
+    const chunks = await response
+      .take(1)
+      .toArray()
+      .catch(() => []);
+    const body = tryParseJson(chunks.join(""));
+    const { statusCode: status = 0 } = response;
+    const said = textProperty(isObject(body) ? body.error : undefined, "message")?.slice(0, 500);
+    const why = said ?? `HTTP ${status}. Check that it is a rollpool host.`;
+    if (status >= 500 || status === 429) this.#unavailable(`takes no connection now: ${why.replace(/\.$/, "")}`);
+    else
+      this.end(new RollpoolError("HOST_REFUSED", `The host at ${this.#address.base} refused the connection: ${why}`));
+  }
+
+  #unavailable(what: string): void {
+    this.end(new RollpoolError("HOST_UNAVAILABLE", `The host at ${this.#address.base} ${what}.`));
+  }
+
+  #tick(): void {
+    if (++this.#silentTicks > MAX_SILENT_TICKS) this.#unavailable(`has been silent for ${MAX_SILENT_TICKS} s`);
+  }
+}
