@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Answers } from "../src/view/portable/shapes.js";
+import type { Answers } from "../src/analysis/view/portable/shapes.js";
 import { offlineRoutes, report } from "./offline.js";
 
 const RETRY_MS = 2000;

@@ -1,6 +1,6 @@
 import { useEffect, useRef } from "preact/hooks";
 import uPlot from "uplot";
-import { figure } from "../src/report/text.js";
+import { figure } from "../src/analysis/report/text.js";
 import type { Interval } from "../src/store/statistics/interval.js";
 import { useDark } from "./theme.js";
 

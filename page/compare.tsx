@@ -1,5 +1,5 @@
-import type { ComparedRun, Comparison, Difference, Place } from "../src/compare/comparison.js";
-import { count, counted, figure } from "../src/report/text.js";
+import type { ComparedRun, Comparison, Difference, Place } from "../src/analysis/compare/comparison.js";
+import { count, counted, figure } from "../src/analysis/report/text.js";
 import { linkTo, linkWith, only } from "./address.js";
 import { useAnswer } from "./ask.js";
 import { report } from "./offline.js";

@@ -1,7 +1,7 @@
 // Ids, names and messages all come from a model, an environment or a dataset. Showing control characters as escapes here,
 // for every element, means that no screen can forget to.
 import { options } from "preact";
-import { plainText } from "../src/report/text.js";
+import { plainText } from "../src/analysis/report/text.js";
 
 const SHOWN_PROPS = ["children", "title", "aria-label"];
 

@@ -1,7 +1,7 @@
 // A report answers the page's questions from the data that it carries, with the server's own code.
-import { Columns } from "../src/view/portable/columns.js";
-import { Rollouts } from "../src/view/portable/rollouts.js";
-import type { Answers, Embedded } from "../src/view/portable/shapes.js";
+import { Columns } from "../src/analysis/view/portable/columns.js";
+import { Rollouts } from "../src/analysis/view/portable/rollouts.js";
+import type { Answers, Embedded } from "../src/analysis/view/portable/shapes.js";
 
 const text = document.getElementById("report")?.textContent;
 export const report: Embedded | undefined = text ? JSON.parse(text) : undefined;

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
-import { figure, percent } from "../src/report/text.js";
+import { figure, percent } from "../src/analysis/report/text.js";
+import type { Status } from "../src/analysis/view/portable/shapes.js";
 import type { Interval } from "../src/store/statistics/interval.js";
-import type { Status } from "../src/view/portable/shapes.js";
 import type { Asked } from "./ask.js";
 
 export function signed(value: number | null): string {

@@ -1,6 +1,6 @@
 import { useEffect } from "preact/hooks";
-import { count, counted, figure } from "../src/report/text.js";
-import type { ListedRun } from "../src/view/portable/shapes.js";
+import { count, counted, figure } from "../src/analysis/report/text.js";
+import type { ListedRun } from "../src/analysis/view/portable/shapes.js";
 import { linkTo, replaceWith } from "./address.js";
 import { useAnswer } from "./ask.js";
 import { Field } from "./field.js";

@@ -1,4 +1,4 @@
-import { count, figure } from "../src/report/text.js";
+import { count, figure } from "../src/analysis/report/text.js";
 import { linkTo, only } from "./address.js";
 import { useAnswer } from "./ask.js";
 import { Chart } from "./chart.js";

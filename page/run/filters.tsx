@@ -1,4 +1,4 @@
-import { FILTERS } from "../../src/view/portable/select.js";
+import { FILTERS } from "../../src/analysis/view/portable/select.js";
 import { linkWith, replaceWith } from "../address.js";
 import { Field } from "../field.js";
 import { useKeys } from "../keys.js";

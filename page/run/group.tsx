@@ -1,7 +1,7 @@
 import { useEffect, useRef } from "preact/hooks";
+import { count, counted } from "../../src/analysis/report/text.js";
+import { SIDE_BY_SIDE } from "../../src/analysis/view/portable/rollouts.js";
 import type { StoredResult } from "../../src/records/result.js";
-import { count, counted } from "../../src/report/text.js";
-import { SIDE_BY_SIDE } from "../../src/view/portable/rollouts.js";
 import { linkWith, only } from "../address.js";
 import { useAnswer } from "../ask.js";
 import { Pending, Reward, Step } from "../parts.js";

@@ -1,4 +1,4 @@
-import type { Track } from "../../src/view/portable/shapes.js";
+import type { Track } from "../../src/analysis/view/portable/shapes.js";
 
 interface WorkerLanes {
   id: string;

@@ -1,8 +1,8 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
+import { clip, count, oneLine } from "../../src/analysis/report/text.js";
+import { contentOf, patternOf, reasoningOf } from "../../src/analysis/view/portable/excerpts.js";
 import type { Message } from "../../src/records/messages.js";
-import { clip, count, oneLine } from "../../src/report/text.js";
-import { contentOf, patternOf, reasoningOf } from "../../src/view/portable/excerpts.js";
 import { currentParams } from "../address.js";
 
 const FOLD_AT = 6000;

@@ -1,6 +1,6 @@
-import { count } from "../../src/report/text.js";
-import { FILTERS } from "../../src/view/portable/select.js";
-import type { Slice } from "../../src/view/portable/shapes.js";
+import { count } from "../../src/analysis/report/text.js";
+import { FILTERS } from "../../src/analysis/view/portable/select.js";
+import type { Slice } from "../../src/analysis/view/portable/shapes.js";
 import { linkWith } from "../address.js";
 import { follow, useKeys } from "../keys.js";
 import { Step } from "../parts.js";

@@ -1,4 +1,4 @@
-import type { RunView } from "../../src/view/portable/shapes.js";
+import type { RunView } from "../../src/analysis/view/portable/shapes.js";
 
 export interface RunProps {
   run: RunView;

@@ -1,5 +1,5 @@
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
-import { SIDE_BY_SIDE } from "../../src/view/portable/rollouts.js";
+import { SIDE_BY_SIDE } from "../../src/analysis/view/portable/rollouts.js";
 import { linkWith, only } from "../address.js";
 import { useAnswer } from "../ask.js";
 import { follow, useKeys } from "../keys.js";

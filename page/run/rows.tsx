@@ -1,7 +1,7 @@
 import { useEffect, useRef } from "preact/hooks";
-import { count, duration } from "../../src/report/text.js";
-import { MAX_METRIC_COLUMNS } from "../../src/view/portable/columns.js";
-import type { Row } from "../../src/view/portable/shapes.js";
+import { count, duration } from "../../src/analysis/report/text.js";
+import { MAX_METRIC_COLUMNS } from "../../src/analysis/view/portable/columns.js";
+import type { Row } from "../../src/analysis/view/portable/shapes.js";
 import { currentParams, linkWith, replaceWith } from "../address.js";
 import { useKeys } from "../keys.js";
 import { Reward, score } from "../parts.js";

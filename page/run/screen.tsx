@@ -1,5 +1,5 @@
-import { count, percent } from "../../src/report/text.js";
-import type { RunView } from "../../src/view/portable/shapes.js";
+import { count, percent } from "../../src/analysis/report/text.js";
+import type { RunView } from "../../src/analysis/view/portable/shapes.js";
 import { linkWith, only } from "../address.js";
 import { useAnswer } from "../ask.js";
 import { useKeys } from "../keys.js";

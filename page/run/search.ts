@@ -1,6 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
-import { PAGE_SIZE } from "../../src/view/portable/rollouts.js";
-import type { Row } from "../../src/view/portable/shapes.js";
+import { PAGE_SIZE } from "../../src/analysis/view/portable/rollouts.js";
+import type { Row } from "../../src/analysis/view/portable/shapes.js";
 import { ask, problemOf } from "../ask.js";
 
 /** More than this is a reason to narrow the search. */

@@ -1,5 +1,5 @@
+import { count, counted, duration, figure, percent } from "../../src/analysis/report/text.js";
 import type { Metadata } from "../../src/records/metadata.js";
-import { count, counted, duration, figure, percent } from "../../src/report/text.js";
 import { type Changes, linkWith } from "../address.js";
 import { Card, Hidden, range, Stat, score } from "../parts.js";
 import { NO_FILTERS, RELISTED } from "./filters.js";

@@ -1,6 +1,6 @@
-import { count, counted } from "../../src/report/text.js";
-import { PAGE_SIZE } from "../../src/view/portable/rollouts.js";
-import { SELECTION } from "../../src/view/portable/select.js";
+import { count, counted } from "../../src/analysis/report/text.js";
+import { PAGE_SIZE } from "../../src/analysis/view/portable/rollouts.js";
+import { SELECTION } from "../../src/analysis/view/portable/select.js";
 import { only } from "../address.js";
 import { useAnswer } from "../ask.js";
 import { Pending } from "../parts.js";

@@ -1,8 +1,8 @@
+import { counted, duration } from "../../src/analysis/report/text.js";
+import { TIMELINE_SIZE } from "../../src/analysis/view/portable/rollouts.js";
+import { SELECTION } from "../../src/analysis/view/portable/select.js";
+import type { Track } from "../../src/analysis/view/portable/shapes.js";
 import type { Span } from "../../src/records/result.js";
-import { counted, duration } from "../../src/report/text.js";
-import { TIMELINE_SIZE } from "../../src/view/portable/rollouts.js";
-import { SELECTION } from "../../src/view/portable/select.js";
-import type { Track } from "../../src/view/portable/shapes.js";
 import { linkWith, only } from "../address.js";
 import { useAnswer } from "../ask.js";
 import { Pending, Step } from "../parts.js";

@@ -1,6 +1,6 @@
+import { count, counted, duration } from "../../src/analysis/report/text.js";
 import type { Metadata } from "../../src/records/metadata.js";
 import type { StoredResult, StoredStep } from "../../src/records/result.js";
-import { count, counted, duration } from "../../src/report/text.js";
 import { Hidden, Notices, score, signed } from "../parts.js";
 import { Facts, Fold, Messages, Text } from "./message.js";
 

@@ -5,8 +5,8 @@ import { toJson } from "../core/json.js";
 import { loadModule } from "../env/load.js";
 import { builtInNames, resolveEnv } from "../env/resolve.js";
 import { isZodSchema } from "../env/tools.js";
-import type { BuiltIn } from "../report/catalog.js";
-import { parametersOf } from "../report/parameters.js";
+import type { BuiltIn } from "./print/catalog.js";
+import { parametersOf } from "./print/parameters.js";
 
 export function describeBuiltIns(): Promise<BuiltIn[]> {
   return Promise.all(builtInNames().map(describe));

@@ -1,5 +1,5 @@
-import { ClusterNode } from "../node/cluster-node.js";
-import type { AllowedModel } from "../serve/options.js";
+import type { AllowedModel } from "../serve/core/options.js";
+import { ClusterNode } from "../serve/node/cluster-node.js";
 import { poolOptions } from "./flags/pool.js";
 import { toMs } from "./flags/values.js";
 import { runService, type ServiceFlags } from "./service.js";

@@ -1,5 +1,5 @@
+import { oneLine } from "../analysis/report/text.js";
 import type { PoolEvents, PoolStats } from "../backend/pool/events.js";
-import { oneLine } from "../report/text.js";
 import { withFlagNames } from "./explain.js";
 import { log } from "./terminal.js";
 

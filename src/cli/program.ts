@@ -1,6 +1,6 @@
 import { Command } from "commander";
+import { plainText } from "../analysis/report/text.js";
 import { VERSION } from "../core/version.js";
-import { plainText } from "../report/text.js";
 import { addAudit } from "./commands/audit.js";
 import { addCheck } from "./commands/check.js";
 import { addCompare } from "./commands/compare.js";

@@ -1,5 +1,5 @@
-import { progressBar, progressLine } from "../report/progress.js";
 import type { Progress } from "../run/options.js";
+import { progressBar, progressLine } from "./print/progress.js";
 import { isLive, log, showStatus } from "./terminal.js";
 
 const REDRAW_MS = 100;

@@ -1,5 +1,5 @@
+import type { AllowedModel, ServerOptions } from "../serve/core/options.js";
 import { EnvServer } from "../serve/env-server.js";
-import type { AllowedModel, ServerOptions } from "../serve/options.js";
 import { poolOptions } from "./flags/pool.js";
 import { toMs } from "./flags/values.js";
 import { runService, type ServiceFlags } from "./service.js";

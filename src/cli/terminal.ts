@@ -1,5 +1,5 @@
 // The process has one stdout and one stderr, so this module is their one owner.
-import { plainText } from "../report/text.js";
+import { plainText } from "../analysis/report/text.js";
 
 type Done = (error?: Error | null) => void;
 

@@ -1,8 +1,6 @@
 import type { z } from "zod";
 import { closed, RollpoolError } from "../core/errors.js";
 import { check } from "../core/validation.js";
-import { type BatchFeed, Feed } from "../feed/feed.js";
-import { type BatchOptions, batchOptionsSchema } from "../feed/options.js";
 import type { Backend } from "../records/backend.js";
 import { resultsOf } from "../records/group-block.js";
 import type { DatasetRow, RolloutInput } from "../records/input.js";
@@ -10,6 +8,8 @@ import type { MessagesInput } from "../records/messages.js";
 import type { GenerateOutputs, Manifest, Metadata } from "../records/metadata.js";
 import type { RolloutResult } from "../records/result.js";
 import { CallScope } from "../run/call-scope.js";
+import { type BatchFeed, Feed } from "../run/feed/feed.js";
+import { type BatchOptions, batchOptionsSchema } from "../run/feed/options.js";
 import { addCompletions, groupRequest, planInputs, readInputs } from "../run/inputs.js";
 import {
   type CallOptions,

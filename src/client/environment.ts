@@ -1,9 +1,9 @@
-import type { BatchFeed } from "../feed/feed.js";
-import type { BatchOptions } from "../feed/options.js";
 import type { DatasetRow, RolloutInput } from "../records/input.js";
 import type { MessagesInput } from "../records/messages.js";
 import type { GenerateOutputs } from "../records/metadata.js";
 import type { RolloutResult } from "../records/result.js";
+import type { BatchFeed } from "../run/feed/feed.js";
+import type { BatchOptions } from "../run/feed/options.js";
 import type { CallOptions, EvaluateOptions, RunOptions, SelectionOptions, StreamOptions } from "../run/options.js";
 import type { RolloutStream } from "../run/stream.js";
 

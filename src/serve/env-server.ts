@@ -1,7 +1,7 @@
 import type { PoolEvents, PoolStats } from "../backend/pool/events.js";
 import { envToLoad } from "../client/arguments.js";
 import { check } from "../core/validation.js";
-import { type ServerOptions, serverOptionsSchema } from "./options.js";
+import { type ServerOptions, serverOptionsSchema } from "./core/options.js";
 import type { Started } from "./start.js";
 
 /** A pool behind one port, for any number of clients. It keeps its process alive until it is closed. */

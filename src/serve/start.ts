@@ -1,15 +1,15 @@
 import { Pool } from "../backend/pool/pool.js";
 import type { EnvToLoad } from "../backend/pool/supervisor.js";
 import { callsProtocol } from "./calls/protocol.js";
-import { framesProtocol } from "./frames-protocol.js";
-import { Guard } from "./guard.js";
-import { Host } from "./host.js";
-import { Inbound } from "./inbound.js";
-import { Listener } from "./listener.js";
-import { monitoringProtocol } from "./monitoring.js";
+import { Host } from "./core/host.js";
+import { Inbound } from "./core/inbound.js";
+import type { ServerSettings } from "./core/options.js";
+import { framesProtocol } from "./frames/protocol.js";
+import { Guard } from "./http/guard.js";
+import { Listener } from "./http/listener.js";
+import { monitoringProtocol } from "./http/monitoring.js";
 import { openEnvProtocol } from "./openenv/protocol.js";
 import { Sessions } from "./openenv/sessions.js";
-import type { ServerSettings } from "./options.js";
 
 export interface Started {
   url: string;

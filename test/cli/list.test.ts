@@ -1,8 +1,8 @@
 import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import { DESCRIPTIONS } from "../../dist/src/catalog/descriptions.js";
+import { parametersOf } from "../../dist/src/cli/print/parameters.js";
 import { builtInNames } from "../../dist/src/env/resolve.js";
-import { parametersOf } from "../../dist/src/report/parameters.js";
 import { runCli } from "../support/cli.js";
 
 test("the table of descriptions names exactly the folders of the catalog", () => {

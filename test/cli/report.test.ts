@@ -1,9 +1,9 @@
 import type { Metadata } from "rollpool";
 import { expect, test } from "vitest";
-import { progressBar, progressLine } from "../../dist/src/report/progress.js";
-import { duration, percent, plainText } from "../../dist/src/report/text.js";
-import { saturationAdvice } from "../../dist/src/report/time-spent.js";
-import { failedGates } from "../../dist/src/report/verdict.js";
+import { duration, percent, plainText } from "../../dist/src/analysis/report/text.js";
+import { progressBar, progressLine } from "../../dist/src/cli/print/progress.js";
+import { saturationAdvice } from "../../dist/src/cli/print/time-spent.js";
+import { failedGates } from "../../dist/src/cli/print/verdict.js";
 
 const progress = { total: 2000, done: 1500, resumed: 1000, errors: 1, avgReward: 0.5, runDir: null };
 

@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { marked, type Token } from "marked";
 import { expect, test } from "vitest";
-import { compareRuns } from "../../dist/src/compare/compare.js";
-import { markdownReport } from "../../dist/src/report/markdown.js";
-import { code, codeInCell, prose } from "../../dist/src/report/markdown-text.js";
-import { oneLine } from "../../dist/src/report/text.js";
+import { compareRuns } from "../../dist/src/analysis/compare/compare.js";
+import { markdownReport } from "../../dist/src/analysis/report/markdown.js";
+import { code, codeInCell, prose } from "../../dist/src/analysis/report/markdown-text.js";
+import { oneLine } from "../../dist/src/analysis/report/text.js";
 import { rowsOf, saveRun } from "./support.js";
 
 const MARKUP = [

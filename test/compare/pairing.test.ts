@@ -2,8 +2,8 @@ import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { loadRun } from "rollpool";
 import { describe, expect, test } from "vitest";
-import { compareRuns } from "../../dist/src/compare/compare.js";
-import { settingNotes } from "../../dist/src/compare/settings.js";
+import { compareRuns } from "../../dist/src/analysis/compare/compare.js";
+import { settingNotes } from "../../dist/src/analysis/compare/settings.js";
 import { fixture, scratchDir } from "../support/scratch.js";
 import { type Row, rowsOf, savePair, saveRun } from "./support.js";
 

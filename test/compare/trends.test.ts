@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { compareRuns } from "../../dist/src/compare/compare.js";
-import { trendsOf } from "../../dist/src/compare/trends.js";
+import { compareRuns } from "../../dist/src/analysis/compare/compare.js";
+import { trendsOf } from "../../dist/src/analysis/compare/trends.js";
 import { shuffledIndices } from "../../dist/src/records/identity.js";
 import { runInterval } from "../../dist/src/store/statistics/interval.js";
 import { runCli } from "../support/cli.js";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { FairQueue, Lane, type Ticket } from "../../dist/src/serve/fair-queue.js";
+import { FairQueue, Lane, type Ticket } from "../../dist/src/serve/core/fair-queue.js";
 
 const move = fc.record({ lane: fc.nat(3), size: fc.integer({ min: 1, max: 6 }), finish: fc.boolean() });
 

@@ -7,7 +7,7 @@ import {
   type ServerOptions,
 } from "rollpool";
 import { onTestFinished, type TestContext } from "vitest";
-import { ClusterNode } from "../../dist/src/node/cluster-node.js";
+import { ClusterNode } from "../../dist/src/serve/node/cluster-node.js";
 import { needsRedis, startRedis } from "./redis.js";
 
 function closedAfterTest<T extends Environment>(env: T) {

@@ -2,7 +2,7 @@ import { appendFileSync, readFileSync, rmSync, truncateSync, writeFileSync } fro
 import { join } from "node:path";
 import { loadEnvironment, loadRun, SingleTurnEnv } from "rollpool";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { RunReader } from "../../dist/src/view/run-reader.js";
+import { RunReader } from "../../dist/src/analysis/view/run-reader.js";
 import { scratchDir } from "../support/scratch.js";
 import { gate, saveRun, startView } from "./support.js";
 

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { counted } from "../../report/text.js";
+import { counted } from "../../analysis/report/text.js";
 import { flag, number, type Reader, text } from "../flags/values.js";
 import { print, printJson } from "../terminal.js";
 

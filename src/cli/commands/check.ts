@@ -26,8 +26,8 @@ export function addCheck(program: Command): void {
     .addHelpText("after", "\nExit status: 0 nothing found; 1 a check failed; 2 could not run.");
   addEnvironmentFlags(command);
   command.action(async (env: string, flags: CheckFlags) => {
-    const { checkEnvironment } = await import("../../check/check.js");
-    const { renderChecks } = await import("../../report/checks.js");
+    const { checkEnvironment } = await import("../check/check.js");
+    const { renderChecks } = await import("../print/checks.js");
     const { explain } = await import("../explain.js");
     const checks = await checkEnvironment(env, {
       args: flags.envArgs ?? {},

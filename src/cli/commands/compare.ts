@@ -24,8 +24,8 @@ export function addCompare(program: Command): void {
 }
 
 async function comparePair(a: string, b: string, { json, failOnRegression }: CompareFlags): Promise<void> {
-  const { compareRuns } = await import("../../compare/compare.js");
-  const { renderComparison } = await import("../../report/comparison.js");
+  const { compareRuns } = await import("../../analysis/compare/compare.js");
+  const { renderComparison } = await import("../../analysis/report/comparison.js");
   const comparison = await compareRuns(a, b);
   if (json) printJson(comparison);
   else print(renderComparison(comparison));
@@ -46,8 +46,8 @@ async function showTrends(dirs: readonly string[], { json, failOnRegression }: C
   if (failOnRegression)
     throw new UsageError(`--fail-on-regression takes two runs (got ${dirs.length}). Give the old one, then the new.`);
   const { loadRun } = await import("../../store/load-run.js");
-  const { trendsOf } = await import("../../compare/trends.js");
-  const { renderTrends } = await import("../../report/trends.js");
+  const { trendsOf } = await import("../../analysis/compare/trends.js");
+  const { renderTrends } = await import("../print/trends.js");
   const runs = [];
   for (const dir of dirs) runs.push(await loadRun(dir));
   const trends = trendsOf(runs.map((run) => run.metadata));

@@ -1,6 +1,6 @@
 import { extname } from "node:path";
 import type { Command } from "commander";
-import { counted } from "../../report/text.js";
+import { counted } from "../../analysis/report/text.js";
 import type { Format } from "../../store/export/export.js";
 import { flag, number, oneOf, text } from "../flags/values.js";
 import { log, print } from "../terminal.js";

@@ -9,7 +9,7 @@ export function addList(program: Command): void {
     .option("--json", "print an array of { name, description, arguments, has_baseline }")
     .action(async (flags: { json?: boolean }) => {
       const { describeBuiltIns } = await import("../built-ins.js");
-      const { renderCatalog } = await import("../../report/catalog.js");
+      const { renderCatalog } = await import("../print/catalog.js");
       const builtIns = await describeBuiltIns();
       if (flags.json) printJson(builtIns);
       else print(renderCatalog(builtIns));

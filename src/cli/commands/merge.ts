@@ -13,7 +13,7 @@ export function addMerge(program: Command): void {
     .action(async (dirs: string[], flags: { output: string; json?: boolean }) => {
       const [{ mergeShards }, { renderSummary }] = await Promise.all([
         import("../../store/merge.js"),
-        import("../../report/summary.js"),
+        import("../print/summary.js"),
       ]);
       const metadata = await mergeShards(dirs, flags.output);
       if (flags.json) printJson(metadata);

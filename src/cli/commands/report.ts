@@ -37,7 +37,7 @@ export function addReport(program: Command): void {
     .addOption(flag("--max-rollouts <n>", `transcripts of each run (default: ${DEFAULT_MAX_ROLLOUTS})`, whole(0)))
     .action(async (dir: string, flags: ReportFlags) => {
       const { output = join(dir, "report.html"), markdown = output.replace(/\.html?$/i, ".md") } = flags;
-      const { makeReport, saveReport } = await import("../../view/report.js");
+      const { makeReport, saveReport } = await import("../../analysis/view/report.js");
       const report = await makeReport(dir, flags.baseline, flags.maxRollouts ?? DEFAULT_MAX_ROLLOUTS);
       await saveReport(output, report.html);
       if (markdown !== "-") await saveReport(markdown, report.markdown);

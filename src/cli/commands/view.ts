@@ -18,7 +18,7 @@ export function addView(program: Command): void {
     .addHelpText("after", "\nIt serves only this machine, prints its URL on stdout, and runs until Ctrl-C.")
     .action(async (given: string | undefined, { port }: { port?: number }) => {
       const { messageOf, textProperty } = await import("../../core/errors.js");
-      const { serveRuns } = await import("../../view/server.js");
+      const { serveRuns } = await import("../../analysis/view/server.js");
       // The default folder may not be there yet: the first run makes it.
       if (given !== undefined) requireFolder(given);
       const dir = given ?? "outputs";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { AllowedModel } from "../../serve/options.js";
+import type { AllowedModel } from "../../serve/core/options.js";
 import { variable } from "./model.js";
 import { flag, number, type Reader } from "./values.js";
 

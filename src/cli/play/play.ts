@@ -1,15 +1,15 @@
+import { counted } from "../../analysis/report/text.js";
 import type { Environment } from "../../client/environment.js";
 import { loadInProcess } from "../../client/load-environment.js";
 import { Abort } from "../../core/abort.js";
 import { cancelled } from "../../core/errors.js";
 import { redactText, secretsIn } from "../../core/redact.js";
 import type { DatasetRow } from "../../records/input.js";
-import { renderOutcome, renderTurn } from "../../report/play.js";
-import { counted } from "../../report/text.js";
 import { explain } from "../explain.js";
 import type { EnvironmentFlags } from "../flags/environment.js";
 import type { ModelFlags } from "../flags/model.js";
 import { closeInTime } from "../open-environment.js";
+import { renderOutcome, renderTurn } from "../print/play.js";
 import { type Interruption, onInterruption, statusOf } from "../process.js";
 import { escapeOutput, log, print } from "../terminal.js";
 import { UsageError } from "../usage-error.js";

@@ -3,7 +3,7 @@
 import { isObject, type Json, type JsonObject, setOwn, tryParseJson } from "../../core/json.js";
 import { suggest } from "../../core/validation.js";
 import type { Message, ToolDefinition } from "../../records/messages.js";
-import { type Parameter, parametersOf } from "../../report/parameters.js";
+import { type Parameter, parametersOf } from "../print/parameters.js";
 import { UsageError } from "../usage-error.js";
 
 const FENCE = '"""';

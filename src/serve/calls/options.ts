@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { jsonObjectSchema } from "../../core/json.js";
 import { wholeNumber } from "../../core/validation.js";
-import { batchOptionsSchema } from "../../feed/options.js";
+import { batchOptionsSchema } from "../../run/feed/options.js";
 import { streamOptionsSchema } from "../../run/options.js";
 
 const own = streamOptionsSchema.shape;

@@ -2,7 +2,7 @@ import { modelAddress } from "../../backend/protocol/network.js";
 import { redactUrls } from "../../core/redact.js";
 import type { Exchange, Relay } from "../../records/backend.js";
 import { Routed } from "../../run/routes.js";
-import type { Host } from "../host.js";
+import type { Host } from "../core/host.js";
 import type { WireModel } from "./options.js";
 
 const CANCELLED: Exchange = { kind: "threw", code: "CANCELLED", message: "The call was cancelled." };

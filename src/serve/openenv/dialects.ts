@@ -1,7 +1,7 @@
 import { RollpoolError, wrapError } from "../../core/errors.js";
 import { isObject } from "../../core/json.js";
-import type { Host } from "../host.js";
-import { parseBounded } from "../json.js";
+import type { Host } from "../core/host.js";
+import { parseBounded } from "../http/json.js";
 import { answerRpc, rpcFailure } from "./mcp.js";
 import type { Dialect } from "./session-socket.js";
 import type { Sessions, Slot } from "./sessions.js";

@@ -4,7 +4,7 @@ import { closed, RollpoolError } from "../../core/errors.js";
 import { isObject, type Json, type JsonObject, jsonObjectSchema } from "../../core/json.js";
 import { check } from "../../core/validation.js";
 import type { Controls, Session, SessionCommand, SessionReply } from "../../records/session.js";
-import type { Host } from "../host.js";
+import type { Host } from "../core/host.js";
 import {
   asObject,
   listTools,

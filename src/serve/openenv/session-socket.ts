@@ -1,6 +1,6 @@
 import type { WebSocket } from "ws";
 import { RollpoolError } from "../../core/errors.js";
-import { Outbox } from "../outbox.js";
+import { Outbox } from "../http/outbox.js";
 import type { Sessions, Slot } from "./sessions.js";
 
 /** How one kind of socket reads requests and writes answers. */

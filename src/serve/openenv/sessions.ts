@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { RollpoolError } from "../../core/errors.js";
-import type { Host } from "../host.js";
+import type { Host } from "../core/host.js";
 import { Player } from "./player.js";
 
 /** One client's place on the host. It holds a slot from its creation to its end. */

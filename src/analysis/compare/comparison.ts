@@ -1,0 +1,86 @@
+import type { Interval } from "../../store/statistics/interval.js";
+
+/** A change from A to B. */
+export interface Change {
+  mean_a: number | null;
+  mean_b: number | null;
+  /** B minus A. */
+  difference: number | null;
+  /** 95%, by Student's t. */
+  interval: Interval | null;
+}
+
+/** Over the per-example means of the examples that have a value in both runs. Null where there are too few. */
+export interface Difference extends Change {
+  num_pairs: number;
+  /** The paired standard error of `difference`. */
+  stderr: number | null;
+}
+
+/** One of the two runs. An example is all of a source's rollouts with one `input_hash`. */
+export interface ComparedRun {
+  /** As it was given. */
+  dir: string;
+  run_id: string;
+  env_id: string;
+  model: string | null;
+  finished: boolean;
+  num_examples: number;
+  num_rollouts: number;
+  /** Failed rollouts. They are in no mean. */
+  num_errors: number;
+  /** Examples that the other run does not have. */
+  num_unpaired: number;
+  /** Examples that both runs have, and that have no reward in this one. */
+  num_unscored: number;
+  /** Groups whose content an earlier group had, and that were pooled with it. */
+  num_repeated: number;
+}
+
+/** Where a run has an example: its first group. */
+export interface Place {
+  row: number;
+  example_id: number | string;
+  source: string | null;
+  /** The group's number; its `group_id` is `<run_id>-<group>`. */
+  group: number;
+  /** The example's mean reward. */
+  reward: number;
+}
+
+export interface MovedExample {
+  input_hash: string;
+  /** The start of its last user message. Null if no result could be read. */
+  prompt: string | null;
+  difference: number;
+  a: Place;
+  b: Place;
+}
+
+/** The reward rose, and this hidden metric did not. */
+export interface Finding {
+  metric: string;
+  /** The two runs' ids. */
+  from: string;
+  to: string;
+  /** Plain text, which holds the metric's name. */
+  message: string;
+}
+
+/** The top level is about the reward. */
+export interface Comparison extends Difference {
+  a: ComparedRun;
+  b: ComparedRun;
+  /** Pairs whose reward is higher, and lower, in B. */
+  num_better: number;
+  num_worse: number;
+  /** The reward, by B's source. */
+  sources: Record<string, Difference>;
+  /** Each metric of either run. */
+  metrics: Record<string, Difference & { hidden: boolean }>;
+  /** The largest gains and the largest losses, by size. */
+  moved: MovedExample[];
+  findings: Finding[];
+  /** Plain sentences: what was left out, and how the runs' settings differ. */
+  notes: string[];
+}

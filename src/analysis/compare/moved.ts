@@ -1,0 +1,77 @@
+import { textOf } from "../../records/messages.js";
+import type { MovedExample, Place } from "./comparison.js";
+import type { Examples } from "./examples.js";
+import { changeOf, eachPair, type Pairs } from "./pairs.js";
+import { type Found, groupOf } from "./readers.js";
+
+/** In each direction, so that a few losses show among many gains. */
+const MOST_MOVED = 10;
+const PROMPT_LENGTH = 200;
+
+interface Move {
+  difference: number;
+  a: { mark: number; reward: number };
+  b: { mark: number; reward: number };
+}
+
+/** Of equal moves, the earlier in B comes first. */
+function bySize(x: Move, y: Move): number {
+  return Math.abs(y.difference) - Math.abs(x.difference) || x.b.mark - y.b.mark;
+}
+
+export async function movesOf(
+  pairs: readonly Pairs[],
+  a: Examples,
+  b: Examples,
+): Promise<{ num_better: number; num_worse: number; moved: MovedExample[] }> {
+  const sides: Record<"better" | "worse", { count: number; largest: Move[] }> = {
+    better: { count: 0, largest: [] },
+    worse: { count: 0, largest: [] },
+  };
+  eachPair(pairs, (inA, inB) => {
+    const [from, to] = [a.rewards.get(inA), b.rewards.get(inB)];
+    if (from === undefined || to === undefined) return;
+    const difference = changeOf(from, to);
+    if (difference === 0) return;
+    const side = difference > 0 ? sides.better : sides.worse;
+    side.count++;
+    const move = {
+      difference,
+      a: { mark: a.marks.get(inA) ?? -1, reward: from },
+      b: { mark: b.marks.get(inB) ?? -1, reward: to },
+    };
+    const last = side.largest[MOST_MOVED - 1];
+    if (!last || bySize(move, last) < 0) side.largest = [...side.largest, move].sort(bySize).slice(0, MOST_MOVED);
+  });
+  const moves = [...sides.worse.largest, ...sides.better.largest].sort(bySize);
+  const foundA = await a.reader.find(new Set(moves.map((move) => move.a.mark)));
+  const foundB = await b.reader.find(new Set(moves.map((move) => move.b.mark)));
+  const moved = moves.flatMap((move) => {
+    const [inA, inB] = [foundA.get(move.a.mark), foundB.get(move.b.mark)];
+    if (!inA || !inB) return [];
+    return {
+      input_hash: inB.input_hash,
+      prompt: excerptOf(inB) ?? excerptOf(inA),
+      difference: move.difference,
+      a: placeOf(inA, move.a.reward),
+      b: placeOf(inB, move.b.reward),
+    };
+  });
+  return { num_better: sides.better.count, num_worse: sides.worse.count, moved };
+}
+
+function placeOf(found: Found, reward: number): Place {
+  return { row: found.row, example_id: found.example_id, source: found.source, group: groupOf(found), reward };
+}
+
+function excerptOf({ prompt }: Found): string | null {
+  const message = prompt?.findLast(({ role }) => role === "user") ?? prompt?.at(-1);
+  if (!message) return null;
+  const characters = [
+    ...textOf(message)
+      .replace(/\s+/g, " ")
+      .trim()
+      .slice(0, 2 * PROMPT_LENGTH + 2),
+  ];
+  return characters.slice(0, PROMPT_LENGTH).join("") + (characters.length > PROMPT_LENGTH ? "…" : "");
+}

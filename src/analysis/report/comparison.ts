@@ -1,0 +1,115 @@
+// A comparison in words and cells, which the terminal and the Markdown each lay out.
+
+import type { Interval } from "../../store/statistics/interval.js";
+import type { ComparedRun, Comparison, Difference, MovedExample, Place } from "../compare/comparison.js";
+import { count, counted, figure, oneLine, table } from "./text.js";
+
+/** An environment may name any number of metrics or sources. `--json` has them all. */
+const MAX_ROWS = 40;
+const MOVED_EACH_WAY = 5;
+
+/** The first row is the heading. */
+export interface Table {
+  rows: string[][];
+  /** The columns of figures. */
+  right: number[];
+}
+
+/** Makes text from a model, an environment or a user safe to show, on one line. */
+type Quote = (text: string, maxLength?: number) => string;
+
+function signed(value: number | null): string {
+  return value !== null && value > 0 ? `+${figure(value)}` : figure(value);
+}
+
+export function range(interval: Interval | null, show = figure): string {
+  return interval ? `${show(interval.low)} to ${show(interval.high)}` : "none";
+}
+
+export function capped(rows: string[][]): string[][] {
+  return rows.length > MAX_ROWS ? [...rows.slice(0, MAX_ROWS), [`and ${count(rows.length - MAX_ROWS)} more`]] : rows;
+}
+
+export function metricLabel(name: string, hidden: boolean, quote: Quote): string {
+  return `${quote(name, 60)}${hidden ? " (hidden)" : ""}`;
+}
+
+export function sizeOf(run: Pick<ComparedRun, "num_examples" | "num_rollouts" | "num_errors">): string {
+  return `${counted(run.num_examples, "example")}, ${counted(run.num_rollouts, "rollout")}, ${counted(run.num_errors, "error")}`;
+}
+
+export function conclusion({ difference, stderr, interval, num_pairs, num_better, num_worse }: Comparison): string[] {
+  if (difference === null) return ["The rewards cannot be compared: no example has a reward in both runs."];
+  const size = `${signed(difference)} over ${counted(num_pairs, "pair")}`;
+  if (!interval) return [`Too few pairs to tell: B minus A is ${size}.`];
+  const verdict = interval.low > 0 ? "B is better" : interval.high < 0 ? "B is worse" : "No clear difference";
+  return [
+    `${verdict}: ${size} (standard error ${figure(stderr)}, 95% interval ${range(interval, signed)}).`,
+    `Examples: ${count(num_better)} better, ${count(num_worse)} worse, ${count(num_pairs - num_better - num_worse)} the same.`,
+  ];
+}
+
+export function comparisonTables(comparison: Comparison, quote: Quote): Table[] {
+  const { sources, metrics, moved } = comparison;
+  const row = (name: string, one: Difference): string[] => [
+    name,
+    figure(one.mean_a),
+    figure(one.mean_b),
+    signed(one.difference),
+    figure(one.stderr),
+    range(one.interval, signed),
+    count(one.num_pairs),
+  ];
+  const bySource = Object.entries(sources).map(([name, one]) => row(`Reward in ${quote(name, 60)}`, one));
+  const byMetric = Object.entries(metrics)
+    .filter(([, one]) => one.num_pairs > 0)
+    .map(([name, one]) => row(metricLabel(name, one.hidden, quote), one));
+  const heading = ["", "A", "B", "B - A", "Std. error", "95% interval", "Pairs"];
+  const figures = [heading, row("Reward", comparison), ...capped(bySource), ...capped(byMetric)];
+  return [
+    ...(comparison.num_pairs + byMetric.length > 0 ? [{ rows: figures, right: [1, 2, 3, 4, 5, 6] }] : []),
+    ...(moved.length > 0 ? [movedTable(moved, quote)] : []),
+  ];
+}
+
+function movedTable(moved: readonly MovedExample[], quote: Quote): Table {
+  const largest = (sign: number) => moved.filter((one) => Math.sign(one.difference) === sign).slice(0, MOVED_EACH_WAY);
+  const rows = [...largest(-1), ...largest(1)].map(({ a, b, difference, prompt }) => [
+    whereIs(a, b, quote),
+    figure(a.reward),
+    figure(b.reward),
+    signed(difference),
+    quote(prompt ?? "", 60),
+  ]);
+  return { rows: [["Moved most", "A", "B", "B - A", "Prompt"], ...rows], right: [1, 2, 3] };
+}
+
+function whereIs(a: Place, b: Place, quote: Quote): string {
+  return [
+    ...(b.source === null ? [] : [quote(b.source, 20)]),
+    ...(b.example_id === b.row ? [] : [`id ${quote(String(b.example_id), 24)}`]),
+    a.row === b.row ? `row ${b.row}` : `row ${a.row} in A and ${b.row} in B`,
+  ].join(", ");
+}
+
+export function remarks({ findings, notes }: Pick<Comparison, "findings" | "notes">): string[] {
+  return [
+    ...findings.map(({ message }) => `Warning: ${oneLine(message, 600)}`),
+    ...notes.map((note) => `Note: ${oneLine(note, 600)}`),
+  ];
+}
+
+export function renderComparison(comparison: Comparison): string {
+  const runs = Object.entries({ A: comparison.a, B: comparison.b }).map(([name, run]) => [
+    name,
+    oneLine(run.dir, 200),
+    `${oneLine(run.env_id)} with ${oneLine(run.model ?? "no model")}`,
+    sizeOf(run),
+  ]);
+  const tables = comparisonTables(comparison, oneLine).map(({ rows, right }) => table(rows, right));
+  return paragraphs([table(runs), conclusion(comparison), ...tables, remarks(comparison)]);
+}
+
+export function paragraphs(blocks: readonly (readonly string[])[]): string {
+  return blocks.flatMap((lines) => (lines.length > 0 ? lines.join("\n") : [])).join("\n\n");
+}

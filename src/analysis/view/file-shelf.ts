@@ -1,0 +1,74 @@
+import { crc32 } from "node:zlib";
+import { type Json, tryParseJson } from "../../core/json.js";
+import { isStoredResult, type StoredResult } from "../../records/result.js";
+import type { Summary } from "../../records/summary.js";
+import { unreadable } from "../../store/files.js";
+import { Column, Columns } from "./portable/columns.js";
+import { type Shelf, TURN_MS } from "./portable/rollouts.js";
+import { StillReading } from "./portable/shapes.js";
+import type { RunFile } from "./run-file.js";
+
+/** A file is not as its index, or an earlier reading, says. */
+export class Mismatch extends Error {}
+
+const decoder = new TextDecoder();
+
+export function parseLine(bytes: Buffer): Json | undefined {
+  return tryParseJson(decoder.decode(bytes));
+}
+
+/** Rollouts that stay in their file. Only where each is, and what it is sorted by, is held in memory. */
+export abstract class FileShelf implements Shelf {
+  readonly columns = new Columns();
+  abstract readonly orderedCount: number | undefined;
+  /** How much has been read, from 0 to 1. */
+  abstract readonly share: number;
+  protected readonly file: RunFile;
+  readonly #offsets = new Column(Float64Array);
+  readonly #lengths = new Column(Uint32Array);
+  readonly #checksums = new Column(Uint32Array);
+
+  constructor(file: RunFile) {
+    this.file = file;
+  }
+
+  /** Adds the next few rollouts. False at the end. */
+  protected abstract step(): boolean;
+
+  protected add(summary: Summary, line: { offset: number; bytes: number; crc32: number }): void {
+    const at = this.columns.add(summary);
+    this.#offsets.set(at, line.offset);
+    this.#lengths.set(at, line.bytes);
+    this.#checksums.set(at, line.crc32);
+  }
+
+  /** False if the time ran out first. */
+  advance(budgetMs: number, enough = (): boolean => false): boolean {
+    const stopAt = performance.now() + budgetMs;
+    while (!enough() && this.step()) if (performance.now() > stopAt) return false;
+    return true;
+  }
+
+  load(enough?: () => boolean): void {
+    if (!this.advance(TURN_MS, enough)) throw new StillReading(this.share);
+  }
+
+  read(position: number): StoredResult {
+    const result: unknown = parseLine(this.#line(position));
+    if (!isStoredResult(result))
+      throw unreadable(this.file.path, `has no result at byte ${this.#offsets.at(position)}.`);
+    return { ...result, trajectory: result.trajectory.map((step) => ({ ...step, tokens: null })) };
+  }
+
+  mayHold(position: number, escaped: RegExp): boolean {
+    const line = this.#line(position).toString();
+    // Another program may have written the same text with other escapes.
+    return escaped.test(line) || /\\[u/]/.test(line);
+  }
+
+  #line(position: number): Buffer {
+    const line = this.file.read(this.#offsets.at(position), this.#lengths.at(position));
+    if (crc32(line) !== this.#checksums.at(position)) throw new Mismatch(`${this.file.path} keeps changing.`);
+    return line;
+  }
+}

@@ -1,0 +1,34 @@
+import { type Dirent, readdirSync } from "node:fs";
+import { basename, join } from "node:path";
+import { MANIFEST, METADATA, RESULTS } from "../../store/files.js";
+
+export const MAX_FOLDERS = 20_000;
+
+function entriesOf(dir: string): Dirent[] {
+  try {
+    return readdirSync(dir, { withFileTypes: true });
+  } catch {
+    return [];
+  }
+}
+
+/** Each run's folder by its name, nearest first. It follows no link, and skips hidden folders and node_modules. */
+export function findRuns(root: string): { dirs: Map<string, string>; complete: boolean } {
+  const dirs = new Map<string, string>();
+  const queue = [{ dir: root, name: "" }];
+  let complete = true;
+  for (const { dir, name } of queue) {
+    const entries = entriesOf(dir);
+    const has = (file: string): boolean => entries.some((entry) => entry.name === file);
+    if (has(MANIFEST) || (has(METADATA) && has(RESULTS))) {
+      const own = name || basename(root);
+      dirs.set(dirs.has(own) ? `./${own}` : own, dir);
+    }
+    for (const entry of entries) {
+      if (!entry.isDirectory() || entry.name.startsWith(".") || entry.name === "node_modules") continue;
+      if (queue.length === MAX_FOLDERS) complete = false;
+      else queue.push({ dir: join(dir, entry.name), name: name ? `${name}/${entry.name}` : entry.name });
+    }
+  }
+  return { dirs, complete };
+}

@@ -1,0 +1,116 @@
+// What the page asks for, and what it gets. This folder also runs in the browser, where a report answers from the data
+// that it carries, so it imports nothing of Node's.
+
+import type { Figures, Manifest, Metadata } from "../../../records/metadata.js";
+import type { Span, StoredResult } from "../../../records/result.js";
+import type { Summary } from "../../../records/summary.js";
+import type { Interval } from "../../../store/statistics/interval.js";
+import type { Comparison } from "../../compare/comparison.js";
+import type { Trends } from "../../compare/trends.js";
+
+export type Status = "finished" | "running" | "stopped";
+
+export interface RunView {
+  /** Its path under the viewed folder. */
+  name: string;
+  status: Status;
+  /** For an unfinished run, the figures of what it has saved. */
+  metadata: Metadata;
+  /** Of the mean reward, at 95%. */
+  interval: Interval | null;
+  num_planned: number;
+  /** The share of an unfinished run's journal that the figures cover. */
+  share_read: number;
+  /** Changes when the run is finished, resumed or replaced. */
+  generation: string;
+  notices: string[];
+}
+
+export type ListedRun = Pick<RunView, "name" | "status" | "interval" | "num_planned" | "share_read"> &
+  Pick<Manifest, "env_id" | "model" | "created_at"> &
+  Pick<Figures, "num_examples" | "num_rollouts" | "num_errors" | "avg_reward">;
+
+export interface RunList {
+  folder: string;
+  /** Newest first. */
+  runs: ListedRun[];
+  unreadable: { name: string; problem: string }[];
+  notices: string[];
+}
+
+/** A rollout's group and its index there, as in `12-3`. It stays the same when a run finishes or is resumed. */
+export type Place = string;
+
+export interface Row extends Pick<StoredResult, "example_id" | "source" | "reward" | "metrics" | "stop_condition"> {
+  place: Place;
+  error_code: string | null;
+  tokens: number | null;
+  total_ms: number;
+  prompt: string;
+  /** The start of the last reply, the error, or the text around a match. */
+  excerpt: string;
+}
+
+export interface Slice<Item> {
+  items: Item[];
+  /** How many rollouts pass the filters, whatever the search. */
+  total: number;
+  /** Where among those to go on, or null at their end. */
+  next: number | null;
+}
+
+export interface Track extends Pick<StoredResult["timing"], "worker_id" | "started_at" | "total_ms"> {
+  place: Place;
+  failed: boolean;
+  spans: Span[];
+}
+
+export interface GroupView {
+  members: { place: Place; reward: number | null; failed: boolean }[];
+  /** The one that was asked for, or the group's first few. Without token ids. */
+  rollouts: StoredResult[];
+}
+
+/** What needs only one run's rollouts. */
+export interface RolloutAnswers {
+  rollouts: Slice<Row>;
+  timeline: Slice<Track>;
+  rollout: GroupView;
+  group: GroupView;
+}
+
+export interface Answers extends RolloutAnswers {
+  runs: RunList;
+  run: RunView;
+  compare: Comparison;
+  /** `names` are those of its `runs`. */
+  trends: Trends & { names: string[] };
+}
+
+/** What a report carries in place of a server. */
+export interface Embedded {
+  list: RunList;
+  /** The reported run, and then its baseline. */
+  runs: { view: RunView; rollouts: { summary: Summary; result: StoredResult }[] }[];
+  comparison: Comparison | null;
+}
+
+/** The question has no answer. The message is for the reader of the page. */
+export class Refusal extends Error {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** The answer needs more of a long file. Asking again goes on from here, so whoever stops asking stops the work. */
+export class StillReading extends Error {
+  readonly share: number;
+
+  constructor(share: number) {
+    super("Still reading.");
+    this.share = share;
+  }
+}

@@ -1,0 +1,94 @@
+import { mkdirSync } from "node:fs";
+import { basename, dirname, resolve } from "node:path";
+import { saveFailed, unreadable, writeAtomically } from "../../store/files.js";
+import { readManifest } from "../../store/resume.js";
+import { compareRuns } from "../compare/compare.js";
+import { markdownReport } from "../report/markdown.js";
+import { count, counted } from "../report/text.js";
+import { pageDocument } from "./document.js";
+import { findRuns } from "./find-runs.js";
+import type { Embedded } from "./portable/shapes.js";
+import { listed, RunReader } from "./run-reader.js";
+import { type Budget, sampleOf } from "./sample.js";
+
+/** Small enough to attach to a message, and to open at once. */
+const MAX_BYTES = 20 * 2 ** 20;
+
+interface Report {
+  html: string;
+  markdown: string;
+  /** What the page says was left out or is amiss. */
+  notices: string[];
+}
+
+async function embed(reader: RunReader, wanted: number[], budget: Budget): Promise<Embedded["runs"][number]> {
+  const { rollouts, total } = reader.use(({ shelf }) => {
+    shelf.advance(Number.POSITIVE_INFINITY);
+    return sampleOf(shelf, wanted, budget);
+  });
+  const view = await reader.view(Number.POSITIVE_INFINITY);
+  const { metadata } = view;
+  const chosen = new Intl.ListFormat("en").format([
+    ...(wanted.length > 0 ? ["the examples that moved most"] : []),
+    ...(metadata.num_errors > 0 ? ["some failures"] : []),
+    "an even spread over the run",
+  ]);
+  const notices = [
+    ...view.notices,
+    view.status !== "finished" &&
+      `The run was not finished: it had saved ${count(metadata.num_rollouts)} of ${counted(view.num_planned, "rollout")}.`,
+    rollouts.length < total &&
+      `This file holds ${count(rollouts.length)} of ${counted(total, "rollout")}, in whole groups${rollouts.length > 0 ? `: ${chosen}` : ""}. The summary covers them all; the table, search and timeline cover only these. "rollpool view" shows every one.`,
+    metadata.return_tokens && "Token ids and logprobs are left out.",
+  ].filter((notice) => notice !== false);
+  // A report is for sharing, so it does not say where the run is kept.
+  const rescored_from = metadata.rescored_from && { ...metadata.rescored_from, path: "" };
+  return { view: { ...view, notices, metadata: { ...metadata, path_to_save: null, rescored_from } }, rollouts };
+}
+
+/** The usual slip is to name the folder that the runs are in. */
+function requireRun(dir: string): void {
+  const [first, ...others] = readManifest(dir) ? [] : findRuns(dir).dirs.values();
+  if (first !== undefined)
+    throw unreadable(dir, `is not a run, but holds ${counted(others.length + 1, "run")}. Name one, such as ${first}.`);
+}
+
+export async function makeReport(dir: string, baseline: string | undefined, maxRollouts: number): Promise<Report> {
+  requireRun(dir);
+  const name = basename(resolve(dir));
+  const readers = [new RunReader(name, dir)];
+  if (baseline !== undefined) {
+    requireRun(baseline);
+    const other = basename(resolve(baseline));
+    readers.push(new RunReader(other === name ? `${other} (baseline)` : other, baseline));
+  }
+  const compared = baseline === undefined ? null : await compareRuns(baseline, dir);
+  const budget = { rollouts: maxRollouts, bytes: MAX_BYTES / readers.length };
+  const runs: Embedded["runs"] = [];
+  for (const reader of readers) {
+    const moved = compared?.moved.map(({ a, b }) => (runs.length === 0 ? b : a).group);
+    runs.push(await embed(reader, moved ?? [], budget));
+  }
+  const [own, other] = runs.map(({ view }) => view);
+  if (!own) throw new Error("A report has no run.");
+  const comparison = compared && {
+    ...compared,
+    a: { ...compared.a, dir: other?.name ?? "" },
+    b: { ...compared.b, dir: own.name },
+  };
+  const list = { folder: "", runs: runs.map(({ view }) => listed(view)), unreadable: [], notices: [] };
+  return {
+    html: pageDocument({ list, runs, comparison }).html,
+    markdown: markdownReport(own.metadata, comparison ?? undefined, own.status === "finished"),
+    notices: [...own.notices, ...(other?.notices.map((notice) => `Baseline: ${notice}`) ?? [])],
+  };
+}
+
+export async function saveReport(path: string, text: string): Promise<void> {
+  try {
+    mkdirSync(dirname(path), { recursive: true });
+    await writeAtomically(path, (file) => file.write(Buffer.from(text)));
+  } catch (thrown) {
+    throw saveFailed(thrown, path);
+  }
+}

@@ -1,0 +1,127 @@
+import { count, counted, duration, figure, oneLine, percent, table } from "../../analysis/report/text.js";
+import type { Metadata } from "../../records/metadata.js";
+import type { StoredResult, Usage } from "../../records/result.js";
+import { timeShares } from "./time-spent.js";
+
+const BAR_WIDTH = 30;
+/** An environment may name any number of metrics or sources. `metadata.json` has them all. */
+const MAX_LINES = 40;
+
+/** A finished run, for a person. `examples` has a failed rollout for each error code. */
+export function renderSummary(
+  metadata: Metadata,
+  examples?: ReadonlyMap<string, StoredResult>,
+  usedCache = false,
+): string {
+  const { avg_metrics, stop_conditions, num_rollouts, num_truncated, timing } = metadata;
+  const share = (part: number): string[] => [count(part), percent(part, num_rollouts)];
+  const metrics = Object.entries(avg_metrics).map(([name, mean]) => [oneLine(name), figure(mean)]);
+  const stops = byCount(stop_conditions).map(([name, rollouts]) => [oneLine(name), ...share(rollouts)]);
+  const sections: [string, string[]][] = [
+    ["Reward", reward(metadata)],
+    ["Pass rate", passRates(metadata)],
+    ["Metrics", table(metrics, [1])],
+    ["Sources", sources(metadata)],
+    ["Stopped by", table(stops, [1, 2])],
+    ["Truncated", num_truncated > 0 ? [share(num_truncated).join("  ")] : []],
+    ["Errors", errors(metadata, examples)],
+    ["Warnings", warnings(metadata)],
+    ["Tokens", tokens(metadata)],
+    ["Cache", cacheHits(metadata, usedCache)],
+    ["Histogram", histogram(metadata)],
+    ["Rescored", rescored(metadata)],
+    ["Saved to", metadata.path_to_save === null ? [] : [metadata.path_to_save]],
+    ["Time", [`${duration(timing.total_ms)}; in rollouts: ${timeShares(timing)}`]],
+  ];
+  const lines = sections.flatMap(([title, all]) => {
+    const shown = all.length > MAX_LINES ? [...all.slice(0, MAX_LINES), "and more, in metadata.json"] : all;
+    return shown.map((line, at) => `${(at === 0 ? title : "").padEnd(12)}${line}`);
+  });
+  return [...heading(metadata), "", ...lines].join("\n");
+}
+
+function byCount(counts: Record<string, number>): [string, number][] {
+  return Object.entries(counts).sort(([, a], [, b]) => b - a);
+}
+
+function heading(metadata: Metadata): string[] {
+  const { env_id, model, scripted_policy, num_examples, num_rollouts, num_errors, num_resumed } = metadata;
+  const policy = scripted_policy ? "its scripted policy (baseline), not a model" : oneLine(model ?? "no model");
+  const kept = num_resumed > 0 ? ` (${count(num_resumed)} kept from before)` : "";
+  return [
+    `${oneLine(env_id, 200)} with ${policy}`,
+    `${counted(num_examples, "example")}, ${counted(num_rollouts, "rollout")}${kept}, ${counted(num_errors, "error")}`,
+  ];
+}
+
+function reward({ avg_reward, stderr, num_errors, avg_reward_errors_as_zero }: Metadata): string[] {
+  if (avg_reward === null) return ["none: no rollout was scored"];
+  return [
+    `${figure(avg_reward)}${stderr === null ? "" : ` ± ${figure(stderr)} (standard error)`}`,
+    ...(num_errors > 0 ? [`${figure(avg_reward_errors_as_zero)} if errors count as zero`] : []),
+  ];
+}
+
+function cacheHits({ cache_hits: hits }: Metadata, usedCache: boolean): string[] {
+  if (hits > 0) return [`${counted(hits, "hit")}, counted in the tokens too`];
+  return usedCache ? ["0 hits"] : [];
+}
+
+function rescored({ rescored_from: from }: Metadata): string[] {
+  if (!from) return [];
+  const how = `with its saved answers${from.replayed ? ", and its steps replayed" : ", state and step rewards"}`;
+  return [`from ${oneLine(from.path, 1000)}, ${how}`];
+}
+
+function passRates({ pass_at_k, pass_threshold }: Metadata): string[] {
+  const rates = Object.entries(pass_at_k).map(([k, rate]) => `pass@${k} ${figure(rate)}`);
+  const lines: string[] = [];
+  while (rates.length > 0) lines.push(rates.splice(0, 4).join(", "));
+  return lines.length > 0 ? [...lines, `a reward of ${pass_threshold} or more passes`] : [];
+}
+
+function sources(metadata: Metadata): string[] {
+  const rows = Object.entries(metadata.sources).map(([name, one]) => [
+    oneLine(name),
+    figure(one.avg_reward),
+    one.stderr === null ? "" : `± ${figure(one.stderr)}`,
+    counted(one.num_rollouts, "rollout"),
+    counted(one.num_errors, "error"),
+  ]);
+  return table(rows, [1, 3, 4]);
+}
+
+function errors(metadata: Metadata, examples: ReadonlyMap<string, StoredResult> | undefined): string[] {
+  return byCount(metadata.errors).flatMap(([code, rollouts]) => {
+    const example = examples?.get(code);
+    const line = `${oneLine(code)} in ${counted(rollouts, "rollout")}`;
+    return example?.error ? [line, `  row ${example.row}: ${oneLine(example.error.message, 300)}`] : [line];
+  });
+}
+
+function warnings(metadata: Metadata): string[] {
+  return metadata.warnings.flatMap((one) => [
+    `${oneLine(one.code)} (${oneLine(one.name)}) in ${counted(one.count, "rollout")}`,
+    `  ${oneLine(one.message, 300)}`,
+  ]);
+}
+
+function tokens({ usage }: Metadata): string[] {
+  const row = (name: string, used: Usage): string[] => [
+    oneLine(name),
+    `${count(used.prompt_tokens)} in`,
+    `${count(used.completion_tokens)} out`,
+  ];
+  const others = Object.entries(usage.models).map(([name, used]) => row(name, used));
+  return table([...(usage.policy ? [row("policy", usage.policy)] : []), ...others], [1, 2]);
+}
+
+function histogram({ reward_histogram: bins }: Metadata): string[] {
+  const tallest = Math.max(1, ...bins.map((bin) => bin.count));
+  const rows = bins.map(({ from, to, count: rollouts }) => [
+    from === to ? figure(from) : `${figure(from)} to ${figure(to)}`,
+    count(rollouts),
+    "█".repeat(Math.ceil((BAR_WIDTH * rollouts) / tallest)),
+  ]);
+  return table(rows, [0, 1]);
+}

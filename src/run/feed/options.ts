@@ -1,0 +1,56 @@
+import { z } from "zod";
+import { wholeNumber } from "../../core/validation.js";
+import { type CallOptions, callOptionsSchema, type InflightOptions, inflightOptions } from "../options.js";
+
+const sourcePositionSchema = z.object({
+  /** How many of its tasks have been drawn, over all passes. */
+  drawn: wholeNumber(0),
+  /** Draws that had reached no batch yet, and run again. */
+  pending: z.array(wholeNumber(0)),
+  /** How far it is behind its share. */
+  credit: z.number(),
+});
+
+const positionSchema = z.object({
+  version: z.literal(1),
+  dataset_fingerprint: z.string(),
+  shuffle_seed: z.int().nullable(),
+  batches: wholeNumber(0),
+  policy_version: wholeNumber(0),
+  sources: z.record(z.string(), sourcePositionSchema),
+});
+/** JSON, to be saved with a checkpoint. */
+export type FeedPosition = z.infer<typeof positionSchema>;
+
+export interface BatchOptions extends Omit<CallOptions, "cache">, InflightOptions {
+  /** In rollouts. Whole groups must be able to add up to it. */
+  batchSize: number;
+  /** For a source that has no group size of its own. Default 1. */
+  rolloutsPerExample?: number;
+  /** A group that began more versions ago than this is cancelled or dropped. Default 8. */
+  maxOffPolicySteps?: number;
+  /** Replaces groups whose rollouts all got the same reward. */
+  dropZeroAdvantage?: boolean;
+  /** Stops after this many groups of one source in a row were of no use. Default 200. */
+  maxUnusableGroups?: number;
+  /** Gives each pass through a source an order of its own. Default: the dataset's order. */
+  shuffleSeed?: number;
+  /** The version to start from. Default 0, or the position's. */
+  policyVersion?: number;
+  /** Goes on from where another feed stood. */
+  position?: FeedPosition;
+}
+
+export const batchOptionsSchema = callOptionsSchema.extend({
+  ...inflightOptions,
+  cache: z.literal(false, "must be left out, since a feed's policy changes under one name").optional(),
+  batchSize: wholeNumber(1, 2 ** 20),
+  rolloutsPerExample: wholeNumber(1, 65_536).default(1),
+  maxOffPolicySteps: wholeNumber(0).default(8),
+  dropZeroAdvantage: z.boolean().default(false),
+  maxUnusableGroups: wholeNumber(1).default(200),
+  shuffleSeed: z.int("must be a whole number").optional(),
+  policyVersion: wholeNumber(0).optional(),
+  position: positionSchema.optional(),
+});
+export type CheckedBatches = z.output<typeof batchOptionsSchema>;

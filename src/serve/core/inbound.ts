@@ -1,0 +1,70 @@
+import { z } from "zod";
+import { modelAddress, type NetworkRoute, settingsSchema } from "../../backend/protocol/network.js";
+import { RollpoolError } from "../../core/errors.js";
+import { toJson, tryParseJson } from "../../core/json.js";
+import type { Limits } from "../../core/limits.js";
+import { check, wholeNumber } from "../../core/validation.js";
+import type { CallSettings, EnvInfo, HttpRoute, Member, ModelRoute } from "../../records/backend.js";
+import { checkRow } from "../../records/input.js";
+import { toMessages } from "../../records/messages.js";
+import { readSamplingArgs } from "../../records/sampling.js";
+import { httpRoute } from "../../run/routes.js";
+import type { AllowedModel } from "./options.js";
+
+const membersSchema = z
+  .array(z.object({ position: wholeNumber(0), row: z.unknown(), completion: z.unknown().optional() }))
+  .min(1)
+  .max(65_536);
+
+/** Checks what a client sends before a worker, which trusts its pool, sees any of it. */
+export class Inbound {
+  readonly #otherwise: "refuse" | "relay";
+  readonly #routes = new Map<string, HttpRoute>();
+
+  /** A cluster's caller cannot know which node will run a group, so a node relays what it was not allowed. */
+  constructor(allowed: readonly AllowedModel[], otherwise: "refuse" | "relay" = "refuse") {
+    this.#otherwise = otherwise;
+    for (const { baseUrl, apiKeyVar } of allowed) {
+      const client = apiKeyVar === undefined ? { baseUrl, apiKey: "" } : { baseUrl, apiKeyVar };
+      const route = httpRoute(client, "", 0, "allowModels");
+      this.#routes.set(modelAddress(baseUrl), route);
+    }
+  }
+
+  /** The base URLs that this machine calls itself. */
+  get allowedModels(): string[] {
+    return [...this.#routes.keys()];
+  }
+
+  settings(text: string, info: EnvInfo, { maxDepth }: Limits): CallSettings {
+    const parsed = toJson(tryParseJson(text), "A call's settings", maxDepth + 2);
+    const { policy, models, ...rest } = check(settingsSchema, parsed, "PROTOCOL_ERROR", "A call's settings");
+    const named = Object.entries(models).filter(([name]) => info.models.includes(name));
+    return {
+      ...rest,
+      sampling_overrides: readSamplingArgs(rest.sampling_overrides),
+      policy: policy === null || policy === "baseline" ? policy : this.route(policy),
+      replicas: rest.replicas.map((route) => this.route(route)),
+      models: Object.fromEntries(named.map(([name, route]) => [name, this.route(route)])),
+    };
+  }
+
+  route({ via, ...route }: NetworkRoute): ModelRoute {
+    if (via === "relay") return { via, ...route };
+    const allowed = this.#routes.get(route.base_url ?? "");
+    if (!allowed && this.#otherwise === "relay") return { via: "relay", ...route };
+    if (!allowed) throw new RollpoolError("HOST_REFUSED", "The operator has not allowed that model's URL.");
+    return { ...allowed, model: route.model, max_retries: route.max_retries };
+  }
+}
+
+/** A group's inputs, checked and hashed again. */
+export function readMembers(text: string, limits: Limits): Member[] {
+  return check(membersSchema, tryParseJson(text), "INVALID_INPUT", "A group's inputs").map((member) => {
+    const { position } = member;
+    const { row, hash } = checkRow(member.row, position, `inputs[${position}]`, limits);
+    if (member.completion === undefined) return { position, row, hash };
+    const completion = toMessages(member.completion, "assistant", `completions[${position}]`, limits.maxDepth);
+    return { position, row, hash, completion };
+  });
+}

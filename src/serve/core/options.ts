@@ -1,0 +1,75 @@
+import { z } from "zod";
+import { type PoolOptions, poolOptionsSchema } from "../../backend/pool/options.js";
+import { tokenOptions } from "../../core/token.js";
+import { durationMs, wholeNumber } from "../../core/validation.js";
+import { callOptionsSchema, type ModelChoice } from "../../run/options.js";
+
+export interface AllowedModel {
+  baseUrl: string;
+  /** The variable that holds its key. Without it, no key is sent. */
+  apiKeyVar?: string;
+}
+
+export interface ServerOptions extends PoolOptions {
+  /** Default 127.0.0.1. An address that is not loopback needs a token, or `openToAll`. */
+  host?: string;
+  /** Default 8000. With 0 a free one is picked. */
+  port?: number;
+  /** The variable that holds the token which clients must send. Default `ROLLPOOL_TOKEN`, if that is set. */
+  tokenVar?: string;
+  token?: string;
+  /** Serves an address that is not loopback with no token. */
+  openToAll?: boolean;
+  /** Names by which it is reached, beside addresses, `localhost` and the machine's own name. */
+  allowHosts?: readonly string[];
+  /** Web pages that may call it. */
+  allowOrigins?: readonly string[];
+  /** The model servers that it calls itself. Every other call is relayed to its client. */
+  allowModels?: readonly AllowedModel[];
+  /** The environment's other models, for sessions, which have no client to relay to. */
+  models?: Record<string, ModelChoice>;
+  /** Rollouts in flight, shared fairly among clients. Default 1,024. */
+  maxConcurrent?: number;
+  /** Requests of one client that wait for a slot. Default 20,000. */
+  maxQueued?: number;
+  /** Default 16,384. */
+  maxConnections?: number;
+  /** One JSON message or HTTP body. Default 16 MiB. */
+  maxMessageBytes?: number;
+  /** Default 10,000. */
+  maxSessions?: number;
+  /** A session that has sent nothing for this long is closed. Default an hour. */
+  sessionIdleMs?: number;
+  /** One reset or step of a session. Default 10 minutes. */
+  stepTimeoutMs?: number;
+  /** Shows sessions the hidden metrics too. */
+  exposeHidden?: boolean;
+  /** How long `close` lets work in flight finish. Default 30 s. */
+  drainTimeoutMs?: number;
+}
+
+const allowModelsOption = z
+  .array(z.strictObject({ baseUrl: z.string(), apiKeyVar: z.string().optional() }))
+  .default([]);
+
+export const serverOptionsSchema = poolOptionsSchema.extend({
+  host: z.string().min(1).default("127.0.0.1"),
+  port: wholeNumber(0, 65_535).default(8000),
+  ...tokenOptions,
+  openToAll: z.boolean().default(false),
+  allowHosts: z.array(z.string()).default([]),
+  allowOrigins: z.array(z.string()).default([]),
+  allowModels: allowModelsOption,
+  models: callOptionsSchema.shape.models,
+  maxConcurrent: wholeNumber(1).default(1024),
+  maxQueued: wholeNumber(1).default(20_000),
+  maxConnections: wholeNumber(1).default(16_384),
+  maxMessageBytes: wholeNumber(1024, 2 ** 28).default(2 ** 24),
+  maxSessions: wholeNumber(0).default(10_000),
+  sessionIdleMs: durationMs.default(3_600_000),
+  stepTimeoutMs: durationMs.default(600_000),
+  exposeHidden: z.boolean().default(false),
+  drainTimeoutMs: z.union([z.literal(0), durationMs]).default(30_000),
+});
+
+export type ServerSettings = z.output<typeof serverOptionsSchema>;

@@ -1,0 +1,23 @@
+import type { Identity } from "../../backend/cluster/keys.js";
+import { canonicalJson } from "../../core/json.js";
+import { VERSION } from "../../core/version.js";
+import { type ResolvedEnv, resolveEnv } from "../../env/resolve.js";
+import { hashFiles, hashWithImports } from "../../plan/files.js";
+import { readPlan } from "../../plan/read.js";
+import type { EnvInfo } from "../../records/backend.js";
+import { digest } from "../../records/identity.js";
+
+/** Paths are left out, since each machine keeps the code where it likes. */
+export async function identityOf(node: string, env: ResolvedEnv, info: EnvInfo): Promise<Identity> {
+  const code = digest([info.env_hash, ...(await fileHashes(env))].join());
+  return { node, rollpool: VERSION, code, args: canonicalJson(info.env_args) };
+}
+
+async function fileHashes({ file, plan }: ResolvedEnv): Promise<string[]> {
+  if (plan === undefined) return [...hashWithImports([file]).values()];
+  const planFile = readPlan(plan);
+  const resolving = Object.values(planFile.plan.sources).map(async ({ env }) => ({
+    env: await resolveEnv(env, planFile.dir),
+  }));
+  return Object.values(hashFiles(planFile, await Promise.all(resolving))).sort();
+}
