@@ -25,12 +25,12 @@ import {
   selectionOptionsSchema,
   streamOptionsSchema,
 } from "../run/options.js";
-import { type Plan, planDataset } from "../run/plan.js";
 import { planRescore, type RescoreSource } from "../run/rescore.js";
 import type { Needs } from "../run/routes.js";
 import { checkResume, Run } from "../run/run.js";
 import { describe } from "../run/selected-rows.js";
 import { GroupStream, type RolloutStream } from "../run/stream.js";
+import { type Plan, planDataset } from "../run/workload.js";
 import { SavedGroups } from "../store/saved-groups.js";
 import type { Environment } from "./environment.js";
 

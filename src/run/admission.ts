@@ -1,7 +1,7 @@
 import PQueue from "p-queue";
 import { RollpoolError } from "../core/errors.js";
 import type { CallScope } from "./call-scope.js";
-import type { Plan } from "./plan.js";
+import type { Plan } from "./workload.js";
 
 /** Keeps a run to `maxConcurrent` rollouts, in whole groups and in order. */
 export class Admission {

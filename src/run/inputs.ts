@@ -7,7 +7,7 @@ import type { GroupRequest, Member } from "../records/backend.js";
 import { DIGEST_LENGTH } from "../records/identity.js";
 import { checkRow, fingerprintPart } from "../records/input.js";
 import { toMessages } from "../records/messages.js";
-import type { Plan } from "./plan.js";
+import type { Plan } from "./workload.js";
 
 /** A checked copy of an input, with the key that its siblings share. */
 type Keyed = { member: Member; key: string };

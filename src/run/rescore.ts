@@ -4,7 +4,7 @@ import type { Metadata } from "../records/metadata.js";
 import type { StoredResult } from "../records/result.js";
 import type { SavedGroups } from "../store/saved-groups.js";
 import { groupRequest } from "./inputs.js";
-import type { Plan } from "./plan.js";
+import type { Plan } from "./workload.js";
 
 /** A finished run that is to be scored again. */
 export interface RescoreSource {

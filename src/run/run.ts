@@ -10,10 +10,10 @@ import { RunWriter } from "../store/run-writer.js";
 import { Tally } from "../store/statistics/tally.js";
 import { Admission, checkSockets } from "./admission.js";
 import type { CallScope } from "./call-scope.js";
-import { Gate } from "./gate.js";
-import { manifestOf } from "./manifest.js";
+import { manifestOf } from "./header.js";
 import type { CheckedRun } from "./options.js";
-import type { Lane, Plan } from "./plan.js";
+import { Gate } from "./weighted-semaphore.js";
+import type { Lane, Plan } from "./workload.js";
 
 /** Where a run's groups go, once they are saved. */
 export interface Consumer {

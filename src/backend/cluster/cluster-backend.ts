@@ -11,9 +11,9 @@ import { PeerCalls } from "../protocol/peer-calls.js";
 import { RequestBackend } from "../protocol/request-backend.js";
 import type { ConnectSettings } from "../remote/options.js";
 import { Outbound } from "../remote/outbound.js";
+import { post, readInbox } from "./inbox.js";
 import { Jobs } from "./jobs.js";
 import { BEAT_MS, CALLER_TTL_MS, Keys, NODE_TTL_MS, type NodeCard, readCards } from "./keys.js";
-import { post, readInbox } from "./mail.js";
 import { connectRedis, every, type Libraries, loadLibraries, unref, within } from "./redis.js";
 import { noNodes, waitForNodes } from "./waiting.js";
 

@@ -6,7 +6,7 @@ import type { CallScope } from "../call-scope.js";
 import { holdSelection, type SelectedRows, selectRows } from "../selected-rows.js";
 import { Mix } from "./mix.js";
 import type { CheckedBatches, FeedPosition } from "./options.js";
-import { type Draw, Supply } from "./supply.js";
+import { type Draw, Supply } from "./source-sampler.js";
 
 export interface Batch {
   /** Counts from 0, and goes on from a restored position. */

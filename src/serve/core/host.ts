@@ -7,11 +7,11 @@ import type { Session } from "../../records/session.js";
 import { CallScope } from "../../run/call-scope.js";
 import { callOptionsSchema } from "../../run/options.js";
 import { increment } from "../../store/statistics/figures.js";
+import { Share } from "./client-backend.js";
 import { FairQueue } from "./fair-queue.js";
 import type { Inbound } from "./inbound.js";
-import { Intake } from "./intake.js";
 import type { ServerSettings } from "./options.js";
-import { Share } from "./share.js";
+import { Intake } from "./request-checker.js";
 
 export type HttpHandler = (request: IncomingMessage, response: ServerResponse, url: URL) => unknown;
 

@@ -12,8 +12,8 @@ import {
 } from "../../backend/protocol/network.js";
 import { RollpoolError, wrapError } from "../../core/errors.js";
 import { check } from "../../core/validation.js";
+import type { Share } from "../core/client-backend.js";
 import type { Host, Protocol } from "../core/host.js";
-import type { Share } from "../core/share.js";
 import { Outbox } from "../http/outbox.js";
 
 const BEAT_MS = 2000;

@@ -2,6 +2,7 @@ import { hostname } from "node:os";
 import type { Worker } from "bullmq";
 import type { Redis } from "ioredis";
 import { z } from "zod";
+import { readInbox } from "../../backend/cluster/inbox.js";
 import {
   BEAT_MS,
   type Identity,
@@ -12,7 +13,6 @@ import {
   PREFIX,
   readIdentity,
 } from "../../backend/cluster/keys.js";
-import { readInbox } from "../../backend/cluster/mail.js";
 import { connectRedis, every, type Libraries, loadLibraries, within } from "../../backend/cluster/redis.js";
 import { poolOptionsSchema } from "../../backend/pool/options.js";
 import { Pool } from "../../backend/pool/pool.js";
@@ -21,11 +21,11 @@ import { queueOption } from "../../backend/remote/options.js";
 import { envToLoad } from "../../client/arguments.js";
 import { RollpoolError } from "../../core/errors.js";
 import { check, wholeNumber } from "../../core/validation.js";
+import { Share } from "../core/client-backend.js";
 import { FairQueue } from "../core/fair-queue.js";
 import { Inbound } from "../core/inbound.js";
-import { Intake } from "../core/intake.js";
 import { serverOptionsSchema } from "../core/options.js";
-import { Share } from "../core/share.js";
+import { Intake } from "../core/request-checker.js";
 import { DataCheck } from "./data-check.js";
 import { identityOf } from "./identity.js";
 import { NodeWork } from "./work.js";

@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
 import type { Redis } from "ioredis";
+import { post } from "../../backend/cluster/inbox.js";
 import { type Identity, jobSchema, type Keys, mismatchOf } from "../../backend/cluster/keys.js";
-import { post } from "../../backend/cluster/mail.js";
 import { BackendServer } from "../../backend/protocol/backend-server.js";
 import type { FromServer, RequestFrame } from "../../backend/protocol/messages.js";
 import { type FromHost, toHostSchema } from "../../backend/protocol/network.js";
 import { RollpoolError } from "../../core/errors.js";
+import type { Share } from "../core/client-backend.js";
 import type { Inbound } from "../core/inbound.js";
-import type { Share } from "../core/share.js";
 import type { DataCheck } from "./data-check.js";
 
 /** After Redis has restarted, a caller needs a beat or two to write its keys again. */

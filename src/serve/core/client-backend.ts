@@ -2,7 +2,7 @@ import { cancelled, closed, RollpoolError } from "../../core/errors.js";
 import type { Limits } from "../../core/limits.js";
 import type { Backend, Call, DescribeRequest, Description, EnvInfo, GroupRequest } from "../../records/backend.js";
 import { type FairQueue, Lane, type Ticket } from "./fair-queue.js";
-import type { Intake, Work } from "./intake.js";
+import type { Intake, Work } from "./request-checker.js";
 
 interface Shared {
   pool: Backend;

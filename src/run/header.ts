@@ -4,7 +4,7 @@ import { FORMAT_VERSION, type Manifest } from "../records/metadata.js";
 import { mergeSamplingArgs } from "../records/sampling.js";
 import type { CallScope } from "./call-scope.js";
 import type { CheckedRun } from "./options.js";
-import type { Plan } from "./plan.js";
+import type { Plan } from "./workload.js";
 
 export function manifestOf(
   { backend: { info }, call: { settings } }: CallScope,
