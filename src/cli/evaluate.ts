@@ -3,7 +3,7 @@ import type { BackendEnvironment } from "../client/backend-environment.js";
 import { Abort } from "../core/abort.js";
 import { cancelled, RollpoolError } from "../core/errors.js";
 import { redactText, secretsIn } from "../core/redact.js";
-import type { Manifest, Metadata } from "../records/metadata.js";
+import type { Metadata, RunHeader } from "../records/metadata.js";
 import type { RunOptions } from "../run/options.js";
 import { explain } from "./explain.js";
 import { type ModelFlags, modelOptions } from "./flags/model.js";
@@ -35,7 +35,7 @@ interface Invocation {
 type Start = (
   env: BackendEnvironment,
   live: Pick<RunOptions, "signal" | "onProgress">,
-  locate: (manifest: Manifest) => Promise<string>,
+  locate: (header: RunHeader) => Promise<string>,
 ) => Promise<Metadata>;
 
 /** Runs `rollpool eval`, and returns its exit status. */

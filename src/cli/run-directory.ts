@@ -1,6 +1,6 @@
 import { basename, join, resolve } from "node:path";
-import type { Manifest } from "../records/metadata.js";
-import { findResumable, readManifest } from "../store/resume.js";
+import type { RunHeader } from "../records/metadata.js";
+import { findResumable, readRunHeader } from "../store/resume.js";
 import type { RunFlags } from "./flags/run.js";
 import { log } from "./terminal.js";
 import { UsageError } from "./usage-error.js";
@@ -8,23 +8,23 @@ import { UsageError } from "./usage-error.js";
 export const OUTPUT_DIR = "outputs";
 
 /** Checks the flags that choose a run's directory, and returns what picks it once the run is known. */
-export function runLocator({ outputDir, runDir, resume }: RunFlags): (manifest: Manifest) => Promise<string> {
+export function runLocator({ outputDir, runDir, resume }: RunFlags): (header: RunHeader) => Promise<string> {
   const named = typeof resume === "string" ? resume : undefined;
   if (named !== undefined && runDir !== undefined && resolve(named) !== resolve(runDir))
     throw new UsageError("-R/--resume and --run-dir name different folders. Give one of them.");
-  if (named !== undefined && runDir === undefined && !readManifest(named))
+  if (named !== undefined && runDir === undefined && !readRunHeader(named))
     throw new UsageError(`-R/--resume: there is no run in ${named}. To resume or else start there, use -R --run-dir.`);
   const base = outputDir ?? OUTPUT_DIR;
-  return async (manifest) => {
+  return async (header) => {
     const exact = named ?? runDir;
     if (exact !== undefined) return exact;
-    const found = resume ? await findResumable(base, manifest) : undefined;
+    const found = resume ? await findResumable(base, header) : undefined;
     if (resume && found === undefined) log(`No unfinished run in ${base} matches, so this one starts afresh.`);
-    return found ?? join(base, folderName(manifest));
+    return found ?? join(base, folderName(header));
   };
 }
 
-function folderName({ env_id, model, created_at, run_id }: Manifest): string {
+function folderName({ env_id, model, created_at, run_id }: RunHeader): string {
   // Resolved, so that "." and "./index.ts" are named for the folder.
   const env = basename(resolve(env_id).replace(/([\\/]index)?\.([cm]?[jt]s|toml|json)$/, ""));
   const time = created_at.slice(0, 19).replace(/[-:]/g, "").replace("T", "-");

@@ -5,12 +5,12 @@ import type { Backend } from "../records/backend.js";
 import { resultsOf } from "../records/group-block.js";
 import type { DatasetRow, RolloutInput } from "../records/input.js";
 import type { MessagesInput } from "../records/messages.js";
-import type { GenerateOutputs, Manifest, Metadata } from "../records/metadata.js";
+import type { GenerateOutputs, Metadata, RunHeader } from "../records/metadata.js";
 import type { RolloutResult } from "../records/result.js";
 import { CallScope } from "../run/call-scope.js";
 import { type BatchFeed, Feed } from "../run/feed/feed.js";
 import { type BatchOptions, batchOptionsSchema } from "../run/feed/options.js";
-import { addCompletions, groupRequest, planInputs, readInputs } from "../run/inputs.js";
+import { addCompletions, groupRequest, inputsWorkload, readInputs } from "../run/inputs.js";
 import {
   type CallOptions,
   type CheckedCall,
@@ -25,12 +25,12 @@ import {
   selectionOptionsSchema,
   streamOptionsSchema,
 } from "../run/options.js";
-import { planRescore, type RescoreSource } from "../run/rescore.js";
+import { type RescoreSource, rescoreWorkload } from "../run/rescore.js";
 import type { Needs } from "../run/routes.js";
 import { checkResume, Run } from "../run/run.js";
 import { describe } from "../run/selected-rows.js";
 import { GroupStream, type RolloutStream } from "../run/stream.js";
-import { type Plan, planDataset } from "../run/workload.js";
+import { datasetWorkload, type Workload } from "../run/workload.js";
 import { SavedGroups } from "../store/saved-groups.js";
 import type { Environment } from "./environment.js";
 
@@ -78,7 +78,7 @@ export class BackendEnvironment implements Environment {
     const options = checkOptions(runOptionsSchema, given, "generate");
     const { limits } = this.#backend;
     return this.#collect(options, "all", () =>
-      planInputs("generate", readInputs(inputs, limits), options.rolloutsPerExample, limits),
+      inputsWorkload("generate", readInputs(inputs, limits), options.rolloutsPerExample, limits),
     );
   }
 
@@ -93,29 +93,32 @@ export class BackendEnvironment implements Environment {
       const keyed = readInputs(inputs, limits);
       addCompletions(keyed, completions, limits);
       // A completion is scored once, so the options that made it can be passed as they are.
-      return planInputs("score", keyed, 1, limits);
+      return inputsWorkload("score", keyed, 1, limits);
     });
   }
 
   async evaluate(given: EvaluateOptions): Promise<GenerateOutputs> {
     const options = checkOptions(evaluateOptionsSchema, given, "evaluate");
-    return this.#collect(options, "all", (scope) => planDataset(scope, options));
+    return this.#collect(options, "all", (scope) => datasetWorkload(scope, options));
   }
 
   #collect(
     options: CheckedRun,
     needs: Needs,
-    makePlan: (scope: CallScope) => Plan | Promise<Plan>,
+    makeWorkload: (scope: CallScope) => Workload | Promise<Workload>,
   ): Promise<GenerateOutputs> {
     checkResume(options);
     return this.#call(options, needs, async (scope) => {
-      const plan = await makePlan(scope);
-      const groups = new Array<RolloutResult[]>(plan.groups);
+      const workload = await makeWorkload(scope);
+      const groups = new Array<RolloutResult[]>(workload.groups);
       const add = (group: number, block: Buffer): void => {
         groups[group] = resultsOf(block);
       };
-      const metadata = await new Run(scope, plan, options, { add }).execute();
-      return { rollouts: Array.from(plan.order()).flatMap(([group, index]) => groups[group]?.[index] ?? []), metadata };
+      const metadata = await new Run(scope, workload, options, { add }).execute();
+      return {
+        rollouts: Array.from(workload.order()).flatMap(([group, index]) => groups[group]?.[index] ?? []),
+        metadata,
+      };
     });
   }
 
@@ -125,8 +128,8 @@ export class BackendEnvironment implements Environment {
       checkResume(options);
       return this.#call(options, "all", async (scope) => {
         left.addEventListener("abort", () => scope.stop(left.reason));
-        const plan = await planDataset(scope, options);
-        return new Run(scope, plan, options, open(plan.groups, options.order)).execute();
+        const workload = await datasetWorkload(scope, options);
+        return new Run(scope, workload, options, open(workload.groups, options.order)).execute();
       });
     });
   }
@@ -140,11 +143,11 @@ export class BackendEnvironment implements Environment {
    * Evaluates into the directory that `locate` picks, and decodes no result. For the command.
    * @internal
    */
-  async evaluateToDisk(given: EvaluateOptions, locate: (manifest: Manifest) => Promise<string>): Promise<Metadata> {
+  async evaluateToDisk(given: EvaluateOptions, locate: (header: RunHeader) => Promise<string>): Promise<Metadata> {
     const options = checkOptions(evaluateOptionsSchema, given, "evaluate");
     return this.#call(options, "all", async (scope) => {
-      const plan = await planDataset(scope, options);
-      return new Run(scope, plan, options, { add() {}, locate }).execute();
+      const workload = await datasetWorkload(scope, options);
+      return new Run(scope, workload, options, { add() {}, locate }).execute();
     });
   }
 
@@ -155,14 +158,14 @@ export class BackendEnvironment implements Environment {
   async rescoreToDisk(
     source: RescoreSource,
     given: RunOptions,
-    locate: (manifest: Manifest) => Promise<string>,
+    locate: (header: RunHeader) => Promise<string>,
   ): Promise<Metadata> {
     const options = checkOptions(evaluateOptionsSchema, { ...given, envSeed: source.metadata.env_seed }, "rescore");
     return this.#call(options, "others", async (scope) => {
       const saved = await SavedGroups.open(source.dir, source.metadata, scope.abort);
       try {
-        const plan = planRescore(source, saved, this.#backend.limits);
-        return await new Run(scope, plan, options, { add() {}, locate }).execute();
+        const workload = rescoreWorkload(source, saved, this.#backend.limits);
+        return await new Run(scope, workload, options, { add() {}, locate }).execute();
       } finally {
         saved.close();
       }

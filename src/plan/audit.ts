@@ -1,8 +1,8 @@
 import { RollpoolError } from "../core/errors.js";
 import { canonicalJson } from "../core/json.js";
-import type { Manifest } from "../records/metadata.js";
+import type { RunHeader } from "../records/metadata.js";
 import { readResults } from "../store/results.js";
-import { requireManifest } from "../store/resume.js";
+import { requireRunHeader } from "../store/resume.js";
 import { increment } from "../store/statistics/figures.js";
 import { argsSchema, namesIn } from "./environment.js";
 import { readPlan } from "./read.js";
@@ -15,7 +15,7 @@ export async function auditAgainst(dir: string, manifestPath: string): Promise<s
   const { plan, frozen, hash } = readPlan(manifestPath);
   if (!frozen)
     throw new RollpoolError("INVALID_PLAN", `${manifestPath} is not frozen. Make a manifest with rollpool freeze.`);
-  const run = requireManifest(dir);
+  const run = requireRunHeader(dir);
   const problems: string[] = [];
   if (run.plan?.hash !== hash) problems.push(`The run was not made from ${manifestPath} as it is now.`);
   problems.push(...settingsDrift(plan, run));
@@ -43,7 +43,7 @@ export async function auditAgainst(dir: string, manifestPath: string): Promise<s
 }
 
 /** Only `rollpool run` refuses these. A library call or `eval` on a manifest gives its own. */
-function settingsDrift(plan: PlanSettings, run: Manifest): string[] {
+function settingsDrift(plan: PlanSettings, run: RunHeader): string[] {
   const others = Object.entries(run.models).map(([name, model]) => [
     `model "${name}"`,
     plan.models?.[name]?.model,

@@ -47,7 +47,7 @@ const timeSpentSchema = z.object({
 export type TimeSpent = z.infer<typeof timeSpentSchema>;
 
 /** What a run is: known before its first rollout. */
-export const manifestSchema = z.object({
+export const runHeaderSchema = z.object({
   format_version: z.number(),
   run_id: z.string(),
   created_at: z.string(),
@@ -89,9 +89,9 @@ export const manifestSchema = z.object({
   dataset_fingerprint: z.string(),
   versions: z.object({ rollpool: z.string(), node: z.string() }),
 });
-export type Manifest = z.infer<typeof manifestSchema>;
+export type RunHeader = z.infer<typeof runHeaderSchema>;
 
-export const metadataSchema = manifestSchema.extend(statisticsSchema.shape).extend({
+export const metadataSchema = runHeaderSchema.extend(statisticsSchema.shape).extend({
   /** `total_ms` is the wall time of the call that finished the run. */
   timing: timeSpentSchema.extend({ total_ms: z.number() }),
   /** Rollouts that a resumed run kept. */

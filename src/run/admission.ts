@@ -1,7 +1,7 @@
 import PQueue from "p-queue";
 import { RollpoolError } from "../core/errors.js";
 import type { CallScope } from "./call-scope.js";
-import type { Plan } from "./workload.js";
+import type { Workload } from "./workload.js";
 
 /** Keeps a run to `maxConcurrent` rollouts, in whole groups and in order. */
 export class Admission {
@@ -9,8 +9,8 @@ export class Admission {
   /** Rollouts in one slot. With groups of one size, a group takes one slot. */
   readonly #unit: number;
 
-  constructor(plan: Plan, maxConcurrent: number) {
-    this.#unit = plan.groupSize ?? 1;
+  constructor(workload: Workload, maxConcurrent: number) {
+    this.#unit = workload.groupSize ?? 1;
     this.#queue = new PQueue({ concurrency: Math.max(1, Math.floor(maxConcurrent / this.#unit)) });
   }
 

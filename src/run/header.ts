@@ -1,23 +1,23 @@
 import { redactObject, redactUrls } from "../core/redact.js";
 import { VERSION } from "../core/version.js";
-import { FORMAT_VERSION, type Manifest } from "../records/metadata.js";
+import { FORMAT_VERSION, type RunHeader } from "../records/metadata.js";
 import { mergeSamplingArgs } from "../records/sampling.js";
 import type { CallScope } from "./call-scope.js";
 import type { CheckedRun } from "./options.js";
-import type { Plan } from "./workload.js";
+import type { Workload } from "./workload.js";
 
-export function manifestOf(
+export function runHeaderOf(
   { backend: { info }, call: { settings } }: CallScope,
-  plan: Plan,
+  workload: Workload,
   options: CheckedRun,
-): Manifest {
+): RunHeader {
   const { policy, replicas, selection } = settings;
   const urls = [policy, ...replicas].flatMap((route) => (typeof route === "object" && route?.base_url) || []);
   return {
     format_version: FORMAT_VERSION,
     run_id: settings.run_id,
     created_at: new Date().toISOString(),
-    method: plan.method,
+    method: workload.method,
     rescored_from: null,
     working_dir: null,
     env_id: info.env_id,
@@ -26,23 +26,23 @@ export function manifestOf(
     model: options.model ?? null,
     model_revision: options.modelRevision ?? null,
     plan: info.plan,
-    shard: plan.shard ?? null,
+    shard: workload.shard ?? null,
     base_url: urls.map(redactUrls).join(",") || null,
     scripted_policy: policy === "baseline",
     models: Object.fromEntries(Object.entries(settings.models).map(([name, { model }]) => [name, model])),
     sampling_args: redactObject(mergeSamplingArgs(info.sampling_args, settings.sampling_overrides)),
     selection: selection && { split: selection.split, shuffle_seed: selection.shuffle_seed },
-    num_examples: plan.groups,
-    rollouts_per_example: plan.groupSize,
-    num_rollouts: plan.rollouts,
+    num_examples: workload.groups,
+    rollouts_per_example: workload.groupSize,
+    num_rollouts: workload.rollouts,
     env_seed: settings.env_seed,
     max_total_tokens: settings.max_total_tokens,
     return_tokens: settings.return_tokens,
     state_columns: settings.state_columns,
     pass_threshold: options.passThreshold,
     hidden_metrics: [...info.hidden_metrics],
-    dataset_fingerprint: plan.fingerprint,
+    dataset_fingerprint: workload.fingerprint,
     versions: { rollpool: VERSION, node: process.versions.node },
-    ...plan.inherited,
+    ...workload.inherited,
   };
 }

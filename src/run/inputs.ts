@@ -7,7 +7,7 @@ import type { GroupRequest, Member } from "../records/backend.js";
 import { DIGEST_LENGTH } from "../records/identity.js";
 import { checkRow, fingerprintPart } from "../records/input.js";
 import { toMessages } from "../records/messages.js";
-import type { Plan } from "./workload.js";
+import type { Workload } from "./workload.js";
 
 /** A checked copy of an input, with the key that its siblings share. */
 type Keyed = { member: Member; key: string };
@@ -49,7 +49,12 @@ export function groupRequest(group: number, members: readonly Member[], limits: 
 }
 
 /** Groups in the order of their first inputs. Each input is repeated `copies` times, in its place. */
-export function planInputs(method: Plan["method"], inputs: readonly Keyed[], copies: number, limits: Limits): Plan {
+export function inputsWorkload(
+  method: Workload["method"],
+  inputs: readonly Keyed[],
+  copies: number,
+  limits: Limits,
+): Workload {
   const groups = new Map<string, { group: number; members: Member[] }>();
   const order: [number, number][] = [];
   const fingerprint = createHash("sha256");

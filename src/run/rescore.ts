@@ -4,7 +4,7 @@ import type { Metadata } from "../records/metadata.js";
 import type { StoredResult } from "../records/result.js";
 import type { SavedGroups } from "../store/saved-groups.js";
 import { groupRequest } from "./inputs.js";
-import type { Plan } from "./workload.js";
+import type { Workload } from "./workload.js";
 
 /** A finished run that is to be scored again. */
 export interface RescoreSource {
@@ -15,7 +15,11 @@ export interface RescoreSource {
 }
 
 /** The saved run's groups, in its order, each read only when it is sent. */
-export function planRescore({ dir, metadata: old, replay }: RescoreSource, saved: SavedGroups, limits: Limits): Plan {
+export function rescoreWorkload(
+  { dir, metadata: old, replay }: RescoreSource,
+  saved: SavedGroups,
+  limits: Limits,
+): Workload {
   const { model, model_revision, base_url, scripted_policy, sampling_args, selection } = old;
   return {
     method: "rescore",

@@ -3,17 +3,17 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { failedBecause, RollpoolError } from "../core/errors.js";
 import { isThenable } from "../records/context.js";
 import { summariesOf } from "../records/group-block.js";
-import type { Manifest, Metadata } from "../records/metadata.js";
+import type { Metadata, RunHeader } from "../records/metadata.js";
 import type { Summary } from "../records/summary.js";
 import type { Entry } from "../store/journal.js";
 import { RunWriter } from "../store/run-writer.js";
 import { Tally } from "../store/statistics/tally.js";
 import { Admission, checkSockets } from "./admission.js";
 import type { CallScope } from "./call-scope.js";
-import { manifestOf } from "./header.js";
+import { runHeaderOf } from "./header.js";
 import type { CheckedRun } from "./options.js";
 import { Gate } from "./weighted-semaphore.js";
-import type { Lane, Plan } from "./workload.js";
+import type { Lane, Workload } from "./workload.js";
 
 /** Where a run's groups go, once they are saved. */
 export interface Consumer {
@@ -21,7 +21,7 @@ export interface Consumer {
   /** A promise while it is too far behind to be given more work. `width` is the most groups in flight. */
   behind?(width: number): Promise<void> | undefined;
   /** Picks the directory once the run is known, in place of `runDir`. */
-  locate?(manifest: Manifest): Promise<string>;
+  locate?(header: RunHeader): Promise<string>;
 }
 
 /** How long a run may keep the caller's loop to itself, when its groups never wait for anything. */
@@ -30,7 +30,7 @@ const MAX_TURN_MS = 10;
 /** One run over any back end: admits groups, then saves, counts and hands on each as it arrives. */
 export class Run {
   readonly #scope: CallScope;
-  readonly #plan: Plan;
+  readonly #workload: Workload;
   readonly #options: CheckedRun;
   readonly #consumer: Consumer;
   readonly #tally: Tally;
@@ -41,9 +41,9 @@ export class Run {
   #turnStartedAt = performance.now();
   #ended = false;
 
-  constructor(scope: CallScope, plan: Plan, options: CheckedRun, consumer: Consumer) {
+  constructor(scope: CallScope, workload: Workload, options: CheckedRun, consumer: Consumer) {
     this.#scope = scope;
-    this.#plan = plan;
+    this.#workload = workload;
     this.#options = options;
     this.#consumer = consumer;
     this.#tally = new Tally(options.passThreshold);
@@ -52,21 +52,21 @@ export class Run {
 
   async execute(): Promise<Metadata> {
     const scope = this.#scope;
-    checkSockets(scope, Math.min(scope.concurrency.max, this.#plan.rollouts));
-    const wanted = manifestOf(scope, this.#plan, this.#options);
+    checkSockets(scope, Math.min(scope.concurrency.max, this.#workload.rollouts));
+    const wanted = runHeaderOf(scope, this.#workload, this.#options);
     const dir = (await this.#consumer.locate?.(wanted)) ?? this.#options.runDir;
     if (dir !== undefined) wanted.working_dir = relative(dir, ".") || ".";
     const writer =
       dir === undefined
         ? undefined
-        : await RunWriter.open(resolve(dir), wanted, this.#plan, this.#options.resume, scope.abort);
-    const manifest = writer?.manifest ?? wanted;
+        : await RunWriter.open(resolve(dir), wanted, this.#workload, this.#options.resume, scope.abort);
+    const header = writer?.header ?? wanted;
     this.#writer = writer;
-    scope.call.settings.run_id = manifest.run_id;
+    scope.call.settings.run_id = header.run_id;
     try {
       await this.#runGroups(await this.#keepSaved());
       const ending = { totalMs: performance.now() - scope.startedAt, resumed: this.#resumed, dir: writer?.dir ?? null };
-      const metadata = this.#tally.metadata(manifest, ending);
+      const metadata = this.#tally.metadata(header, ending);
       await writer?.finish(metadata);
       await writer?.close(false);
       return metadata;
@@ -95,12 +95,16 @@ export class Run {
 
   /** Marks the saved groups that have no error. */
   async #keepSaved(): Promise<Uint8Array> {
-    const kept = new Uint8Array(this.#plan.groups);
+    const kept = new Uint8Array(this.#workload.groups);
     const journal = this.#writer?.journal;
     for (let group = 0; journal?.isEmpty === false && group < kept.length; group++) {
       const block = journal.read(group);
       const summaries = block ? summariesOf(block) : [];
-      if (!block || summaries.length !== this.#plan.sizeOf(group) || summaries.some((one) => one.error_code !== null))
+      if (
+        !block ||
+        summaries.length !== this.#workload.sizeOf(group) ||
+        summaries.some((one) => one.error_code !== null)
+      )
         continue;
       kept[group] = 1;
       this.#resumed += summaries.length;
@@ -113,12 +117,12 @@ export class Run {
 
   async #runGroups(kept: Uint8Array): Promise<void> {
     const { abort, concurrency } = this.#scope;
-    const admission = new Admission(this.#plan, concurrency.max);
+    const admission = new Admission(this.#workload, concurrency.max);
     const feed = async (lane?: Lane): Promise<void> => {
       const gates = [lane && new Gate(() => lane.cap), this.#adaptive].filter((gate) => gate !== undefined);
       for (let group = 0; group < kept.length && !abort.reason; group++) {
         if (kept[group] || lane?.has(group) === false) continue;
-        const size = this.#plan.sizeOf(group);
+        const size = this.#workload.sizeOf(group);
         const behind = this.#consumer.behind?.(admission.width);
         if (behind) await behind;
         for (const gate of gates) await gate.enter(size);
@@ -126,7 +130,7 @@ export class Run {
         if (this.#turnIsLong()) await this.#yieldTurn();
       }
     };
-    await abort.race(Promise.all(this.#plan.lanes?.map(feed) ?? [feed()]).then(() => admission.idle()));
+    await abort.race(Promise.all(this.#workload.lanes?.map(feed) ?? [feed()]).then(() => admission.idle()));
     abort.throwIfAborted();
   }
 
@@ -144,7 +148,7 @@ export class Run {
     const scope = this.#scope;
     try {
       const block = await scope.send((requestId) =>
-        scope.backend.runGroup(requestId, scope.call, this.#plan.request(group)),
+        scope.backend.runGroup(requestId, scope.call, this.#workload.request(group)),
       );
       // The groups of one read from a worker go to the journal in one write.
       this.#arrived ??= { entries: [], saved: new Promise((saved) => process.nextTick(() => saved(this.#save()))) };
@@ -153,7 +157,7 @@ export class Run {
     } catch (error) {
       scope.stop(error);
     }
-    for (const gate of gates) gate.leave(this.#plan.sizeOf(group));
+    for (const gate of gates) gate.leave(this.#workload.sizeOf(group));
   }
 
   #save(): void {
@@ -186,7 +190,7 @@ export class Run {
     try {
       const runDir = this.#writer?.dir ?? null;
       const returned = onProgress({
-        total: this.#plan.rollouts,
+        total: this.#workload.rollouts,
         done,
         errors,
         resumed: this.#resumed,

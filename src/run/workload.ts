@@ -1,6 +1,6 @@
 import { RollpoolError } from "../core/errors.js";
 import type { GroupRequest } from "../records/backend.js";
-import type { Manifest } from "../records/metadata.js";
+import type { RunHeader } from "../records/metadata.js";
 import type { Layout } from "../store/results.js";
 import type { CallScope } from "./call-scope.js";
 import type { CheckedEvaluate } from "./options.js";
@@ -13,22 +13,22 @@ export interface Lane {
 }
 
 /** The groups of one run, numbered from 0. */
-export interface Plan extends Layout {
-  method: Manifest["method"];
+export interface Workload extends Layout {
+  method: RunHeader["method"];
   rollouts: number;
   /** The size of every group, or null if they differ. */
   groupSize: number | null;
   fingerprint: string;
   /** Without any, all groups are in one lane. */
   lanes?: Lane[];
-  shard?: Manifest["shard"];
+  shard?: RunHeader["shard"];
   /** What a rescored run takes from the one that made its completions. */
-  inherited?: Partial<Manifest>;
+  inherited?: Partial<RunHeader>;
   request(group: number): GroupRequest;
 }
 
 /** A group for each selected row. A source's own group size wins over `rolloutsPerExample`. */
-export async function planDataset(scope: CallScope, options: CheckedEvaluate): Promise<Plan> {
+export async function datasetWorkload(scope: CallScope, options: CheckedEvaluate): Promise<Workload> {
   const rows = await selectRows(scope, options);
   const { shard: { index: part, count: parts } = { index: 1, count: 1 }, rolloutsPerExample: size } = options;
   if (parts > rows.count)

@@ -1,5 +1,5 @@
 import { preview } from "../core/validation.js";
-import type { Manifest } from "../records/metadata.js";
+import type { RunHeader } from "../records/metadata.js";
 import type { StoredResult } from "../records/result.js";
 import type { Summary } from "../records/summary.js";
 import { advantages } from "../scoring/rubric/score-sheet.js";
@@ -16,7 +16,7 @@ interface Member {
 
 /** Checks ids, order and whole groups, and counts each group once its last result has been read. */
 export class GroupAudit {
-  readonly #manifest: Manifest;
+  readonly #header: RunHeader;
   readonly #problems: Problems;
   readonly #sizeOf: (group: number) => number;
   readonly #tally: Tally;
@@ -24,29 +24,29 @@ export class GroupAudit {
   readonly #closed: Uint8Array;
   #previous = { row: -1, group: -1, index: -1 };
 
-  private constructor(manifest: Manifest, problems: Problems, sizeOf: (group: number) => number) {
-    this.#manifest = manifest;
+  private constructor(header: RunHeader, problems: Problems, sizeOf: (group: number) => number) {
+    this.#header = header;
     this.#problems = problems;
     this.#sizeOf = sizeOf;
-    this.#tally = new Tally(manifest.pass_threshold);
-    this.#closed = new Uint8Array(manifest.num_examples);
+    this.#tally = new Tally(header.pass_threshold);
+    this.#closed = new Uint8Array(header.num_examples);
   }
 
-  static async open(dir: string, manifest: Manifest, problems: Problems): Promise<GroupAudit> {
-    const size = manifest.rollouts_per_example;
-    if (size !== null) return new GroupAudit(manifest, problems, () => size);
+  static async open(dir: string, header: RunHeader, problems: Problems): Promise<GroupAudit> {
+    const size = header.rollouts_per_example;
+    if (size !== null) return new GroupAudit(header, problems, () => size);
     // Sizes that differ are recorded nowhere, so a first pass finds where each group ends.
-    const sizes = new Uint32Array(manifest.num_examples);
+    const sizes = new Uint32Array(header.num_examples);
     for await (const { result } of readResults(dir, false)) {
-      const place = result && placeOfResult(result, manifest.run_id);
+      const place = result && placeOfResult(result, header.run_id);
       if (place) sizes[place.group] = Math.max(sizes[place.group] ?? 0, place.index + 1);
     }
-    return new GroupAudit(manifest, problems, (group) => sizes[group] ?? 0);
+    return new GroupAudit(header, problems, (group) => sizes[group] ?? 0);
   }
 
   add(result: StoredResult, summary: Summary, line: number): void {
     const report = (what: string): void => this.#problems.ofLine(RESULTS, line, what);
-    const place = placeOfResult(result, this.#manifest.run_id);
+    const place = placeOfResult(result, this.#header.run_id);
     if (!place || place.group >= this.#closed.length || place.index >= this.#sizeOf(place.group)) {
       report(`has the id ${preview(result.id)}, which does not fit this run, its group_id or its rollout_index`);
       return;
@@ -65,7 +65,7 @@ export class GroupAudit {
     if (!follows) {
       const where = before.row < 0 ? "comes first" : `follows row ${before.row}, rollout ${before.index}`;
       report(`is out of order: row ${row}, rollout ${index} ${where}`);
-    } else if (this.#manifest.method === "evaluate" && row !== group) report(`has row ${row} in group ${group}`);
+    } else if (this.#header.method === "evaluate" && row !== group) report(`has row ${row} in group ${group}`);
     this.#previous = { row, group, index };
     this.#open.set(group, members.set(index, { summary, advantage: result.advantage, line }));
     if (members.size === this.#sizeOf(group)) this.#checkAdvantages(this.#close(group, members));

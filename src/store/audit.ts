@@ -4,14 +4,20 @@ import { crc32 } from "node:zlib";
 import { messageOf } from "../core/errors.js";
 import { canonicalJson } from "../core/json.js";
 import { preview } from "../core/validation.js";
-import { type Manifest, type Metadata, manifestSchema, metadataSchema, statisticsSchema } from "../records/metadata.js";
+import {
+  type Metadata,
+  metadataSchema,
+  type RunHeader,
+  runHeaderSchema,
+  statisticsSchema,
+} from "../records/metadata.js";
 import type { StoredResult } from "../records/result.js";
 import { type Summary, summarise, summarySchema } from "../records/summary.js";
 import { GroupAudit } from "./audit-groups.js";
 import { disagreements, Problems } from "./audit-problems.js";
-import { INDEX, JOURNAL, MANIFEST, METADATA, RESULTS, readRecord } from "./files.js";
+import { INDEX, JOURNAL, METADATA, RESULTS, RUN_HEADER, readRecord } from "./files.js";
 import { isAltered, readResults, type SavedLine } from "./results.js";
-import { differences, requireManifest } from "./resume.js";
+import { differences, requireRunHeader } from "./resume.js";
 import type { Tally } from "./statistics/tally.js";
 
 interface AuditOptions {
@@ -31,17 +37,17 @@ interface AuditReport {
 /** Checks a run directory against itself, and changes nothing. It holds only the summaries of incomplete groups. */
 export async function auditRun(path: string, options: AuditOptions = {}): Promise<AuditReport> {
   const dir = resolve(path);
-  const manifest = requireManifest(dir);
+  const header = requireRunHeader(dir);
   const problems = new Problems();
   const has = (name: string): boolean => existsSync(join(dir, name));
   if (!has(METADATA) && (has(JOURNAL) || !has(RESULTS))) {
     return { rollouts: 0, problems: [`${METADATA} is missing: the run is not finished. Resume it.`] };
   }
-  for (const name of [MANIFEST, RESULTS, INDEX, METADATA]) if (!has(name)) problems.ofRun(`${name} is missing.`);
+  for (const name of [RUN_HEADER, RESULTS, INDEX, METADATA]) if (!has(name)) problems.ofRun(`${name} is missing.`);
   let metadata: Metadata | undefined;
   let rollouts = 0;
   try {
-    readRecord(join(dir, MANIFEST), manifestSchema);
+    readRecord(join(dir, RUN_HEADER), runHeaderSchema);
   } catch (thrown) {
     problems.ofRun(messageOf(thrown));
   }
@@ -51,12 +57,12 @@ export async function auditRun(path: string, options: AuditOptions = {}): Promis
     problems.ofRun(messageOf(thrown));
   }
   if (has(RESULTS)) {
-    const groups = await GroupAudit.open(dir, manifest, problems);
+    const groups = await GroupAudit.open(dir, header, problems);
     rollouts = await checkLines(dir, groups, options, problems);
-    if (rollouts !== manifest.num_rollouts)
-      problems.ofRun(`${RESULTS} has ${rollouts} results, and the run asked for ${manifest.num_rollouts}.`);
+    if (rollouts !== header.num_rollouts)
+      problems.ofRun(`${RESULTS} has ${rollouts} results, and the run asked for ${header.num_rollouts}.`);
     const tally = groups.finish();
-    if (metadata) checkMetadata(metadata, manifest, tally, problems);
+    if (metadata) checkMetadata(metadata, header, tally, problems);
   }
   return { rollouts, problems: problems.list() };
 }
@@ -114,9 +120,9 @@ function* brokenRules(result: StoredResult, { noErrors, noTimeouts, allowedRewar
     yield `has the reward ${reward}, which is not one of ${allowedRewards.join(", ")}`;
 }
 
-function checkMetadata(metadata: Metadata, manifest: Manifest, tally: Tally, problems: Problems): void {
-  for (const what of differences(manifest, metadata)) problems.ofRun(`${METADATA} differs from ${MANIFEST}: ${what}.`);
-  if (metadata.run_id !== manifest.run_id) problems.ofRun(`${METADATA} has another run_id than ${MANIFEST}.`);
+function checkMetadata(metadata: Metadata, header: RunHeader, tally: Tally, problems: Problems): void {
+  for (const what of differences(header, metadata)) problems.ofRun(`${METADATA} differs from ${RUN_HEADER}: ${what}.`);
+  if (metadata.run_id !== header.run_id) problems.ofRun(`${METADATA} has another run_id than ${RUN_HEADER}.`);
   const saved = { ...statisticsSchema.parse(metadata), timing: { ...metadata.timing, total_ms: 0 } };
   const actual = { ...statisticsSchema.parse(tally.statistics()), timing: { ...tally.timeSpent(), total_ms: 0 } };
   for (const { path, said, found } of disagreements(saved, actual))

@@ -7,7 +7,7 @@ import { isObject, tryParseJson } from "../core/json.js";
 import { check } from "../core/validation.js";
 import { FORMAT_VERSION } from "../records/metadata.js";
 
-export const MANIFEST = "run.json";
+export const RUN_HEADER = "run.json";
 export const JOURNAL = "journal.jsonl";
 export const RESULTS = "results.jsonl";
 export const INDEX = "index.jsonl";

@@ -3,12 +3,12 @@ import { join, resolve } from "node:path";
 import { messageOf, RollpoolError } from "../core/errors.js";
 import { preview } from "../core/validation.js";
 import { resultsOf, summariesOf } from "../records/group-block.js";
-import { type Manifest, type Metadata, metadataSchema } from "../records/metadata.js";
+import { type Metadata, metadataSchema, type RunHeader } from "../records/metadata.js";
 import { type RolloutResult, reviveResult, type StoredResult } from "../records/result.js";
 import { INDEX, JOURNAL, METADATA, RESULTS, readRecord, unreadable } from "./files.js";
 import { Journal } from "./journal.js";
 import { isAltered, readResults, type SavedLine } from "./results.js";
-import { requireManifest } from "./resume.js";
+import { requireRunHeader } from "./resume.js";
 import { Tally } from "./statistics/tally.js";
 
 /** Iterate it for the rollouts, in row order and in bounded memory. */
@@ -28,10 +28,10 @@ export async function loadRun(path: string): Promise<SavedRun> {
   const dir = resolve(path);
   const metadata = readRecord(join(dir, METADATA), metadataSchema);
   if (metadata) return { finished: true, metadata, [Symbol.asyncIterator]: () => finishedRollouts(dir, metadata) };
-  const manifest = requireManifest(dir);
-  const tally = new Tally(manifest.pass_threshold);
-  const journal = await openJournal(dir, manifest);
-  if (journal) for await (const block of blocksOf(journal, manifest)) tally.add(summariesOf(block));
+  const header = requireRunHeader(dir);
+  const tally = new Tally(header.pass_threshold);
+  const journal = await openJournal(dir, header);
+  if (journal) for await (const block of blocksOf(journal, header)) tally.add(summariesOf(block));
   // It may have finished meanwhile.
   if (existsSync(join(dir, METADATA))) return loadRun(dir);
   if (!journal && existsSync(join(dir, RESULTS))) {
@@ -39,17 +39,17 @@ export async function loadRun(path: string): Promise<SavedRun> {
   }
   return {
     finished: false,
-    metadata: tally.metadata(manifest, { totalMs: 0, resumed: 0, dir }),
+    metadata: tally.metadata(header, { totalMs: 0, resumed: 0, dir }),
     async *[Symbol.asyncIterator]() {
-      const latest = await openJournal(dir, manifest);
-      if (latest) for await (const block of blocksOf(latest, manifest)) yield* resultsOf(block);
-      else if (existsSync(join(dir, METADATA))) yield* finishedRollouts(dir, manifest);
+      const latest = await openJournal(dir, header);
+      if (latest) for await (const block of blocksOf(latest, header)) yield* resultsOf(block);
+      else if (existsSync(join(dir, METADATA))) yield* finishedRollouts(dir, header);
     },
   };
 }
 
 /** Undefined if there is none. A live run may finish, and remove it, at any moment. */
-async function openJournal(dir: string, { num_examples }: Manifest): Promise<Journal | undefined> {
+async function openJournal(dir: string, { num_examples }: RunHeader): Promise<Journal | undefined> {
   const path = join(dir, JOURNAL);
   if (!existsSync(path)) return undefined;
   try {
@@ -61,7 +61,7 @@ async function openJournal(dir: string, { num_examples }: Manifest): Promise<Jou
 }
 
 /** Closes the journal at the end. */
-async function* blocksOf(journal: Journal, { num_examples }: Manifest): AsyncGenerator<Buffer> {
+async function* blocksOf(journal: Journal, { num_examples }: RunHeader): AsyncGenerator<Buffer> {
   try {
     for (let group = 0; group < num_examples; group++) {
       const block = journal.read(group);
@@ -72,14 +72,14 @@ async function* blocksOf(journal: Journal, { num_examples }: Manifest): AsyncGen
   }
 }
 
-async function* finishedRollouts(dir: string, manifest: Manifest): AsyncGenerator<RolloutResult> {
-  for await (const { result } of checkedLines(dir, manifest)) yield reviveResult(result);
+async function* finishedRollouts(dir: string, header: RunHeader): AsyncGenerator<RolloutResult> {
+  for await (const { result } of checkedLines(dir, header)) yield reviveResult(result);
 }
 
 /** A finished run's lines. It throws on reaching one that is damaged. */
 export async function* checkedLines(
   dir: string,
-  { num_rollouts }: Manifest,
+  { num_rollouts }: RunHeader,
 ): AsyncGenerator<SavedLine & { result: StoredResult }> {
   const damaged = (what: string): Error =>
     unreadable(join(dir, RESULTS), `${what}. Resume the run to run the damaged groups again.`);

@@ -1,7 +1,7 @@
 import { relative, resolve } from "node:path";
 import { RollpoolError } from "../core/errors.js";
 import { linesOf, summariesOf, toBlock } from "../records/group-block.js";
-import { type Manifest, type Metadata, manifestSchema } from "../records/metadata.js";
+import { type Metadata, type RunHeader, runHeaderSchema } from "../records/metadata.js";
 import type { StoredResult } from "../records/result.js";
 import { auditRun } from "./audit.js";
 import { loadRun } from "./load-run.js";
@@ -13,7 +13,7 @@ import { Tally } from "./statistics/tally.js";
 interface Shard {
   dir: string;
   metadata: Metadata;
-  shard: NonNullable<Manifest["shard"]>;
+  shard: NonNullable<RunHeader["shard"]>;
 }
 
 const refuse = (message: string): RollpoolError => new RollpoolError("RUN_MISMATCH", message);
@@ -27,8 +27,8 @@ export async function mergeShards(dirs: readonly string[], into: string): Promis
   const { working_dir } = first.metadata;
   const sizes = new Uint32Array(num_examples);
   for await (const [group, results] of interleave(shards)) sizes[group] = results.length;
-  const manifest: Manifest = {
-    ...manifestSchema.parse(first.metadata),
+  const header: RunHeader = {
+    ...runHeaderSchema.parse(first.metadata),
     created_at: shards.map(({ metadata }) => metadata.created_at).sort()[0] ?? "",
     working_dir: working_dir && (relative(into, resolve(first.dir, working_dir)) || "."),
     shard: null,
@@ -44,11 +44,11 @@ export async function mergeShards(dirs: readonly string[], into: string): Promis
         for (let index = 0; index < size; index++) yield [group, index] as const;
     },
   };
-  const writer = await RunWriter.open(resolve(into), manifest, layout, false, { throwIfAborted() {} });
+  const writer = await RunWriter.open(resolve(into), header, layout, false, { throwIfAborted() {} });
   try {
-    const tally = new Tally(manifest.pass_threshold);
+    const tally = new Tally(header.pass_threshold);
     for await (const [row, results] of interleave(shards)) {
-      const group_id = `${manifest.run_id}-${row}`;
+      const group_id = `${header.run_id}-${row}`;
       const block = toBlock(
         results.flatMap((result) => linesOf({ ...result, id: `${group_id}-${result.rollout_index}`, group_id, row })),
       );
@@ -56,7 +56,7 @@ export async function mergeShards(dirs: readonly string[], into: string): Promis
       tally.add(summariesOf(block));
     }
     const totalMs = Math.max(...shards.map(({ metadata }) => metadata.timing.total_ms));
-    const metadata = tally.metadata(manifest, { totalMs, resumed: 0, dir: writer.dir });
+    const metadata = tally.metadata(header, { totalMs, resumed: 0, dir: writer.dir });
     await writer.finish(metadata);
     return metadata;
   } finally {
@@ -73,7 +73,7 @@ async function readShards(dirs: readonly string[]): Promise<Shard[]> {
     const { shard } = metadata;
     if (!shard) throw refuse(`${dir} is not a shard: it was run without --shard.`);
     first ??= { dir, metadata, shard };
-    const whole = ({ metadata: { shard: _, ...rest }, shard: { num_examples } }: Shard): Manifest => ({
+    const whole = ({ metadata: { shard: _, ...rest }, shard: { num_examples } }: Shard): RunHeader => ({
       ...rest,
       num_examples,
       shard: null,

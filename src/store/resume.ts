@@ -2,8 +2,8 @@ import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { RollpoolError } from "../core/errors.js";
 import { canonicalJson } from "../core/json.js";
-import { type Manifest, manifestSchema, metadataSchema } from "../records/metadata.js";
-import { JOURNAL, MANIFEST, METADATA, readRecord, saveFailed, unreadable } from "./files.js";
+import { metadataSchema, type RunHeader, runHeaderSchema } from "../records/metadata.js";
+import { JOURNAL, METADATA, RUN_HEADER, readRecord, saveFailed, unreadable } from "./files.js";
 import { isLocked } from "./lock.js";
 
 /** What must stay the same for two parts to be one run. The server's URL, keys, limits and the pool may change. */
@@ -28,12 +28,12 @@ const MUST_MATCH = {
   dataset_fingerprint: "the dataset's rows",
   // Where groups differ in size, nothing else shows that each input is now repeated more or less often.
   num_rollouts: "the number of rollouts",
-} satisfies Partial<Record<keyof Manifest, string>>;
+} satisfies Partial<Record<keyof RunHeader, string>>;
 
 /** Each difference, in words. */
-export function differences(saved: Manifest, wanted: Manifest): string[] {
-  const textOf = (manifest: Manifest, key: string): string => {
-    const value: unknown = Reflect.get(manifest, key);
+export function differences(saved: RunHeader, wanted: RunHeader): string[] {
+  const textOf = (header: RunHeader, key: string): string => {
+    const value: unknown = Reflect.get(header, key);
     return canonicalJson(Array.isArray(value) ? value.toSorted() : value);
   };
   const changed = Object.entries(MUST_MATCH).filter(([key]) => textOf(saved, key) !== textOf(wanted, key));
@@ -54,7 +54,7 @@ export function betweenReleases(earlier: string, later: string): string {
 }
 
 /** Hashes mean nothing to a user who has only upgraded rollpool, so the releases are named. */
-function explainCodeChange(saved: Manifest, wanted: Manifest, change: string): string {
+function explainCodeChange(saved: RunHeader, wanted: RunHeader, change: string): string {
   const between = betweenReleases(saved.versions.rollpool, wanted.versions.rollpool);
   if (builtInHasChanged(saved, wanted))
     return `the built-in "${saved.env_id}" has changed ${between} (only the rollpool that began the run can finish it)`;
@@ -63,7 +63,7 @@ function explainCodeChange(saved: Manifest, wanted: Manifest, change: string): s
   return upgraded ? `${change}, or a built-in that it uses has changed ${between}` : change;
 }
 
-function builtInHasChanged(saved: Manifest, wanted: Manifest): boolean {
+function builtInHasChanged(saved: RunHeader, wanted: RunHeader): boolean {
   if (saved.env_id !== wanted.env_id || saved.env_hash === wanted.env_hash) return false;
   // A definition that came from no file has its kind as its id, which may also be the name of a built-in.
   if (saved.env_hash === null || wanted.env_hash === null) return false;
@@ -71,10 +71,10 @@ function builtInHasChanged(saved: Manifest, wanted: Manifest): boolean {
 }
 
 /** A finished run holds it twice, and either copy serves. */
-export function readManifest(dir: string): Manifest | undefined {
-  const fromMetadata = (): Manifest | undefined => readRecord(join(dir, METADATA), manifestSchema);
+export function readRunHeader(dir: string): RunHeader | undefined {
+  const fromMetadata = (): RunHeader | undefined => readRecord(join(dir, METADATA), runHeaderSchema);
   try {
-    return readRecord(join(dir, MANIFEST), manifestSchema) ?? fromMetadata();
+    return readRecord(join(dir, RUN_HEADER), runHeaderSchema) ?? fromMetadata();
   } catch (thrown) {
     const copy = fromMetadata();
     if (copy) return copy;
@@ -82,13 +82,13 @@ export function readManifest(dir: string): Manifest | undefined {
   }
 }
 
-export function requireManifest(dir: string): Manifest {
-  const manifest = readManifest(dir);
-  if (!manifest) throw unreadable(dir, `is not a run directory: it has no ${METADATA} and no ${MANIFEST}.`);
+export function requireRunHeader(dir: string): RunHeader {
+  const header = readRunHeader(dir);
+  if (!header) throw unreadable(dir, `is not a run directory: it has no ${METADATA} and no ${RUN_HEADER}.`);
   // Readers size their tables by it.
-  const groups = manifest.num_examples;
-  if (groups === groups >>> 0 && groups <= manifest.num_rollouts) return manifest;
-  throw unreadable(dir, `is damaged: its num_examples is ${groups}, of ${manifest.num_rollouts} rollouts.`);
+  const groups = header.num_examples;
+  if (groups === groups >>> 0 && groups <= header.num_rollouts) return header;
+  throw unreadable(dir, `is damaged: its num_examples is ${groups}, of ${header.num_rollouts} rollouts.`);
 }
 
 /**
@@ -96,7 +96,7 @@ export function requireManifest(dir: string): Manifest {
  * If the newest run with these settings is unfinished and its built-in has since changed, this throws,
  * because starting afresh would pay for its model calls again without saying why.
  */
-export async function findResumable(base: string, wanted: Manifest): Promise<string | undefined> {
+export async function findResumable(base: string, wanted: RunHeader): Promise<string | undefined> {
   const runs = runsLike(base, wanted);
   for (const { dir, saved, unfinished } of runs)
     if (unfinished && !builtInHasChanged(saved, wanted) && !(await isLocked(dir))) return dir;
@@ -111,17 +111,17 @@ export async function findResumable(base: string, wanted: Manifest): Promise<str
 
 interface FoundRun {
   dir: string;
-  saved: Manifest;
+  saved: RunHeader;
   unfinished: boolean;
 }
 
 /** The runs that match, or would if their built-in had not changed, from the newest to the oldest. */
-function runsLike(base: string, wanted: Manifest): FoundRun[] {
+function runsLike(base: string, wanted: RunHeader): FoundRun[] {
   const runs: FoundRun[] = [];
   for (const name of namesIn(base)) {
     const dir = join(base, name);
     try {
-      const saved = readManifest(dir);
+      const saved = readRunHeader(dir);
       if (!saved) continue;
       // A changed built-in may also build other rows.
       const { env_hash, dataset_fingerprint } = builtInHasChanged(saved, wanted) ? wanted : saved;

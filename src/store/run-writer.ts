@@ -1,13 +1,13 @@
 import { existsSync, mkdirSync, renameSync, rmdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { RollpoolError } from "../core/errors.js";
-import type { Manifest, Metadata } from "../records/metadata.js";
+import type { Metadata, RunHeader } from "../records/metadata.js";
 import {
   INDEX,
   JOURNAL,
-  MANIFEST,
   METADATA,
   RESULTS,
+  RUN_HEADER,
   saveFailed,
   syncFolder,
   unreadable,
@@ -16,26 +16,26 @@ import {
 import { type Entry, Journal } from "./journal.js";
 import { lockDirectory, type Stoppable } from "./lock.js";
 import { journalFromResults, type Layout, writeResults } from "./results.js";
-import { differences, readManifest } from "./resume.js";
+import { differences, readRunHeader } from "./resume.js";
 
 /** The one writer of a run directory. */
 export class RunWriter {
   readonly dir: string;
   /** A resumed run keeps its id and its date. */
-  readonly manifest: Manifest;
+  readonly header: RunHeader;
   readonly journal: Journal;
   readonly #layout: Layout;
   readonly #leave: (empty: boolean) => void;
 
   private constructor(
     dir: string,
-    manifest: Manifest,
+    header: RunHeader,
     journal: Journal,
     layout: Layout,
     leave: (empty: boolean) => void,
   ) {
     this.dir = dir;
-    this.manifest = manifest;
+    this.header = header;
     this.journal = journal;
     this.#layout = layout;
     this.#leave = leave;
@@ -43,7 +43,7 @@ export class RunWriter {
 
   static async open(
     dir: string,
-    wanted: Manifest,
+    wanted: RunHeader,
     layout: Layout,
     resume: boolean,
     abort: Stoppable,
@@ -60,17 +60,17 @@ export class RunWriter {
         const advice = holdsRun(dir) ? "a run. Resume it, or choose" : `a file named ${held}. Choose`;
         throw new RollpoolError("RUN_EXISTS", `${dir} already holds ${advice} another directory.`);
       }
-      const manifest = held || (resume && isSameRun(dir, wanted)) ? continuing(dir, wanted, held ?? JOURNAL) : wanted;
-      const damaged = !has(JOURNAL) && has(RESULTS) && (await journalFromResults(dir, manifest.run_id, layout));
-      await writeRecord(join(dir, MANIFEST), manifest);
+      const header = held || (resume && isSameRun(dir, wanted)) ? continuing(dir, wanted, held ?? JOURNAL) : wanted;
+      const damaged = !has(JOURNAL) && has(RESULTS) && (await journalFromResults(dir, header.run_id, layout));
+      await writeRecord(join(dir, RUN_HEADER), header);
       const journal = await Journal.open(join(dir, JOURNAL), layout.groups, "write");
       syncFolder(dir);
       // From here on the journal is the run, until it is finished again.
       remove(dir, METADATA);
       if (damaged) renameSync(join(dir, RESULTS), join(dir, `results.damaged-${Date.now()}.jsonl`));
       remove(dir, RESULTS, INDEX);
-      return new RunWriter(dir, manifest, journal, layout, (empty) => {
-        if (empty) remove(dir, JOURNAL, MANIFEST);
+      return new RunWriter(dir, header, journal, layout, (empty) => {
+        if (empty) remove(dir, JOURNAL, RUN_HEADER);
         unlock();
         if (empty && created) rmdirSync(dir);
       });
@@ -113,30 +113,30 @@ export class RunWriter {
 
 function holdsRun(dir: string): boolean {
   try {
-    return readManifest(dir) !== undefined;
+    return readRunHeader(dir) !== undefined;
   } catch {
     return false;
   }
 }
 
-function isSameRun(dir: string, wanted: Manifest): boolean {
-  const saved = readManifest(dir);
+function isSameRun(dir: string, wanted: RunHeader): boolean {
+  const saved = readRunHeader(dir);
   return saved !== undefined && differences(saved, wanted).length === 0;
 }
 
 /** A file that a new run would destroy: saved work, or someone else's under one of our names. */
 function fileToKeep(dir: string): string | undefined {
-  return [RESULTS, METADATA, INDEX, JOURNAL, MANIFEST].find((name) => {
+  return [RESULTS, METADATA, INDEX, JOURNAL, RUN_HEADER].find((name) => {
     const stats = statSync(join(dir, name), { throwIfNoEntry: false });
     if (!stats) return false;
-    return name === JOURNAL ? stats.size > 0 : name !== MANIFEST || !holdsRun(dir);
+    return name === JOURNAL ? stats.size > 0 : name !== RUN_HEADER || !holdsRun(dir);
   });
 }
 
-function continuing(dir: string, wanted: Manifest, held: string): Manifest {
-  const saved = readManifest(dir);
+function continuing(dir: string, wanted: RunHeader, held: string): RunHeader {
+  const saved = readRunHeader(dir);
   if (!saved)
-    throw unreadable(dir, `has ${held} but no ${MANIFEST}, so it cannot be resumed. Choose another directory.`);
+    throw unreadable(dir, `has ${held} but no ${RUN_HEADER}, so it cannot be resumed. Choose another directory.`);
   const changed = differences(saved, wanted);
   if (changed.length === 0) return { ...wanted, run_id: saved.run_id, created_at: saved.created_at };
   const wayOut = "Run it as it was, or start a new run in another directory.";

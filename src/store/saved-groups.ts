@@ -6,11 +6,11 @@ import type { StoredResult } from "../records/result.js";
 import { METADATA, RESULTS, readAt, readRecord, unreadable } from "./files.js";
 import { checkedLines } from "./load-run.js";
 import { type Layout, placeOfResult } from "./results.js";
-import { requireManifest } from "./resume.js";
+import { requireRunHeader } from "./resume.js";
 
 export function requireFinished(dir: string): Metadata {
   const metadata = readRecord(join(dir, METADATA), metadataSchema);
-  requireManifest(dir);
+  requireRunHeader(dir);
   if (!metadata) throw unreadable(dir, "is not finished. Resume it first, with -R.");
   if (!existsSync(join(dir, RESULTS))) throw unreadable(dir, `has lost its ${RESULTS}.`);
   return metadata;

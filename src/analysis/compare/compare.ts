@@ -11,10 +11,10 @@ export async function compareRuns(dirA: string, dirB: string): Promise<Compariso
   const numbering = new Numbering();
   const a = await Examples.read(dirA, numbering);
   const b = await Examples.read(dirB, numbering);
-  const manifests = [a.run.metadata, b.run.metadata];
+  const headers = [a.run.metadata, b.run.metadata];
   const { pairs, ...bySource } = pairUp(numbering, a, b);
   const reward = differenceOf(pairs, a.rewards, b.rewards);
-  const hidden = new Set(manifests.flatMap((one) => one.hidden_metrics));
+  const hidden = new Set(headers.flatMap((one) => one.hidden_metrics));
   const metrics = Array.from(new Set([...b.metrics.keys(), ...a.metrics.keys()]), (name) => {
     return [
       name,
@@ -46,7 +46,7 @@ export async function compareRuns(dirA: string, dirB: string): Promise<Compariso
   const only = (own: Examples, other: Examples) => [...own.metrics.keys()].filter((name) => !other.metrics.has(name));
   const notes = [
     ...pairingNotes(figures, { ...bySource, metricsOnlyIn: { A: only(a, b), B: only(b, a) } }),
-    ...settingNotes(manifests),
+    ...settingNotes(headers),
   ];
   return { ...figures, ...(await movesOf(pairs, a, b)), findings, notes };
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Manifest } from "../../records/metadata.js";
+import type { RunHeader } from "../../records/metadata.js";
 
 /** What changes a reward without a change of policy. */
 const SETTINGS = [
@@ -14,8 +14,8 @@ const VALUES = [
 const MAX_VALUE_LENGTH = 60;
 
 /** A sentence for each way in which the runs were not made alike. */
-export function settingNotes(runs: readonly Manifest[]): string[] {
-  const valuesOf = (read: (run: Manifest) => unknown): string | undefined => {
+export function settingNotes(runs: readonly RunHeader[]): string[] {
+  const valuesOf = (read: (run: RunHeader) => unknown): string | undefined => {
     const values = runs.map(read);
     const changes = values.filter((value, at) => at === 0 || !isDeepStrictEqual(value, values[at - 1]));
     if (changes.length < 2) return undefined;

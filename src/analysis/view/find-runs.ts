@@ -1,6 +1,6 @@
 import { type Dirent, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
-import { MANIFEST, METADATA, RESULTS } from "../../store/files.js";
+import { METADATA, RESULTS, RUN_HEADER } from "../../store/files.js";
 
 export const MAX_FOLDERS = 20_000;
 
@@ -20,7 +20,7 @@ export function findRuns(root: string): { dirs: Map<string, string>; complete: b
   for (const { dir, name } of queue) {
     const entries = entriesOf(dir);
     const has = (file: string): boolean => entries.some((entry) => entry.name === file);
-    if (has(MANIFEST) || (has(METADATA) && has(RESULTS))) {
+    if (has(RUN_HEADER) || (has(METADATA) && has(RESULTS))) {
       const own = name || basename(root);
       dirs.set(dirs.has(own) ? `./${own}` : own, dir);
     }

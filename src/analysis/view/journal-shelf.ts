@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import { scanBlock } from "../../records/group-block.js";
-import type { Manifest } from "../../records/metadata.js";
+import type { RunHeader } from "../../records/metadata.js";
 import { type Summary, summarySchema } from "../../records/summary.js";
 import { JOURNAL } from "../../store/files.js";
 import { type Extent, entriesFrom } from "../../store/journal.js";
@@ -16,7 +16,7 @@ const RECOUNT_REST = 10;
 /** An unfinished run. Each reading goes on from the last whole entry of its journal. */
 export class JournalShelf extends FileShelf {
   readonly orderedCount = undefined;
-  readonly #manifest: Manifest;
+  readonly #header: RunHeader;
   /** By group: its latest block in the file, and its rollouts in the columns. */
   readonly #blockOffsets = new Column(Float64Array);
   readonly #blockLengths = new Column(Uint32Array);
@@ -28,10 +28,10 @@ export class JournalShelf extends FileShelf {
   #cursor = 0;
   #caughtUp = false;
 
-  constructor(dir: string, manifest: Manifest) {
+  constructor(dir: string, header: RunHeader) {
     super(new RunFile(join(dir, JOURNAL)));
-    this.#manifest = manifest;
-    this.#tally = new Tally(manifest.pass_threshold);
+    this.#header = header;
+    this.#tally = new Tally(header.pass_threshold);
   }
 
   get share(): number {
@@ -47,7 +47,7 @@ export class JournalShelf extends FileShelf {
     if (this.file.size < this.#cursor) throw new Mismatch(`${this.file.path} keeps changing.`);
     const before = this.#cursor;
     // The cursor moves only past whole entries, since the end may be half written, or be cut off by a resume.
-    for (const entries of entriesFrom(this.file, before, this.#manifest.num_examples)) {
+    for (const entries of entriesFrom(this.file, before, this.#header.num_examples)) {
       for (const entry of entries) this.#addEntry(entry);
       if (entries.length > 0) break;
     }
@@ -74,8 +74,8 @@ export class JournalShelf extends FileShelf {
   /** A tally cannot take a group back. */
   #recount(): void {
     const began = performance.now();
-    const tally = new Tally(this.#manifest.pass_threshold);
-    for (let group = 0; group < this.#manifest.num_examples; group++) {
+    const tally = new Tally(this.#header.pass_threshold);
+    for (let group = 0; group < this.#header.num_examples; group++) {
       if (this.#sizes.at(group) === 0) continue;
       const block = this.file.read(this.#blockOffsets.at(group), this.#blockLengths.at(group));
       tally.add(membersOf(block).map(({ summary }) => summary));

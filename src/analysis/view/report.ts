@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { saveFailed, unreadable, writeAtomically } from "../../store/files.js";
-import { readManifest } from "../../store/resume.js";
+import { readRunHeader } from "../../store/resume.js";
 import { compareRuns } from "../compare/compare.js";
 import { markdownReport } from "../report/markdown.js";
 import { count, counted } from "../report/text.js";
@@ -48,7 +48,7 @@ async function embed(reader: RunReader, wanted: number[], budget: Budget): Promi
 
 /** The usual slip is to name the folder that the runs are in. */
 function requireRun(dir: string): void {
-  const [first, ...others] = readManifest(dir) ? [] : findRuns(dir).dirs.values();
+  const [first, ...others] = readRunHeader(dir) ? [] : findRuns(dir).dirs.values();
   if (first !== undefined)
     throw unreadable(dir, `is not a run, but holds ${counted(others.length + 1, "run")}. Name one, such as ${first}.`);
 }

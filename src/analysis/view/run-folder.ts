@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, realpathSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { messageOf } from "../../core/errors.js";
-import { INDEX, JOURNAL, MANIFEST, METADATA, RESULTS } from "../../store/files.js";
+import { INDEX, JOURNAL, METADATA, RESULTS, RUN_HEADER } from "../../store/files.js";
 import { count } from "../report/text.js";
 import { findRuns, MAX_FOLDERS } from "./find-runs.js";
 import { TURN_MS } from "./portable/rollouts.js";
@@ -63,7 +63,7 @@ export class RunFolder {
   #checkInside(name: string, dir: string): void {
     if (realpathSync(dir) !== join(realpathSync(this.#root), relative(this.#root, dir)))
       throw new Refusal(403, `${name} is behind a link, and links are not followed.`);
-    for (const file of [MANIFEST, METADATA, RESULTS, INDEX, JOURNAL]) {
+    for (const file of [RUN_HEADER, METADATA, RESULTS, INDEX, JOURNAL]) {
       if (lstatSync(join(dir, file), { throwIfNoEntry: false })?.isFile() === false)
         throw new Refusal(403, `${name}/${file} is not a plain file, and links are not followed. Copy it there.`);
     }

@@ -2,10 +2,10 @@ import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { digest } from "../../records/identity.js";
-import { type Manifest, type Metadata, metadataSchema } from "../../records/metadata.js";
-import { INDEX, JOURNAL, MANIFEST, METADATA, RESULTS, readRecord, unreadable } from "../../store/files.js";
+import { type Metadata, metadataSchema, type RunHeader } from "../../records/metadata.js";
+import { INDEX, JOURNAL, METADATA, RESULTS, RUN_HEADER, readRecord, unreadable } from "../../store/files.js";
 import { isLocked } from "../../store/lock.js";
-import { requireManifest } from "../../store/resume.js";
+import { requireRunHeader } from "../../store/resume.js";
 import { runInterval } from "../../store/statistics/interval.js";
 import { count, counted } from "../report/text.js";
 import { type FileShelf, Mismatch } from "./file-shelf.js";
@@ -18,8 +18,8 @@ const MAX_TRIES = 4;
 const LOCK_WAIT_MS = 50;
 
 type Reading = { generation: string; rollouts: Rollouts } & (
-  | { finished: true; manifest: Metadata; shelf: FinishedShelf; index: "used" | "missing" | "wrong" }
-  | { finished: false; manifest: Manifest; shelf: JournalShelf }
+  | { finished: true; header: Metadata; shelf: FinishedShelf; index: "used" | "missing" | "wrong" }
+  | { finished: false; header: RunHeader; shelf: JournalShelf }
 );
 
 /** One run directory, followed through its finish and any resume. It takes no lock, and writes nothing. */
@@ -50,14 +50,14 @@ export class RunReader {
     const running = !existsSync(join(this.dir, METADATA)) && (await this.#isRunning());
     return this.#use((reading): RunView => {
       const metadata = reading.finished
-        ? reading.manifest
-        : reading.shelf.tally.metadata(reading.manifest, { totalMs: 0, resumed: 0, dir: null });
+        ? reading.header
+        : reading.shelf.tally.metadata(reading.header, { totalMs: 0, resumed: 0, dir: null });
       return {
         name: this.name,
         status: reading.finished ? "finished" : running ? "running" : "stopped",
         metadata,
         interval: runInterval(metadata),
-        num_planned: reading.manifest.num_rollouts,
+        num_planned: reading.header.num_rollouts,
         share_read: reading.finished ? 1 : reading.shelf.share,
         generation: reading.generation,
         notices: reading.finished ? noticesOf(reading) : [],
@@ -94,9 +94,9 @@ export class RunReader {
     }
   }
 
-  /** Every writer begins by replacing the manifest. Until the metadata is there, only the journal counts. */
+  /** Every writer begins by replacing the header. Until the metadata is there, only the journal counts. */
   #generation(): string {
-    const names = existsSync(join(this.dir, METADATA)) ? [METADATA, RESULTS, INDEX] : [MANIFEST];
+    const names = existsSync(join(this.dir, METADATA)) ? [METADATA, RESULTS, INDEX] : [RUN_HEADER];
     const stats = names.map((name) => statSync(join(this.dir, name), { throwIfNoEntry: false }));
     return digest(JSON.stringify(stats.map((one) => [one?.ino, one?.size, one?.mtimeMs])));
   }
@@ -108,20 +108,20 @@ export class RunReader {
       const index = !has(INDEX) ? "missing" : this.#distrusted === generation ? "wrong" : "used";
       const shelf = new FinishedShelf(this.dir, metadata.num_rollouts, index === "used");
       const rollouts = new Rollouts(shelf, metadata, "");
-      return { generation, finished: true, manifest: metadata, shelf, index, rollouts };
+      return { generation, finished: true, header: metadata, shelf, index, rollouts };
     }
-    const manifest = requireManifest(this.dir);
+    const header = requireRunHeader(this.dir);
     if (!has(JOURNAL) && has(RESULTS))
       throw unreadable(this.dir, `has lost its ${METADATA}. Resume the run to write it again.`);
     if (!has(JOURNAL)) throw unreadable(this.dir, "has saved nothing yet.");
-    const shelf = new JournalShelf(this.dir, manifest);
-    const rollouts = new Rollouts(shelf, manifest, "The run has not saved it yet.");
-    return { generation, finished: false, manifest, shelf, rollouts };
+    const shelf = new JournalShelf(this.dir, header);
+    const rollouts = new Rollouts(shelf, header, "The run has not saved it yet.");
+    return { generation, finished: false, header, shelf, rollouts };
   }
 }
 
-function noticesOf({ index, shelf, manifest }: Extract<Reading, { finished: true }>): string[] {
-  const [found, expected] = [shelf.orderedCount, manifest.num_rollouts];
+function noticesOf({ index, shelf, header }: Extract<Reading, { finished: true }>): string[] {
+  const [found, expected] = [shelf.orderedCount, header.num_rollouts];
   return [
     index === "missing" && `There is no ${INDEX}, so sorting and filtering read all of ${RESULTS}.`,
     index === "wrong" &&

@@ -1,4 +1,4 @@
-import type { Manifest, Metadata, Statistics, TimeSpent } from "../../records/metadata.js";
+import type { Metadata, RunHeader, Statistics, TimeSpent } from "../../records/metadata.js";
 import { addUsage, type Usage } from "../../records/result.js";
 import { STATE_MISSING, type Summary } from "../../records/summary.js";
 import { entryOf, FigureTally, increment } from "./figures.js";
@@ -74,9 +74,9 @@ export class Tally {
     return { model_ms: model / 1000, env_ms: env / 1000, scoring_ms: scoring / 1000, waiting_ms: waiting / 1000 };
   }
 
-  metadata(manifest: Manifest, ending: { totalMs: number; resumed: number; dir: string | null }): Metadata {
+  metadata(header: RunHeader, ending: { totalMs: number; resumed: number; dir: string | null }): Metadata {
     const timing = { ...this.timeSpent(), total_ms: Math.round(ending.totalMs) };
-    return { ...manifest, ...this.statistics(), timing, num_resumed: ending.resumed, path_to_save: ending.dir };
+    return { ...header, ...this.statistics(), timing, num_resumed: ending.resumed, path_to_save: ending.dir };
   }
 }
 

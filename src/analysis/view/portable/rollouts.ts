@@ -1,4 +1,4 @@
-import type { Manifest } from "../../../records/metadata.js";
+import type { RunHeader } from "../../../records/metadata.js";
 import type { StoredResult } from "../../../records/result.js";
 import { type Columns, groupAndIndexOf } from "./columns.js";
 import { matchIn, patternOf, rowOf } from "./excerpts.js";
@@ -29,14 +29,14 @@ type Answering = { [Route in keyof RolloutAnswers]: (params: URLSearchParams) =>
 /** Answers the page's questions about one run's rollouts. */
 export class Rollouts implements Answering {
   readonly #shelf: Shelf;
-  readonly #manifest: Manifest;
+  readonly #header: RunHeader;
   readonly #absence: string;
   #selected: { key: string; positions: Uint32Array } | undefined;
 
   /** `absence` says why a rollout may not be there. */
-  constructor(shelf: Shelf, manifest: Manifest, absence: string) {
+  constructor(shelf: Shelf, header: RunHeader, absence: string) {
     this.#shelf = shelf;
-    this.#manifest = manifest;
+    this.#header = header;
     this.#absence = absence;
   }
 
@@ -67,7 +67,7 @@ export class Rollouts implements Answering {
   #members(group: number, subject: string, pick: (positions: number[]) => number[]): GroupView {
     const { columns, orderedCount } = this.#shelf;
     // The members of a group made from a caller's inputs may lie anywhere.
-    const adjacent = orderedCount !== undefined && this.#manifest.method === "evaluate";
+    const adjacent = orderedCount !== undefined && this.#header.method === "evaluate";
     this.#shelf.load(() => adjacent && columns.group.at(columns.length - 1) > group);
     const all = columns.where((at) => columns.group.at(at) === group);
     const rollouts = pick(all).map((at) => this.#shelf.read(at));
@@ -117,7 +117,7 @@ export class Rollouts implements Answering {
     }
     const key = JSON.stringify([columns.length, given]);
     if (this.#selected?.key !== key)
-      this.#selected = { key, positions: select(params, columns, this.#manifest.pass_threshold) };
+      this.#selected = { key, positions: select(params, columns, this.#header.pass_threshold) };
     return this.#selected.positions;
   }
 }

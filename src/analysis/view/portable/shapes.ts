@@ -1,7 +1,7 @@
 // What the page asks for, and what it gets. This folder also runs in the browser, where a report answers from the data
 // that it carries, so it imports nothing of Node's.
 
-import type { Figures, Manifest, Metadata } from "../../../records/metadata.js";
+import type { Figures, Metadata, RunHeader } from "../../../records/metadata.js";
 import type { Span, StoredResult } from "../../../records/result.js";
 import type { Summary } from "../../../records/summary.js";
 import type { Interval } from "../../../store/statistics/interval.js";
@@ -27,7 +27,7 @@ export interface RunView {
 }
 
 export type ListedRun = Pick<RunView, "name" | "status" | "interval" | "num_planned" | "share_read"> &
-  Pick<Manifest, "env_id" | "model" | "created_at"> &
+  Pick<RunHeader, "env_id" | "model" | "created_at"> &
   Pick<Figures, "num_examples" | "num_rollouts" | "num_errors" | "avg_reward">;
 
 export interface RunList {
