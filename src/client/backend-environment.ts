@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import { closed, RollpoolError } from "../core/errors.js";
-import { check } from "../core/validation.js";
+import { validate } from "../core/validation.js";
 import type { Backend } from "../records/backend.js";
 import { resultsOf } from "../records/group-block.js";
 import type { DatasetRow, RolloutInput } from "../records/input.js";
@@ -35,7 +35,7 @@ import { SavedGroups } from "../store/saved-groups.js";
 import type { Environment } from "./environment.js";
 
 function checkOptions<T>(schema: z.ZodType<T>, options: unknown, method: string): T {
-  return check(schema, options ?? {}, "INVALID_OPTIONS", `The options of ${method}`);
+  return validate(schema, options ?? {}, "INVALID_OPTIONS", `The options of ${method}`);
 }
 
 /** Whether the environment runs on this machine, with this user's files. */

@@ -5,7 +5,7 @@ import { formatPath } from "./json.js";
 import { isSecretName } from "./redact.js";
 
 /** Parses outside input, or throws one error that names each wrong part, what it allows and what it got. */
-export function check<T>(schema: z.ZodType<T>, value: unknown, code: ErrorCode, subject: string): T {
+export function validate<T>(schema: z.ZodType<T>, value: unknown, code: ErrorCode, subject: string): T {
   const parsed = schema.safeParse(value);
   if (parsed.success) return parsed.data;
   throw new RollpoolError(code, `${subject}: ${explainIssues(schema, value, parsed.error.issues)}`);

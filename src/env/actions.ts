@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { messageOf } from "../core/errors.js";
 import { isObject, type Json, type JsonObject, toJson } from "../core/json.js";
-import { check, explainIssues } from "../core/validation.js";
+import { explainIssues, validate } from "../core/validation.js";
 import type { RunContext } from "../records/context.js";
 import type { Refusal } from "../records/session.js";
 import type { Turn, TurnResult } from "./definition.js";
@@ -72,7 +72,7 @@ export class Actions {
       return refuse("execution_error", messageOf(thrown));
     }
     const subject = "step must return { observation, reward, done }";
-    const { observation: raw, reward, done } = check(transitionSchema, returned, "ENV_ERROR", subject);
+    const { observation: raw, reward, done } = validate(transitionSchema, returned, "ENV_ERROR", subject);
     const observation = toJson(raw, "An observation", turn.limits.maxDepth);
     this.#options.onObservation?.(turn.context, observation);
     turn.say([{ role: "user", content: render ? render(raw) : asText(observation) }]);

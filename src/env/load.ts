@@ -5,7 +5,7 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import { failedBecause, RollpoolError } from "../core/errors.js";
 import { cloneJson, type JsonObject } from "../core/json.js";
 import { redactObject, redactText, redactUrls, secretsIn } from "../core/redact.js";
-import { check } from "../core/validation.js";
+import { validate } from "../core/validation.js";
 import type { EnvInfo } from "../records/backend.js";
 import { digest } from "../records/identity.js";
 import { type EnvDefinition, type EnvSpec, isDefinition, specOf, withSpec } from "./definition.js";
@@ -40,7 +40,7 @@ export async function loadModule({ id, file, builtIn, plan }: ResolvedEnv, args:
     const given = cloneJson(args);
     const { argsSchema } = module;
     const checked = isZodSchema(argsSchema)
-      ? check(argsSchema, given, "INVALID_OPTIONS", `The arguments of "${id}"`)
+      ? validate(argsSchema, given, "INVALID_OPTIONS", `The arguments of "${id}"`)
       : given;
     const definition: EnvDefinition =
       typeof factory === "function" ? await factory(checked, ...(plan ? [plan] : [])) : factory;

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { messageOf, RollpoolError } from "../core/errors.js";
 import { isObject, type Json, type JsonObject, toJson, tryParseJson } from "../core/json.js";
 import { checkSize } from "../core/limits.js";
-import { check, explainIssues, functionOf } from "../core/validation.js";
+import { explainIssues, functionOf, validate } from "../core/validation.js";
 import type { AnyRow, RunContext, TurnContext } from "../records/context.js";
 import type { ToolCall, ToolDefinition } from "../records/messages.js";
 import type { Refusal } from "../records/session.js";
@@ -20,7 +20,7 @@ export interface Tool<T extends z.ZodType = z.ZodType, S = unknown, R = AnyRow, 
 export function tool<T extends z.ZodType, S = unknown, R = AnyRow, M extends string = never>(
   definition: Tool<T, S, R, M>,
 ): Tool<T, S, R, M> {
-  check(toolSchema, definition, "INVALID_ENV", "tool()");
+  validate(toolSchema, definition, "INVALID_ENV", "tool()");
   return definition;
 }
 
@@ -61,7 +61,7 @@ export class Toolbox {
       if (!/^[\w-]{1,64}$/.test(name)) {
         throw new RollpoolError("INVALID_ENV", `${subject} needs a name of 1 to 64 letters, digits, _ or -.`);
       }
-      const { description, inputSchema = z.object({}), execute } = check(toolSchema, given, "INVALID_ENV", subject);
+      const { description, inputSchema = z.object({}), execute } = validate(toolSchema, given, "INVALID_ENV", subject);
       this.#tools.set(name, { inputSchema, execute });
       this.definitions.push({
         type: "function",

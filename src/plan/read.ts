@@ -3,7 +3,7 @@ import { dirname, isAbsolute, relative, resolve, sep } from "node:path";
 import { parse, TomlError } from "smol-toml";
 import { messageOf, RollpoolError } from "../core/errors.js";
 import { canonicalJson, isObject, type Json, type JsonObject, toJson, tryParseJson } from "../core/json.js";
-import { check } from "../core/validation.js";
+import { validate } from "../core/validation.js";
 import { digest } from "../records/identity.js";
 import { type Frozen, frozenSchema, type PlanSettings, planFileSchema, planSchema } from "./schema.js";
 
@@ -26,13 +26,13 @@ export function readPlan(path: string): PlanFile {
     const json = tryParseJson(text);
     if (json === undefined)
       throw new RollpoolError("INVALID_PLAN", `${path} is not valid JSON. Restore it, or freeze its run file again.`);
-    const frozen = check(frozenSchema, json, "INVALID_PLAN", `${path} is not a manifest`);
+    const frozen = validate(frozenSchema, json, "INVALID_PLAN", `${path} is not a manifest`);
     // The order of the sources is that of the rows.
     const hash = digest(canonicalJson([frozen, Object.keys(frozen.plan.sources)]));
     return { dir, hash, plan: frozen.plan, frozen };
   }
-  const { defaults = {}, sources, ...settings } = check(planFileSchema, parseToml(text, path), "INVALID_PLAN", path);
-  // `check` would repeat the value, and freezing would write it down.
+  const { defaults = {}, sources, ...settings } = validate(planFileSchema, parseToml(text, path), "INVALID_PLAN", path);
+  // `validate` would repeat the value, and freezing would write it down.
   if ([settings, ...Object.values(settings.models ?? {})].some(({ api_key_var: name }) => name && !VARIABLE.test(name)))
     throw new RollpoolError(
       "INVALID_PLAN",
@@ -52,7 +52,7 @@ export function readPlan(path: string): PlanFile {
   return {
     dir,
     hash: digest(text),
-    plan: check(planSchema, { ...settings, sources: Object.fromEntries(resolved) }, "INVALID_PLAN", path),
+    plan: validate(planSchema, { ...settings, sources: Object.fromEntries(resolved) }, "INVALID_PLAN", path),
     frozen: undefined,
   };
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { RollpoolError } from "../core/errors.js";
 import { canonicalJson, isObject, type Json, type JsonObject, setOwn, toJson } from "../core/json.js";
 import { checkSize, type Limits } from "../core/limits.js";
-import { check, preview } from "../core/validation.js";
+import { preview, validate } from "../core/validation.js";
 import { digest } from "./identity.js";
 import { assertMessages, type Message, type MessageInput } from "./messages.js";
 
@@ -57,7 +57,7 @@ export function checkRow(given: unknown, position: number, name: string, limits:
   if (!isObject(columns)) {
     throw new RollpoolError("INVALID_INPUT", `${name} must be an object with a prompt (got ${preview(columns)}).`);
   }
-  const { example_id, task, source, info } = check(rowSchema, columns, "INVALID_INPUT", name);
+  const { example_id, task, source, info } = validate(rowSchema, columns, "INVALID_INPUT", name);
   const asked = readPrompt(columns, name);
   const row: DatasetRow = {
     example_id: idOf({ example_id }, position),

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { jsonObjectSchema, jsonSchema, toJson } from "../core/json.js";
-import { check } from "../core/validation.js";
+import { validate } from "../core/validation.js";
 
 const toolCallSchema = z.object({
   id: z.string(),
@@ -42,7 +42,7 @@ const messagesSchema = z.array(messageSchema);
 
 /** Checks messages without using zod's copy of them, which lacks the keys that only one server knows. */
 export function assertMessages(value: unknown, subject: string): asserts value is Message[] {
-  check(messagesSchema, value, "INVALID_INPUT", `${subject} must be text or OpenAI chat messages`);
+  validate(messagesSchema, value, "INVALID_INPUT", `${subject} must be text or OpenAI chat messages`);
 }
 
 /** A checked copy of the text, message or messages that other people's code gave us. */

@@ -3,7 +3,7 @@ import type { Abort } from "../core/abort.js";
 import { RollpoolError } from "../core/errors.js";
 import { cloneJson, isObject, toJson } from "../core/json.js";
 import type { Limits } from "../core/limits.js";
-import { check } from "../core/validation.js";
+import { validate } from "../core/validation.js";
 import { type Endpoint, type RequestBody, stopsTheRun } from "../model/endpoint.js";
 import type { ModelReply } from "../model/reply.js";
 import { ReplyCache } from "../model/reply-cache.js";
@@ -144,7 +144,7 @@ export function readRequest(
   return {
     model,
     messages: toMessages(messages, "user", `${subject}: messages`, maxDepth),
-    tools: check(toolsSchema, toJson(tools, subject, maxDepth), "ENV_ERROR", `${subject}: tools`) ?? null,
+    tools: validate(toolsSchema, toJson(tools, subject, maxDepth), "ENV_ERROR", `${subject}: tools`) ?? null,
     sampling: readSamplingArgs(sampling),
   };
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { RollpoolError, textProperty } from "../core/errors.js";
 import { isObject } from "../core/json.js";
-import { check } from "../core/validation.js";
+import { validate } from "../core/validation.js";
 import type { ChatClient } from "../model/client.js";
 import { callClient } from "../model/relay.js";
 import type { Backend, CallSettings, HttpRoute, ModelRoute, Relay } from "../records/backend.js";
@@ -40,7 +40,7 @@ function hasReadableLogin({ username, password }: URL): boolean {
 
 /** No message here repeats a value, since any of them may be a key in the wrong place. */
 export function httpRoute(client: object, model: string, max_retries: number, name: string): HttpRoute {
-  const { baseUrl, apiKeyVar, apiKey, headers } = check(settingsSchema, client, "INVALID_OPTIONS", name);
+  const { baseUrl, apiKeyVar, apiKey, headers } = validate(settingsSchema, client, "INVALID_OPTIONS", name);
   if (!/^https?:\/\//i.test(baseUrl) || !URL.canParse(baseUrl)) {
     throw refuse(`${name}.baseUrl must be an http or https URL, such as http://127.0.0.1:8000/v1.`);
   }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { RollpoolError } from "../core/errors.js";
 import { isObject } from "../core/json.js";
-import { check, preview } from "../core/validation.js";
+import { preview, validate } from "../core/validation.js";
 import { type Parser, parsers } from "./parsers.js";
 
 export interface ScorerOptions {
@@ -23,7 +23,7 @@ export function readOptions<Shape extends z.ZodRawShape>(name: string, shape: Sh
   if (isObject(options) && "completion" in options) {
     throw new RollpoolError("INVALID_OPTIONS", `${name} makes a reward function: write ${name}() in the rubric.`);
   }
-  return check(z.strictObject({ parser, ...shape }), options ?? {}, "INVALID_OPTIONS", `The options of ${name}`);
+  return validate(z.strictObject({ parser, ...shape }), options ?? {}, "INVALID_OPTIONS", `The options of ${name}`);
 }
 
 export function unusable(answer: unknown, wanted: string): RollpoolError {

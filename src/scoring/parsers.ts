@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { RollpoolError } from "../core/errors.js";
-import { check } from "../core/validation.js";
+import { validate } from "../core/validation.js";
 import { type Message, textOf } from "../records/messages.js";
 import { afterHashes, afterThinking, lastBox, lastField, occurrences } from "./markup.js";
 
@@ -49,7 +49,7 @@ function xml<const Field extends string = "answer">(
     fields: z.array(tag).min(1, "must name a field").default(["answer"]),
     answer: tag.optional(),
   });
-  const { fields, answer: named } = check(schema, options, "INVALID_OPTIONS", "The options of parsers.xml");
+  const { fields, answer: named } = validate(schema, options, "INVALID_OPTIONS", "The options of parsers.xml");
   const answer = named ?? (fields.includes("answer") ? "answer" : (fields.at(-1) ?? ""));
   if (!fields.includes(answer) || answer === "think") {
     const why = `The answer of parsers.xml must be one of its fields, other than "think" (got "${answer}").`;

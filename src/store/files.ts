@@ -4,7 +4,7 @@ import { promisify } from "node:util";
 import type { z } from "zod";
 import { messageOf, RollpoolError, textProperty } from "../core/errors.js";
 import { isObject, tryParseJson } from "../core/json.js";
-import { check } from "../core/validation.js";
+import { validate } from "../core/validation.js";
 import { FORMAT_VERSION } from "../records/metadata.js";
 
 export const RUN_HEADER = "run.json";
@@ -148,7 +148,7 @@ export function readRecord<T>(path: string, schema: z.ZodType<T>): T | undefined
       `has format version ${record.format_version}, and this release reads ${FORMAT_VERSION}. Upgrade rollpool.`,
     );
   }
-  return check(schema, record, "RUN_UNREADABLE", path);
+  return validate(schema, record, "RUN_UNREADABLE", path);
 }
 
 export interface Line {

@@ -3,7 +3,7 @@ import { WebSocket } from "ws";
 import { messageOf, RollpoolError, textProperty, wrapError } from "../../core/errors.js";
 import { isObject, tryParseJson } from "../../core/json.js";
 import { MAX_BYTES } from "../../core/limits.js";
-import { check } from "../../core/validation.js";
+import { validate } from "../../core/validation.js";
 import { decodeFrame, FrameReader, FrameWriter } from "../protocol/frames.js";
 import { PROTOCOL_VERSION, type ToServer } from "../protocol/messages.js";
 import { CHUNK_BYTES, chunksOf, FRAMES_PATH, type FromHost, fromHostSchema, type ToHost } from "../protocol/network.js";
@@ -86,7 +86,7 @@ export class Connection {
     this.#silentTicks = 0;
     try {
       for (const raw of this.#reader.push(chunk)) {
-        const frame = check(
+        const frame = validate(
           fromHostSchema,
           decodeFrame(raw),
           "PROTOCOL_ERROR",

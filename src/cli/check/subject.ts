@@ -3,7 +3,7 @@ import { poolOptionsSchema } from "../../backend/pool/options.js";
 import { Pool } from "../../backend/pool/pool.js";
 import { BackendEnvironment } from "../../client/backend-environment.js";
 import type { JsonObject } from "../../core/json.js";
-import { check } from "../../core/validation.js";
+import { validate } from "../../core/validation.js";
 import type { ResolvedEnv } from "../../env/resolve.js";
 import type { EnvInfo } from "../../records/backend.js";
 import type { DatasetRow } from "../../records/input.js";
@@ -56,7 +56,7 @@ export class Subject {
   static async open(env: ResolvedEnv, options: CheckOptions, rebuild: boolean): Promise<Subject> {
     const { args, limits, maxRows, stateColumns, timeoutMs, startupTimeoutMs } = options;
     const given = { numWorkers: 1, maxWorkerAttempts: 1, stallTimeoutMs: timeoutMs, startupTimeoutMs, limits };
-    const settings = check(poolOptionsSchema, given, "INVALID_OPTIONS", "The options of check");
+    const settings = validate(poolOptionsSchema, given, "INVALID_OPTIONS", "The options of check");
     const probeArgs = { env: { ...env }, args, limits: { ...settings.limits }, maxRows, stateColumns, rebuild };
     const pool = await Pool.open({ env: { id: env.id, file: PROBE, builtIn: true }, args: probeArgs }, settings);
     return new Subject(pool, timeoutMs);

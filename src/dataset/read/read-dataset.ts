@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { messageOf, RollpoolError, textProperty } from "../../core/errors.js";
 import { isObject, type JsonObject } from "../../core/json.js";
-import { check, explainIssues, wholeNumber } from "../../core/validation.js";
+import { explainIssues, validate, wholeNumber } from "../../core/validation.js";
 import { openBytes } from "./bytes.js";
 import { ColumnNames, listColumns } from "./columns.js";
 import { ContentFault } from "./fault.js";
@@ -50,7 +50,7 @@ export function readDataset(
   options?: ReadDatasetOptions & { schema?: undefined },
 ): AsyncIterable<JsonObject>;
 export function readDataset(source: string | URL, options?: ReadDatasetOptions): AsyncIterable<unknown> {
-  const settings = check(optionsSchema, options ?? {}, "INVALID_OPTIONS", "The options of readDataset");
+  const settings = validate(optionsSchema, options ?? {}, "INVALID_OPTIONS", "The options of readDataset");
   const { config, split, revision, cacheMaxAgeMs } = settings;
   const located = locate(source, { config, split, revision }, cacheMaxAgeMs);
   return { [Symbol.asyncIterator]: () => readRows(located, settings) };

@@ -1,6 +1,6 @@
 import { RollpoolError } from "../../core/errors.js";
 import { isObject } from "../../core/json.js";
-import { check, functionOf } from "../../core/validation.js";
+import { functionOf, validate } from "../../core/validation.js";
 import type { AnyRow, Context, ModelHandle } from "../../records/context.js";
 import { type ClientOptions, clientOptionsFor } from "../../rollout/drivers/agent-fetch.js";
 import { type Agent, define, type EnvDefinition, type EnvOptions, envOptionsSchema } from "../definition.js";
@@ -36,7 +36,7 @@ export class AgentEnv<S = never, R extends object = AnyRow, M extends string = n
   readonly kind = "agent";
 
   constructor(options: AgentEnvOptions<S, R, M>) {
-    const { run, ...common } = check(optionsSchema, options, "INVALID_ENV", "AgentEnv");
+    const { run, ...common } = validate(optionsSchema, options, "INVALID_ENV", "AgentEnv");
     const agent: Agent = async (context, model, complete) => {
       const create: ModelHandle["client"]["chat"]["completions"]["create"] = async (body) => {
         if (!isObject(body) || !body.stream) return complete(body);

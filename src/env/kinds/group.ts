@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { isObject } from "../../core/json.js";
-import { check, wholeNumber } from "../../core/validation.js";
+import { validate, wholeNumber } from "../../core/validation.js";
 import { RowSource } from "../../dataset/source.js";
 import { idOf } from "../../records/input.js";
 import { mergeSamplingArgs, readSamplingArgs } from "../../records/sampling.js";
@@ -48,7 +48,7 @@ function readMember(
 ): { name: string; spec: EnvSpec; heldOut: boolean; leaves: [string, EnvSpec][] } {
   const subject = `The source "${name}"`;
   const settings = isObject(given) && "env" in given ? given : { env: given };
-  const { env, ratio, groupSize, maxConcurrent, samplingArgs, heldOut } = check(
+  const { env, ratio, groupSize, maxConcurrent, samplingArgs, heldOut } = validate(
     sourceSchema,
     settings,
     "INVALID_ENV",
@@ -79,7 +79,7 @@ export class EnvGroup implements EnvDefinition {
   readonly kind = "group";
 
   constructor(options: EnvGroupOptions) {
-    const given = Object.entries(check(optionsSchema, options, "INVALID_ENV", "EnvGroup").sources);
+    const given = Object.entries(validate(optionsSchema, options, "INVALID_ENV", "EnvGroup").sources);
     const members = given.map(([name, member]) => readMember(name, member));
     const sources = new Map(members.flatMap((member) => member.leaves));
     const leaves = [...sources.values()];

@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import { type Json, toJson, tryParseJson } from "../../core/json.js";
-import { check, functionOf, wholeNumber } from "../../core/validation.js";
+import { functionOf, validate, wholeNumber } from "../../core/validation.js";
 import type { AnyRow, Context, MaybePromise, RunContext } from "../../records/context.js";
 import { textOf } from "../../records/messages.js";
 import { afterThinking } from "../../scoring/markup.js";
@@ -51,7 +51,7 @@ export class GymEnv<S = never, R extends object = AnyRow, M extends string = nev
   readonly kind = "gym";
 
   constructor(options: GymEnvOptions<S, R, M, A, O>) {
-    const checked = check(optionsSchema, options, "INVALID_ENV", "GymEnv");
+    const checked = validate(optionsSchema, options, "INVALID_ENV", "GymEnv");
     const { episodes, actionSchema, observationSchema, parseAction, reset, step, render, ...common } = checked;
     const parse = parseAction ?? ((text: string) => (actionSchema ? findAction(text, actionSchema) : text));
     const latest = new WeakMap<RunContext, unknown>();

@@ -1,5 +1,5 @@
 import { RollpoolError } from "../../core/errors.js";
-import { check, functionOf } from "../../core/validation.js";
+import { functionOf, validate } from "../../core/validation.js";
 import type { AnyRow, MaybePromise, RunContext, Stop, TurnContext } from "../../records/context.js";
 import { type MessagesInput, toMessages } from "../../records/messages.js";
 import {
@@ -25,7 +25,7 @@ export class MultiTurnEnv<S = never, R extends object = AnyRow, M extends string
   readonly kind = "multi-turn";
 
   constructor(options: MultiTurnOptions<S, R, M>) {
-    const { respond, maxTurns, ...common } = check(optionsSchema, options, "INVALID_ENV", "MultiTurnEnv");
+    const { respond, maxTurns, ...common } = validate(optionsSchema, options, "INVALID_ENV", "MultiTurnEnv");
     define(this, common, { maxTurns, tools: null, step: (turn) => step(respond, turn) });
   }
 }

@@ -1,4 +1,4 @@
-import { check } from "../../core/validation.js";
+import { validate } from "../../core/validation.js";
 import type { AnyRow } from "../../records/context.js";
 import { define, type EnvDefinition, type EnvOptions, envOptionsSchema } from "../definition.js";
 
@@ -7,6 +7,6 @@ export class SingleTurnEnv<S = never, R extends object = AnyRow, M extends strin
   readonly kind = "single-turn";
 
   constructor(options: EnvOptions<S, R, M>) {
-    define(this, check(envOptionsSchema, options, "INVALID_ENV", "SingleTurnEnv"), { maxTurns: 1, tools: null });
+    define(this, validate(envOptionsSchema, options, "INVALID_ENV", "SingleTurnEnv"), { maxTurns: 1, tools: null });
   }
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { check, functionOf, wholeNumber } from "../../core/validation.js";
+import { functionOf, validate, wholeNumber } from "../../core/validation.js";
 import type { AnyRow, Context, MaybePromise, RunContext } from "../../records/context.js";
 import { Actions, schemaOption, type Transition } from "../actions.js";
 import {
@@ -57,7 +57,12 @@ export class ToolEnv<
   readonly kind = "tool";
 
   constructor(options: ToolEnvOptions<S, R, M, T, A>) {
-    const { tools, maxTurns, actions, stepReward, ...common } = check(optionsSchema, options, "INVALID_ENV", "ToolEnv");
+    const { tools, maxTurns, actions, stepReward, ...common } = validate(
+      optionsSchema,
+      options,
+      "INVALID_ENV",
+      "ToolEnv",
+    );
     const toolbox = new Toolbox(tools);
     define(this, common, {
       maxTurns,
@@ -72,7 +77,7 @@ async function rewardedStep(toolbox: Toolbox, turn: Turn, stepReward: StepReward
   const result = await step(toolbox, turn);
   return {
     ...result,
-    reward: check(rewardSchema, await stepReward(turn.context), "ENV_ERROR", "What stepReward returns"),
+    reward: validate(rewardSchema, await stepReward(turn.context), "ENV_ERROR", "What stepReward returns"),
   };
 }
 

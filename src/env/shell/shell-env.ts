@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import { RollpoolError } from "../../core/errors.js";
 import { isObject } from "../../core/json.js";
-import { check, durationMs, functionOf, wholeNumber } from "../../core/validation.js";
+import { durationMs, functionOf, validate, wholeNumber } from "../../core/validation.js";
 import type { AnyRow, RunContext } from "../../records/context.js";
 import { Sandbox } from "../../sandbox/sandbox.js";
 import { define, type EnvDefinition, envOptionsSchema, specOf } from "../definition.js";
@@ -32,7 +32,7 @@ export class ShellEnv<S = never, R extends object = AnyRow, M extends string = n
   readonly kind = "shell";
 
   constructor(options: ShellEnvOptions<S, R, M>) {
-    const checked = check(optionsSchema(), options, "INVALID_ENV", "ShellEnv");
+    const checked = validate(optionsSchema(), options, "INVALID_ENV", "ShellEnv");
     const { tasks: given, commandTimeoutMs, verifierTimeoutMs, maxOutputBytes, unconfined, maxTurns, ...own } = checked;
     const tasks = typeof given === "string" ? folderAt(given) : given;
     const settings = {

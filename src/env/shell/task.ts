@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { z } from "zod";
-import { check } from "../../core/validation.js";
+import { validate } from "../../core/validation.js";
 import type { ShellTask } from "./options.js";
 
 /** The path of a folder to copy, or texts by their relative paths. */
@@ -27,5 +27,5 @@ const taskSchema = z.strictObject({
 });
 
 export function checkTask(task: unknown): Required<ShellTask> {
-  return check(taskSchema, task, "ENV_ERROR", "The shell task");
+  return validate(taskSchema, task, "ENV_ERROR", "The shell task");
 }

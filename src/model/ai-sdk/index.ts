@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { RollpoolError } from "../../core/errors.js";
-import { check, functionOf } from "../../core/validation.js";
+import { functionOf, validate } from "../../core/validation.js";
 import type { ChatClient } from "../client.js";
 import { toClientError } from "./failure.js";
 import { fieldsOf, toCompletion } from "./reply.js";
@@ -29,7 +29,7 @@ const MAX_WARNINGS = 1000;
  */
 export function fromAiSdk(model: AiSdkModel | string, options: AiSdkOptions = {}): ChatClient {
   assertLanguageModel(model);
-  const { onWarning } = check(optionsSchema, options, "INVALID_OPTIONS", "fromAiSdk");
+  const { onWarning } = validate(optionsSchema, options, "INVALID_OPTIONS", "fromAiSdk");
   const warned = new Set<string>();
   const create: ChatClient["chat"]["completions"]["create"] = async (body, { signal } = {}) => {
     signal?.throwIfAborted();

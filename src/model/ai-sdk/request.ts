@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { jsonObjectSchema } from "../../core/json.js";
-import { check } from "../../core/validation.js";
+import { validate } from "../../core/validation.js";
 import { assertMessages } from "../../records/messages.js";
 import { toPrompt } from "./prompt.js";
 import type { LanguageModel, PromptMessage } from "./specification.js";
@@ -47,7 +47,7 @@ const NOT_SENT = ["model", "messages", "stream", "stream_options", "n"];
 /** A chat completion request as the options of `doGenerate`. */
 export function toCallOptions(body: unknown, model: LanguageModel): { prompt: PromptMessage[] } {
   const subject = "A request to an AI SDK model";
-  const request = check(requestSchema, body, "MODEL_ERROR", subject);
+  const request = validate(requestSchema, body, "MODEL_ERROR", subject);
   const { messages, stop, tools, tool_choice: choice } = request;
   assertMessages(messages, `${subject}: messages`);
   const hasTools = Boolean(tools?.length);

@@ -1,5 +1,5 @@
 import { RollpoolError } from "../../core/errors.js";
-import { check, wholeNumber } from "../../core/validation.js";
+import { validate, wholeNumber } from "../../core/validation.js";
 import type { CallScope } from "../call-scope.js";
 import { type Batch, Batcher } from "./batcher.js";
 import type { CheckedBatches, FeedPosition } from "./options.js";
@@ -37,7 +37,7 @@ export class Feed implements BatchFeed, AsyncIterator<Batch, undefined> {
   }
 
   setPolicyVersion(version: number): void {
-    this.#version = check(
+    this.#version = validate(
       wholeNumber(this.#version),
       version,
       "INVALID_OPTIONS",

@@ -1,7 +1,7 @@
 import { createContext, Script } from "node:vm";
 import { z } from "zod";
 import { RollpoolError } from "../../core/errors.js";
-import { check, preview, wholeNumber } from "../../core/validation.js";
+import { preview, validate, wholeNumber } from "../../core/validation.js";
 import { loadAlgebra, NEEDS_ALGEBRA } from "./symbolic.js";
 
 export interface MathEqualOptions {
@@ -41,7 +41,7 @@ export async function mathEqual(
   expected: unknown,
   options?: MathEqualOptions,
 ): Promise<boolean> {
-  const { timeoutMs } = check(optionsSchema, options ?? {}, "INVALID_OPTIONS", "The options of mathEqual");
+  const { timeoutMs } = validate(optionsSchema, options ?? {}, "INVALID_OPTIONS", "The options of mathEqual");
   const [reply, answer] = [textOf(given), textOf(expected)];
   if (answer === "") {
     const message = `The expected answer must be LaTeX text or a number (got ${preview(expected)}). Give the row an "answer".`;

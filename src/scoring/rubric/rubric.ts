@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { RollpoolError } from "../../core/errors.js";
 import { isObject } from "../../core/json.js";
-import { check, functionOf } from "../../core/validation.js";
+import { functionOf, validate } from "../../core/validation.js";
 import type { AnyRow, Context, MaybePromise, RunContext } from "../../records/context.js";
 
 /** `null` says that the function does not apply to this rollout. */
@@ -60,7 +60,7 @@ export function readRubric(rubric: unknown): RewardEntry[] {
   if (MARKER in rubric) return readRubric(rubric.rewards);
   return Object.entries(rubric).map(([name, reward]) => {
     const entry = typeof reward === "function" ? { score: reward } : reward;
-    return { name, ...check(entrySchema, entry, "INVALID_ENV", `The reward "${name}"`) };
+    return { name, ...validate(entrySchema, entry, "INVALID_ENV", `The reward "${name}"`) };
   });
 }
 

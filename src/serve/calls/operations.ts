@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Environment } from "../../client/environment.js";
 import type { Json } from "../../core/json.js";
-import { check } from "../../core/validation.js";
+import { validate } from "../../core/validation.js";
 import type { RolloutInput } from "../../records/input.js";
 import type { MessagesInput } from "../../records/messages.js";
 import type { CallOptions } from "../../run/options.js";
@@ -30,7 +30,7 @@ function operation<T>(
   schema: z.ZodType<T>,
   run: (request: T, context: OperationContext) => Promise<unknown>,
 ): Operation {
-  return async (request, context) => run(check(schema, request, "INVALID_OPTIONS", "The call"), context);
+  return async (request, context) => run(validate(schema, request, "INVALID_OPTIONS", "The call"), context);
 }
 
 // The environment checks each of these, with the errors that its other callers get.
@@ -70,7 +70,7 @@ export const OPERATIONS = new Map<string, Operation>([
     operation(batchesSchema, async (given, { env, options, emitLazily, onTold }) => {
       const feed = env.batches({ ...options(given), batchSize: given.batch_size });
       const batches = feed[Symbol.asyncIterator]();
-      onTold((data) => feed.setPolicyVersion(check(toldSchema, data, "INVALID_OPTIONS", "The tell").policy_version));
+      onTold((data) => feed.setPolicyVersion(validate(toldSchema, data, "INVALID_OPTIONS", "The tell").policy_version));
       try {
         // It ends only by cancellation, or with an error.
         for (;;) await emitLazily(async () => ({ ...(await batches.next()).value, position: feed.position }));

@@ -5,7 +5,7 @@ import { exchangeSchema } from "../../backend/protocol/network.js";
 import { BackendEnvironment } from "../../client/backend-environment.js";
 import { cancelled, RollpoolError, wrapError } from "../../core/errors.js";
 import { jsonObjectSchema } from "../../core/json.js";
-import { check, suggest, wholeNumber } from "../../core/validation.js";
+import { suggest, validate, wholeNumber } from "../../core/validation.js";
 import type { Host, Protocol } from "../core/host.js";
 import { parseBounded } from "../http/json.js";
 import { Outbox } from "../http/outbox.js";
@@ -95,7 +95,7 @@ class CallsConnection {
     this.#silentBeats = 0;
     try {
       const parsed = parseBounded(text, this.#host.pool.limits);
-      this.#handle(check(messageSchema, parsed, "PROTOCOL_ERROR", "A message is not valid"), text.length);
+      this.#handle(validate(messageSchema, parsed, "PROTOCOL_ERROR", "A message is not valid"), text.length);
     } catch (thrown) {
       // No one call can be blamed, and its client would wait for ever.
       this.#sendError(null, thrown);

@@ -3,7 +3,7 @@ import { modelAddress, type NetworkRoute, settingsSchema } from "../../backend/p
 import { RollpoolError } from "../../core/errors.js";
 import { toJson, tryParseJson } from "../../core/json.js";
 import type { Limits } from "../../core/limits.js";
-import { check, wholeNumber } from "../../core/validation.js";
+import { validate, wholeNumber } from "../../core/validation.js";
 import type { CallSettings, EnvInfo, HttpRoute, Member, ModelRoute } from "../../records/backend.js";
 import { checkRow } from "../../records/input.js";
 import { toMessages } from "../../records/messages.js";
@@ -38,7 +38,7 @@ export class Inbound {
 
   settings(text: string, info: EnvInfo, { maxDepth }: Limits): CallSettings {
     const parsed = toJson(tryParseJson(text), "A call's settings", maxDepth + 2);
-    const { policy, models, ...rest } = check(settingsSchema, parsed, "PROTOCOL_ERROR", "A call's settings");
+    const { policy, models, ...rest } = validate(settingsSchema, parsed, "PROTOCOL_ERROR", "A call's settings");
     const named = Object.entries(models).filter(([name]) => info.models.includes(name));
     return {
       ...rest,
@@ -60,7 +60,7 @@ export class Inbound {
 
 /** A group's inputs, checked and hashed again. */
 export function readMembers(text: string, limits: Limits): Member[] {
-  return check(membersSchema, tryParseJson(text), "INVALID_INPUT", "A group's inputs").map((member) => {
+  return validate(membersSchema, tryParseJson(text), "INVALID_INPUT", "A group's inputs").map((member) => {
     const { position } = member;
     const { row, hash } = checkRow(member.row, position, `inputs[${position}]`, limits);
     if (member.completion === undefined) return { position, row, hash };

@@ -11,7 +11,7 @@ import {
   toHostSchema,
 } from "../../backend/protocol/network.js";
 import { RollpoolError, wrapError } from "../../core/errors.js";
-import { check } from "../../core/validation.js";
+import { validate } from "../../core/validation.js";
 import type { Share } from "../core/client-backend.js";
 import type { Host, Protocol } from "../core/host.js";
 import { Outbox } from "../http/outbox.js";
@@ -68,7 +68,7 @@ class FramesConnection {
     this.#silentBeats = 0;
     try {
       for (const raw of this.#state === "ended" ? [] : this.#reader.push(chunk))
-        this.#handle(check(toHostSchema, decodeFrame(raw), "PROTOCOL_ERROR", "A frame is not valid"));
+        this.#handle(validate(toHostSchema, decodeFrame(raw), "PROTOCOL_ERROR", "A frame is not valid"));
     } catch (thrown) {
       const { code, message } = wrapError(thrown, "PROTOCOL_ERROR", "A frame could not be read");
       this.#host.countRefusal(code);

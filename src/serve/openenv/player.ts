@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { closed, RollpoolError } from "../../core/errors.js";
 import { isObject, type Json, type JsonObject, jsonObjectSchema } from "../../core/json.js";
-import { check } from "../../core/validation.js";
+import { validate } from "../../core/validation.js";
 import type { Controls, Session, SessionCommand, SessionReply } from "../../records/session.js";
 import type { Host } from "../core/host.js";
 import {
@@ -61,7 +61,7 @@ export class Player {
 
   /** Keys that are not ours go into the row's `info`. */
   async reset(given: unknown): Promise<StepResult> {
-    const { seed, episode_id, row, index, split, source, ...info } = check(
+    const { seed, episode_id, row, index, split, source, ...info } = validate(
       resetSchema,
       given ?? {},
       "INVALID_INPUT",
@@ -95,7 +95,7 @@ export class Player {
       return { observation: { tools: listTools(this.controls(), "input_schema") }, reward: null, done: false };
     const { controls } = this.#current();
     if (action.type === "call_tool" && controls.tools) {
-      const { tool_name, arguments: args } = check(callSchema, action, "INVALID_INPUT", "The action");
+      const { tool_name, arguments: args } = validate(callSchema, action, "INVALID_INPUT", "The action");
       const reply = await this.#call(tool_name, args);
       const error = reply.refusal && { error_type: reply.refusal.kind, message: reply.refusal.message };
       return this.#result(reply, { tool_name, result: error ? null : toolResult(reply), error });
@@ -114,7 +114,7 @@ export class Player {
 
   /** Ends the episode as it stands, and scores it. */
   async score(given: unknown): Promise<StepResult> {
-    const { message } = check(z.strictObject({ message: said }), given ?? {}, "INVALID_INPUT", "score");
+    const { message } = validate(z.strictObject({ message: said }), given ?? {}, "INVALID_INPUT", "score");
     const episode = this.#current();
     const reply = await this.#send({ op: "score", message });
     episode.done = true;
@@ -193,6 +193,6 @@ export class Player {
 function commandFor(action: JsonObject, { action_schema }: Controls): SessionCommand {
   if (action_schema && takesObjects(action_schema)) return { op: "act", action };
   if (action_schema && action.action !== undefined) return { op: "act", action: action.action };
-  const { message, text } = check(saySchema, action, "INVALID_INPUT", "The action");
+  const { message, text } = validate(saySchema, action, "INVALID_INPUT", "The action");
   return { op: "say", message: message ?? text ?? "" };
 }

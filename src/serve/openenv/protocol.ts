@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import { z } from "zod";
 import { RollpoolError } from "../../core/errors.js";
 import { type Json, jsonObjectSchema } from "../../core/json.js";
-import { check } from "../../core/validation.js";
+import { validate } from "../../core/validation.js";
 import { VERSION } from "../../core/version.js";
 import type { Host, HttpHandler, Protocol } from "../core/host.js";
 import { readBody, sendJson } from "../http/http.js";
@@ -60,7 +60,12 @@ export function openEnvProtocol(host: Host, sessions: Sessions): Protocol {
     "GET /state": get(() => ({ episode_id: null, step_count: 0 })),
     "POST /reset": stateless((player, body) => player.reset(body)),
     "POST /step": stateless(async (player, body) => {
-      const { action, timeout_s: _, request_id: __, ...reset } = check(stepSchema, body, "INVALID_INPUT", "The body");
+      const {
+        action,
+        timeout_s: _,
+        request_id: __,
+        ...reset
+      } = validate(stepSchema, body, "INVALID_INPUT", "The body");
       await player.reset(reset);
       return player.step(action);
     }),
