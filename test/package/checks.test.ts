@@ -15,6 +15,7 @@ describe("the import check", () => {
   test("accepts imports that point down, and text that only looks like an import", async () => {
     const result = await runScript("check-imports.js", ".", {
       "src/env/kinds/a.ts": 'import "../b.js"; import "../../records/a.js"; import "zod";',
+      "src/env/resolve.ts": 'new URL("../catalog/", import.meta.url); new URL("../../", import.meta.url);',
       "src/catalog/game/index.ts": 'import "../../index.js"; import "./rules.js";',
       "src/records/a.ts": '// import "../cli/a.js"\nexport const hint = `import { tool } from "rollpool"`;',
     });
@@ -24,10 +25,12 @@ describe("the import check", () => {
   test("names each import that points the wrong way, of whatever form", async () => {
     const wrong = [
       ["src/records/a.ts", 'import { a } from "../model/a.js";', "records must not import model"],
-      ["src/model/a.ts", 'import type { A } from "../rubric/a.js";', "model must not import rubric"],
+      ["src/model/a.ts", 'import type { A } from "../scoring/a.js";', "model must not import scoring"],
       ["src/run/a.ts", 'await import("../env/a.js");', "run must not import env"],
-      ["src/run/b.ts", 'export * from "../pool/a.js";', "run must not import pool"],
-      ["src/pool/a.ts", 'type A = import("../run/a.js").A;', "pool must not import run"],
+      ["src/run/b.ts", 'export * from "../backend/pool/a.js";', "run must not import backend"],
+      ["src/backend/pool/a.ts", 'type A = import("../../run/a.js").A;', "backend must not import run"],
+      ["src/env/b.ts", 'new URL("../plan/environment.js", import.meta.url);', "env must not import plan"],
+      ["src/env/resolve.ts", 'new URL("../cli/main.js", import.meta.url);', "env must not import cli"],
       ["src/client/a.ts", 'import "rollpool";', "client must not import index"],
       ["src/index.ts", 'export { a } from "./cli/a.js";', "index must not import cli"],
       ["src/catalog/game/a.ts", 'import "../../records/a.js";', "catalog must not import records"],
@@ -38,6 +41,16 @@ describe("the import check", () => {
     expect(status).toBe(1);
     for (const [file, , fault] of wrong) expect(stderr).toContain(`${file}:2: ${fault}.`);
     expect(stderr).toContain('"novel" has no layer');
+  });
+
+  test("refuses files that import each other, even for a type", async () => {
+    const { status, stderr } = await runScript("check-imports.js", ".", {
+      "src/env/a.ts": 'import "./b.js";',
+      "src/env/b.ts": 'await import("./kinds/c.js");',
+      "src/env/kinds/c.ts": 'import type { A } from "../a.js";',
+    });
+    expect(status).toBe(1);
+    expect(stderr).toContain("src/env/a.ts -> src/env/b.ts -> src/env/kinds/c.ts -> src/env/a.ts");
   });
 });
 
