@@ -1,4 +1,3 @@
-import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
@@ -7,7 +6,7 @@ import { cloneJson, type JsonObject } from "../core/json.js";
 import { redactObject, redactText, redactUrls, secretsIn } from "../core/redact.js";
 import { validate } from "../core/validation.js";
 import type { EnvInfo } from "../records/backend.js";
-import { digest } from "../records/identity.js";
+import { hashEntryFile, hashEnvironment } from "./code-hash.js";
 import { type EnvDefinition, type EnvSpec, isDefinition, specOf, withSpec } from "./definition.js";
 import type { ResolvedEnv } from "./resolve.js";
 import { controlsOf, leavesOf } from "./sources.js";
@@ -25,10 +24,11 @@ export function fromDefinition(definition: EnvDefinition): LoadedEnv {
   return loaded(definition, specOf(definition, "What loadEnvironment was given"), definition.kind, {});
 }
 
-export async function loadModule({ id, file, builtIn, plan }: ResolvedEnv, args: JsonObject): Promise<LoadedEnv> {
+export async function loadModule(env: ResolvedEnv, args: JsonObject): Promise<LoadedEnv> {
+  const { id, file, builtIn, plan } = env;
   const subject = `The environment "${id}"`;
   try {
-    const hash = digest(await readFile(file));
+    const entryFileHash = hashEntryFile(env);
     const module: Record<string, unknown> = await (builtIn ? import(pathToFileURL(file).href) : importUserModule(file));
     const factory = [module.default, module.loadEnvironment].find(
       (one) => typeof one === "function" || isDefinition(one),
@@ -45,9 +45,7 @@ export async function loadModule({ id, file, builtIn, plan }: ResolvedEnv, args:
     const definition: EnvDefinition =
       typeof factory === "function" ? await factory(checked, ...(plan ? [plan] : [])) : factory;
     const made = specOf(definition, `What "${id}" returns`);
-    // A group is also the files of the environments that it loaded.
-    const inner = [made, ...(made.sources?.values() ?? [])].flatMap(({ fileHash }) => fileHash ?? []);
-    const spec = { ...made, fileHash: inner.length > 0 ? digest([hash, ...inner].join()) : hash };
+    const spec = { ...made, fileHash: hashEnvironment(entryFileHash, made) };
     return loaded(withSpec(definition.kind, spec), spec, id, args);
   } catch (thrown) {
     const error = RollpoolError.is(thrown)

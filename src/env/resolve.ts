@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join, relative, resolve, sep } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { RollpoolError, textProperty } from "../core/errors.js";
 import { tryParseJson } from "../core/json.js";
@@ -22,6 +22,11 @@ export function builtInNames(): string[] {
   return readdirSync(CATALOG)
     .filter((name) => existsSync(join(CATALOG, name, "index.js")))
     .sort();
+}
+
+/** A built-in's file as a path from the catalog, such as "qa/index.js". It is undefined for any other file. */
+export function pathInCatalog(file: string): string | undefined {
+  return file.startsWith(CATALOG) ? relative(CATALOG, file).replaceAll(sep, "/") : undefined;
 }
 
 /** Resolves a built-in name, a file URL, a path or an npm package, in that order, from the working directory. */

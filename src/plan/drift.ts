@@ -1,11 +1,11 @@
 import { RollpoolError } from "../core/errors.js";
 import { VERSION } from "../core/version.js";
 import { betweenReleases } from "../store/resume.js";
+import { BUILT_IN_PREFIX } from "./files.js";
 import type { Frozen } from "./schema.js";
 import type { Task } from "./sources.js";
 
 const SHOWN = 10;
-const BUILT_IN_PREFIX = "builtin:";
 
 function listed(items: readonly string[]): string {
   return items.slice(0, SHOWN).join("; ") + (items.length > SHOWN ? `; and ${items.length - SHOWN} more` : "");

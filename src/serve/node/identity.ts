@@ -1,8 +1,9 @@
 import type { Identity } from "../../backend/cluster/keys.js";
 import { canonicalJson } from "../../core/json.js";
 import { VERSION } from "../../core/version.js";
+import { hashWithImports } from "../../env/code-hash.js";
 import { type ResolvedEnv, resolveEnv } from "../../env/resolve.js";
-import { hashFiles, hashWithImports } from "../../plan/files.js";
+import { hashFiles } from "../../plan/files.js";
 import { readPlan } from "../../plan/read.js";
 import type { EnvInfo } from "../../records/backend.js";
 import { digest } from "../../records/identity.js";
