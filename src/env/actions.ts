@@ -5,9 +5,9 @@ import { explainIssues, validate } from "../core/validation.js";
 import type { RunContext } from "../records/context.js";
 import type { Refusal } from "../records/session.js";
 import type { Turn, TurnResult } from "./definition.js";
-import { isToolError, isZodSchema, parseNow } from "./tools.js";
+import { isToolError, isZodSchema, tryParseSync } from "./tools.js";
 
-/** What one step comes to. */
+/** The result of one step. */
 export interface Transition<O = unknown> {
   observation: O;
   reward?: number | null;
@@ -25,7 +25,7 @@ const transitionSchema = z.strictObject({
 interface ActionOptions {
   actionSchema?: z.ZodType;
   observationSchema?: z.ZodType;
-  /** The observation as things stand. */
+  /** Returns the current observation. */
   observe(context: RunContext): unknown;
   step(action: unknown, context: RunContext): unknown;
   render?(observation: unknown): string;
@@ -42,16 +42,19 @@ export class Actions {
   constructor(options: ActionOptions) {
     this.#options = options;
     this.observe = options.observe;
-    this.action_schema = describe(options.actionSchema ?? z.string(), "input");
-    this.observation_schema = options.observationSchema ? describe(options.observationSchema, "output") : null;
+    this.action_schema = toJsonSchema(options.actionSchema ?? z.string(), "input");
+    this.observation_schema = options.observationSchema ? toJsonSchema(options.observationSchema, "output") : null;
   }
 
   act(action: unknown, turn: Turn): Promise<TurnResult> {
     return this.take(() => action, turn);
   }
 
-  /** `find` may throw a `ToolError` too. A step that gives no reward earns 0, and never the rollout's reward. */
-  async take(find: () => unknown, turn: Turn): Promise<TurnResult> {
+  /**
+   * Takes the action that `findAction` returns. Like `step`, `findAction` may throw a `ToolError`.
+   * A step that gives no reward earns 0, because a step whose reward is null would be given the rollout's reward.
+   */
+  async take(findAction: () => unknown, turn: Turn): Promise<TurnResult> {
     const { actionSchema = z.string(), step, render } = this.#options;
     const refuse = (kind: Refusal["kind"], message: string): TurnResult => {
       turn.say([{ role: "user", content: `Error: ${message}` }]);
@@ -59,13 +62,12 @@ export class Actions {
     };
     let returned: unknown;
     try {
-      const given = find();
-      const action = parseNow(actionSchema, given) ?? (await actionSchema.safeParseAsync(given));
-      if (!action.success)
-        return refuse(
-          "invalid_args",
-          `that is not a valid action: ${explainIssues(actionSchema, given, action.error.issues)}`,
-        );
+      const given = findAction();
+      const action = tryParseSync(actionSchema, given) ?? (await actionSchema.safeParseAsync(given));
+      if (!action.success) {
+        const why = explainIssues(actionSchema, given, action.error.issues);
+        return refuse("invalid_args", `that is not a valid action: ${why}`);
+      }
       returned = await step(action.data, turn.context);
     } catch (thrown) {
       if (!isToolError(thrown)) throw thrown;
@@ -84,7 +86,8 @@ export function asText(observation: Json): string {
   return typeof observation === "string" ? observation : JSON.stringify(observation);
 }
 
-function describe(schema: z.ZodType, io: "input" | "output"): JsonObject {
-  const written = toJson({ ...z.toJSONSchema(schema, { io, unrepresentable: "any" }), $schema: undefined }, "A schema");
+function toJsonSchema(schema: z.ZodType, io: "input" | "output"): JsonObject {
+  const converted = z.toJSONSchema(schema, { io, unrepresentable: "any" });
+  const written = toJson({ ...converted, $schema: undefined }, "A schema");
   return isObject(written) ? written : {};
 }

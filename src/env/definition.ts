@@ -19,7 +19,7 @@ import { POLICY } from "../records/summary.js";
 import { type RewardEntry, type RubricInput, readRubric } from "../scoring/rubric/rubric.js";
 import type { CheckedCompaction } from "./kinds/turns.js";
 
-/** What a scripted policy sees: what a model would. */
+/** A scripted policy is given the same messages and tools as a model. */
 export interface BaselineRequest {
   messages: Message[];
   tools: ToolDefinition[];
@@ -41,18 +41,18 @@ export interface EnvOptions<S, R, M extends string> {
   /** This and `fewShot` go before each prompt that has no system message of its own. */
   systemPrompt?: string;
   fewShot?: readonly MessageInput[];
-  /** Defaults, under each call's own. */
+  /** Default sampling arguments. A call's own override them. */
   samplingArgs?: object;
   /** Names of the other models that the caller must supply. */
   models?: readonly M[];
-  /** Before each rollout. Returns its `state`. */
+  /** Runs before each rollout, and returns the rollout's `state`. */
   setup?: (context: SetupContext<NoInfer<R>, NoInfer<M>>) => MaybePromise<S>;
   /** Adds to the prompt. Text joins the last user message. */
   opening?: (context: Context<NoInfer<S>, NoInfer<R>, NoInfer<M>>) => MaybePromise<MessagesInput>;
   rubric?: RubricInput<NoInfer<S>, NoInfer<R>, NoInfer<M>>;
-  /** Once per rollout, after its group is scored, however it ended. If `setup` threw, `state` is `{}`. */
+  /** Runs once per rollout, after its group is scored, however it ended. If `setup` threw, `state` is `{}`. */
   cleanup?: (context: Context<NoInfer<S>, NoInfer<R>, NoInfer<M>>) => unknown;
-  /** Once per worker. */
+  /** Runs once per worker, when the worker closes. */
   close?: () => unknown;
   /** A scripted policy, used when `model` is `"baseline"` and there is no `client`. */
   baseline?: (request: BaselineRequest) => MaybePromise<BaselineReply>;
@@ -60,7 +60,7 @@ export interface EnvOptions<S, R, M extends string> {
 
 type Hook = (context: RunContext) => unknown;
 const hook = functionOf<Hook>().optional();
-const builder = z
+const datasetBuilder = z
   .custom<DatasetBuilder<unknown>>(
     (value) => typeof value === "function" || Array.isArray(value),
     "must be a function that returns rows, such as () => readDataset(path)",
@@ -68,8 +68,8 @@ const builder = z
   .optional();
 
 export const envOptionsSchema = z.strictObject({
-  dataset: builder,
-  evalDataset: builder,
+  dataset: datasetBuilder,
+  evalDataset: datasetBuilder,
   systemPrompt: z.string().optional(),
   fewShot: z.array(z.unknown()).default([]),
   samplingArgs: z.unknown().optional(),
@@ -88,14 +88,14 @@ export const envOptionsSchema = z.strictObject({
   baseline: functionOf<(request: BaselineRequest) => unknown>().optional(),
 });
 
-/** What a kind gets to answer one assistant message. */
+/** What a kind of environment is given so that it can answer one assistant message. */
 export interface Turn {
   reply: Message;
   context: RunContext;
   limits: Limits;
   /** Adds the environment's messages to the conversation. Throws once the rollout has ended. */
   say(messages: readonly Message[]): void;
-  /** Set once a hook has called `context.stop`. */
+  /** Returns the argument of `context.stop` once a hook has called it, and undefined until then. */
   stopped(): { last: unknown } | undefined;
 }
 
@@ -108,24 +108,40 @@ export interface TurnResult {
   refusal?: Refusal | null;
 }
 
-/** A loop that makes its own model calls, through `complete`. Text that it resolves to is its final answer. */
+/** `new OpenAI(clientOptions)` is an SDK instance whose calls go to the policy, and are recorded. */
+export interface ClientOptions {
+  baseURL: string;
+  apiKey: string;
+  maxRetries: number;
+  timeout: number;
+  fetch: (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
+}
+
+/** Sends a chat request to the policy, and records the model call. */
+export type CompleteChat = (body: unknown) => Promise<ChatCompletion>;
+
+/**
+ * A loop that makes its own model calls. If it resolves to text, that text is its final answer.
+ * An older copy of rollpool may run the agent, and such a copy passes no `clientOptions`.
+ */
 export type Agent = (
   context: RunContext,
   model: string,
-  complete: (body: unknown) => Promise<ChatCompletion>,
+  complete: CompleteChat,
+  clientOptions?: ClientOptions,
 ) => Promise<unknown>;
 
-/** What sets one kind apart from another. */
+/** The parts of a definition that differ from one kind of environment to another. */
 export interface Behaviour {
   maxTurns: number;
   tools: ToolDefinition[] | null;
-  /** Absent where the first reply ends the episode. */
+  /** Answers one assistant message. A kind whose first reply ends the episode has no `step`. */
   step?: (turn: Turn) => Promise<TurnResult>;
-  /** Whether a completion that is only scored is first stepped through. */
+  /** Whether a given completion must be stepped through, reply by reply, before it can be scored. */
   replays?: boolean;
-  /** Whether its score lies in files that its steps leave, which no run saves. */
+  /** Whether the rubric checks files that the steps leave behind. A run does not save those files. */
   scoresWorkspace?: boolean;
-  /** Where an outside trainer may send JSON actions in place of messages. */
+  /** Present if a trainer may send JSON actions in place of messages. */
   actions?: Pick<Controls, "action_schema" | "observation_schema"> & {
     observe(context: RunContext): unknown;
     act(action: Json, turn: Turn): Promise<TurnResult>;
@@ -133,11 +149,11 @@ export interface Behaviour {
   agent?: Agent;
   compaction?: CheckedCompaction;
   lengthRetries?: number;
-  /** A group's environments, by `source`. */
+  /** The environments of an `EnvGroup`, by `source`. */
   sources?: ReadonlyMap<string, EnvSpec>;
-  /** How a source is scheduled within its group. */
+  /** How this environment is scheduled as a source of an `EnvGroup`. */
   schedule?: SourceInfo;
-  /** Of the file that it was loaded from. */
+  /** The hash of the file that the environment was loaded from. */
   fileHash?: string;
   plan?: EnvInfo["plan"];
 }
@@ -149,14 +165,18 @@ export type EnvSpec = Behaviour &
     rubric: RewardEntry[];
   };
 
-/** Definitions may come from another installed copy, so the key names the version of `EnvSpec`. */
+/**
+ * A definition may be made by one installed copy of rollpool and run by another, so this key names the version of
+ * `EnvSpec`. While the key stays the same, no field of `EnvSpec` or `Turn` may be renamed or change its meaning.
+ */
 const SPEC = Symbol.for("rollpool.definition.1");
 
-/** What an environment module returns. A definition describes; `loadEnvironment` and `EnvClient` run it. */
+/** What an environment module returns. It only describes an environment; `loadEnvironment` and `EnvClient` run it. */
 export interface EnvDefinition {
   readonly kind: string;
 }
 
+/** Attaches a spec to a definition. The constructor of each kind of environment ends with this. */
 export function define(
   definition: EnvDefinition,
   options: z.infer<typeof envOptionsSchema>,

@@ -12,7 +12,7 @@ export interface Tool<T extends z.ZodType = z.ZodType, S = unknown, R = AnyRow, 
   description: string;
   /** A zod object. Leave it out for a tool that takes no arguments. */
   inputSchema?: T;
-  /** Text goes to the model as it is, anything else as JSON. */
+  /** Runs the tool. Text that it returns goes to the model as it is, and any other value goes as JSON. */
   execute: (args: z.output<T>, context: TurnContext<S, R, M>) => unknown;
 }
 
@@ -26,7 +26,7 @@ export function tool<T extends z.ZodType, S = unknown, R = AnyRow, M extends str
 
 const TOOL_ERROR = Symbol.for("rollpool.tool-error");
 
-/** Thrown by a tool for a mistake of the model's: the message goes back to it, and the rollout goes on. */
+/** A tool throws this when the model has made a mistake. The model is sent the message, and the rollout goes on. */
 export class ToolError extends Error {
   constructor(message: string, options?: { cause?: unknown }) {
     super(message, options);
@@ -70,33 +70,38 @@ export class Toolbox {
     }
   }
 
-  /** Rejects only for a fault that is not the model's. */
-  async answer({ function: { name, arguments: text } }: ToolCall, turn: Turn): Promise<ToolAnswer> {
+  /** Runs one tool call. The model's mistakes become answers, so this rejects only for other faults. */
+  async answer(call: ToolCall, turn: Turn): Promise<ToolAnswer> {
+    const { name, arguments: text } = call.function;
     const found = this.#tools.get(name);
-    if (!found)
-      return refuse(
-        "tool_not_found",
-        `there is no tool "${name}". The tools are: ${[...this.#tools.keys()].join(", ")}.`,
-      );
+    if (!found) {
+      const names = [...this.#tools.keys()].join(", ");
+      return refuse("tool_not_found", `there is no tool "${name}". The tools are: ${names}.`);
+    }
     const given = text.trim() === "" ? {} : tryParseJson(text);
     if (given === undefined) return refuse("invalid_args", `the arguments for "${name}" are not valid JSON.`);
+
+    const { inputSchema } = found;
     const subject = `The output of the tool "${name}"`;
     let result: unknown;
     try {
-      const args = parseNow(found.inputSchema, given ?? {}) ?? (await found.inputSchema.safeParseAsync(given ?? {}));
+      const input = given ?? {};
+      const args = tryParseSync(inputSchema, input) ?? (await inputSchema.safeParseAsync(input));
       if (!args.success) {
-        const why = explainIssues(found.inputSchema, given, args.error.issues);
+        const why = explainIssues(inputSchema, given, args.error.issues);
         return refuse("invalid_args", `invalid arguments for "${name}": ${why}`);
       }
       result = await found.execute(args.data, turn.context);
     } catch (thrown) {
-      // The episode itself is gone, which is no fault of one tool.
+      // A lost session means that the whole episode is gone, so the error must not blame this tool.
       if (RollpoolError.is(thrown) && thrown.code === "SESSION_LOST") throw thrown;
-      if (!isToolError(thrown))
+      if (!isToolError(thrown)) {
         throw new RollpoolError("TOOL_FAILED", `The tool "${name}" failed: ${messageOf(thrown)}`, { cause: thrown });
+      }
       checkSize(messageOf(thrown), subject, turn.limits, "maxToolOutputBytes");
       return refuse("execution_error", messageOf(thrown));
     }
+
     const stopped = turn.stopped();
     const value = toJson((stopped ? stopped.last : result) ?? "", subject, turn.limits.maxDepth);
     const content = typeof value === "string" ? value : JSON.stringify(value);
@@ -116,8 +121,8 @@ function refuse(kind: Refusal["kind"], message: string): ToolAnswer {
   return { content: `Error: ${message}`, value: null, refusal: { kind, message } };
 }
 
-/** Undefined for a schema with an async refinement, which zod's quicker, synchronous parse refuses. */
-export function parseNow(schema: z.ZodType, value: unknown): z.ZodSafeParseResult<unknown> | undefined {
+/** Parses synchronously, which is quicker. Returns undefined if the schema has an async refinement, and so cannot. */
+export function tryParseSync(schema: z.ZodType, value: unknown): z.ZodSafeParseResult<unknown> | undefined {
   try {
     return schema.safeParse(value);
   } catch {

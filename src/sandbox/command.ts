@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
 import { RollpoolError } from "../core/errors.js";
@@ -6,7 +6,7 @@ import { Output } from "./output.js";
 import type { Launch } from "./sandbox.js";
 
 export interface Command {
-  /** Run by bash. It may write notes, which do not mix with its output, to descriptor 200. */
+  /** A bash script. It may write notes, which do not mix with its output, to descriptor 200. */
   script: string;
   args?: readonly string[];
   input?: Buffer;
@@ -22,43 +22,35 @@ export interface Outcome {
   notes: string;
 }
 
-/** How much more than is kept a command may print. Reading an endless stream would hold up the worker. */
+/** A command is stopped once it has printed this much more than is kept, since endless output would slow the worker. */
 export const FLOOD_BYTES = 64 * 2 ** 20;
-/** How long to read after the end. Only a process that left an unconfined command's group keeps a pipe open. */
-const DRAIN_MS = 1000;
 /**
- * Node's pipes are sockets, on which `>/dev/stderr` fails, so output goes through a real pipe and a `cat`. That is in a
- * group of its own, to finish after the rest is ended. The read ends when the caller dies, and ends the group.
+ * How long output is still read after a command has ended. The limit matters only for an unconfined command, whose
+ * children can leave its process group and keep a pipe open.
+ */
+const DRAIN_MS = 1000;
+const MAX_NOTE_BYTES = 1024;
+/**
+ * Node's pipes are sockets, on which `>/dev/stderr` fails, so output goes through a real pipe and a `cat`. The `cat`
+ * has a process group of its own, so that it can finish after the command is killed. The `read` returns when the
+ * worker dies, and the command's process group is then killed.
  */
 const LAUNCHER = `exec > >(set -m; cat <&0 3<&- 4>&- &); wait $!
 (read _ <&3; kill -s KILL 0) >/dev/null 4>&- &
 exec "$@" 3<&- 2>&1`;
-/** Tells a sandbox that did not start from a command that failed. */
+/** Writes one byte of notes before the script runs. Without that byte, it was the sandbox that failed to start. */
 const STARTED = "exec 200>&4 4>&-; printf + >&200; ulimit -c 0\n";
 
 /** Runs a command, and ends whatever it started. Rejects if it could not be started, and when `signal` aborts. */
 export async function runCommand(launch: Launch, command: Command, signal: AbortSignal): Promise<Outcome> {
   signal.throwIfAborted();
-  const { prefix, cwd, env } = launch;
-  const program = [...prefix, "bash", "--norc", "-c", STARTED + command.script, "bash", ...(command.args ?? [])];
-  const child = spawn("bash", ["--norc", "-c", LAUNCHER, "rollpool-shell", ...program], {
-    cwd,
-    env,
-    detached: true,
-    stdio: ["pipe", "pipe", "ignore", "pipe", "pipe"],
-  });
+  const child = spawnCommand(launch, command);
   await once(child, "spawn");
   const closed = new Promise((resolve) => child.on("close", resolve));
   const output = new Output(command.maxOutputBytes);
-  const notes = new Output(1024);
+  const notes = new Output(MAX_NOTE_BYTES);
   let limit: "time" | "output" | undefined;
-  const kill = (): void => {
-    try {
-      if (child.pid !== undefined) process.kill(-child.pid, "SIGKILL");
-    } catch {
-      // The group has already ended.
-    }
-  };
+  const kill = (): void => killProcessGroup(child);
   const stopAt = (reached: typeof limit): void => {
     limit ??= reached;
     kill();
@@ -75,14 +67,12 @@ export async function runCommand(launch: Launch, command: Command, signal: Abort
   const timer = setTimeout(stopAt, command.timeoutMs, "time");
   signal.addEventListener("abort", kill);
   if (signal.aborted) kill();
-  const status = await new Promise<number>((resolve) =>
-    child.on("exit", (code, by) => resolve(code ?? 128 + constants.signals[by ?? "SIGKILL"])),
-  );
+  const status = await exitStatusOf(child);
   clearTimeout(timer);
   signal.removeEventListener("abort", kill);
   kill();
-  // The immediate lets a busy event loop first read what has arrived.
-  const drain = setTimeout(() => setImmediate(() => child.stdio.map((stream) => stream?.destroy())), DRAIN_MS);
+  // The immediate lets a busy event loop read what has arrived before the streams are destroyed.
+  const drain = setTimeout(() => setImmediate(destroyStreams, child), DRAIN_MS);
   await closed;
   clearTimeout(drain);
 
@@ -92,4 +82,33 @@ export async function runCommand(launch: Launch, command: Command, signal: Abort
     throw new RollpoolError("SANDBOX_FAILED", `The command could not be started: ${cause}`);
   }
   return { end: limit ?? status, output, notes: notes.text().slice(1) };
+}
+
+function spawnCommand({ prefix, cwd, env }: Launch, { script, args = [] }: Command): ChildProcess {
+  const program = [...prefix, "bash", "--norc", "-c", STARTED + script, "bash", ...args];
+  return spawn("bash", ["--norc", "-c", LAUNCHER, "rollpool-shell", ...program], {
+    cwd,
+    env,
+    detached: true,
+    stdio: ["pipe", "pipe", "ignore", "pipe", "pipe"],
+  });
+}
+
+/** As in a shell, a process that a signal ended has the status 128 plus the signal's number. */
+function exitStatusOf(child: ChildProcess): Promise<number> {
+  return new Promise((resolve) => {
+    child.on("exit", (code, signal) => resolve(code ?? 128 + constants.signals[signal ?? "SIGKILL"]));
+  });
+}
+
+function killProcessGroup({ pid }: ChildProcess): void {
+  try {
+    if (pid !== undefined) process.kill(-pid, "SIGKILL");
+  } catch {
+    // The process group has already ended.
+  }
+}
+
+function destroyStreams(child: ChildProcess): void {
+  for (const stream of child.stdio) stream?.destroy();
 }

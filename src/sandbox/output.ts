@@ -19,16 +19,18 @@ export class Output {
     if (chunk.length <= room) return;
     this.#tail.push(chunk.subarray(room));
     this.#tailBytes += chunk.length - room;
+    // The oldest chunk is dropped for as long as the later ones hold enough without it.
     while (this.#tailBytes - (this.#tail[0]?.length ?? 0) >= this.#maxBytes) {
       this.#tailBytes -= this.#tail.shift()?.length ?? 0;
     }
   }
 
-  /** Undefined if some were left out. */
+  /** Returns the whole stream, or undefined if it was too long to keep. */
   bytes(): Buffer | undefined {
     return this.totalBytes > this.#maxBytes ? undefined : Buffer.concat([...this.#head, ...this.#tail]);
   }
 
+  /** Returns what was kept, with a note in place of any bytes that were left out. */
   text(): string {
     const whole = this.bytes();
     if (whole) return whole.toString();

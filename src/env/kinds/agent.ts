@@ -2,8 +2,15 @@ import { RollpoolError } from "../../core/errors.js";
 import { isObject } from "../../core/json.js";
 import { functionOf, validate } from "../../core/validation.js";
 import type { AnyRow, Context, ModelHandle } from "../../records/context.js";
-import { type ClientOptions, clientOptionsFor } from "../../rollout/drivers/agent-fetch.js";
-import { type Agent, define, type EnvDefinition, type EnvOptions, envOptionsSchema } from "../definition.js";
+import {
+  type Agent,
+  type ClientOptions,
+  type CompleteChat,
+  define,
+  type EnvDefinition,
+  type EnvOptions,
+  envOptionsSchema,
+} from "../definition.js";
 import { type TurnOptions, turnOptions } from "./turns.js";
 
 type TextPart = { type: "text"; text: string };
@@ -31,20 +38,36 @@ export interface AgentEnvOptions<S, R, M extends string> extends EnvOptions<S, R
 
 const optionsSchema = envOptionsSchema.extend({ ...turnOptions, run: functionOf<(context: object) => unknown>() });
 
-/** An agent that calls the model itself. Each call is recorded. */
+/** An agent that calls the model itself. Each model call is recorded. */
 export class AgentEnv<S = never, R extends object = AnyRow, M extends string = never> implements EnvDefinition {
   readonly kind = "agent";
 
   constructor(options: AgentEnvOptions<S, R, M>) {
     const { run, ...common } = validate(optionsSchema, options, "INVALID_ENV", "AgentEnv");
-    const agent: Agent = async (context, model, complete) => {
-      const create: ModelHandle["client"]["chat"]["completions"]["create"] = async (body) => {
-        if (!isObject(body) || !body.stream) return complete(body);
-        throw new RollpoolError("ENV_ERROR", "context.client does not stream. Use new OpenAI(context.clientOptions).");
-      };
-      const client = { chat: { completions: { create } } };
-      return run(Object.assign(context, { model, client, clientOptions: clientOptionsFor(complete) }));
+    const agent: Agent = async (context, model, complete, clientOptions) => {
+      Object.assign(context, { model, client: clientFor(complete), clientOptions });
+      if (!clientOptions) Object.defineProperty(context, "clientOptions", { get: refuseOlderCopy });
+      return run(context);
     };
     define(this, common, { maxTurns: common.maxTurns, tools: null, agent });
   }
+}
+
+function clientFor(complete: CompleteChat): ModelHandle["client"] {
+  const create: CompleteChat = async (body) => {
+    if (isObject(body) && body.stream) {
+      throw new RollpoolError("ENV_ERROR", "context.client does not stream. Use new OpenAI(context.clientOptions).");
+    }
+    return complete(body);
+  };
+  return { chat: { completions: { create } } };
+}
+
+/** Reading the missing options must throw, because an SDK that is given none calls its vendor's own server. */
+function refuseOlderCopy(): never {
+  throw new RollpoolError(
+    "INVALID_ENV",
+    "This AgentEnv was made by a newer copy of rollpool than the one that runs it, which cannot supply " +
+      "context.clientOptions. Run it with the copy that it imports, or use context.client.",
+  );
 }

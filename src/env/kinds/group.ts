@@ -8,20 +8,20 @@ import { define, type EnvDefinition, type EnvSpec, envOptionsSchema, specOf } fr
 
 export interface Source {
   env: EnvDefinition;
-  /** Its share of a feed's groups, against the others'. Default 1. */
+  /** This source's share of a feed's groups, relative to the other sources' ratios. Default 1. */
   ratio?: number;
-  /** Wins over a call's `rolloutsPerExample`. */
+  /** The number of rollouts in each of this source's groups. It overrides a call's `rolloutsPerExample`. */
   groupSize?: number;
-  /** The most of its rollouts in flight. One whole group always fits. */
+  /** The most rollouts of this source that run at once. One whole group may always run. */
   maxConcurrent?: number;
-  /** Over its environment's own, and under a call's. */
+  /** These override the environment's own sampling arguments, and a call's override these. */
   samplingArgs?: object;
-  /** Kept out of the training split, and so out of a feed. */
+  /** Whether the source is kept out of the training split, and so out of a feed. */
   heldOut?: boolean;
 }
 
 export interface EnvGroupOptions {
-  /** By name, which becomes the `source` of each one's rows. */
+  /** The environments by name. Each name becomes the `source` of that environment's rows. */
   sources: Record<string, EnvDefinition | Source>;
 }
 
@@ -41,37 +41,68 @@ const sourceSchema = z.strictObject({
   heldOut: z.boolean().default(false),
 });
 
-/** One member's environment, and its leaves with the member's settings applied. Those of a nested group share its ratio. */
-function readMember(
-  name: string,
-  given: unknown,
-): { name: string; spec: EnvSpec; heldOut: boolean; leaves: [string, EnvSpec][] } {
+/** One entry of `sources`, after it has been checked. */
+interface CheckedSource {
+  name: string;
+  spec: EnvSpec;
+  heldOut: boolean;
+  /** The environments that run its rollouts, by their full names and with the entry's settings applied. */
+  leaves: [string, EnvSpec][];
+}
+
+/** The rows that one source adds to each split. */
+interface SourceRows {
+  name: string;
+  isNested: boolean;
+  train: RowSource | undefined;
+  eval: RowSource | undefined;
+}
+
+function readSource(name: string, given: unknown): CheckedSource {
   const subject = `The source "${name}"`;
-  const settings = isObject(given) && "env" in given ? given : { env: given };
-  const { env, ratio, groupSize, maxConcurrent, samplingArgs, heldOut } = validate(
-    sourceSchema,
-    settings,
-    "INVALID_ENV",
-    subject,
-  );
-  const spec = specOf(env, subject);
+  const withEnv = isObject(given) && "env" in given ? given : { env: given };
+  const settings = validate(sourceSchema, withEnv, "INVALID_ENV", subject);
+  const spec = specOf(settings.env, subject);
   const inner = spec.sources
     ? Array.from(spec.sources, ([key, leaf]) => [`${name}/${key}`, leaf] as const)
     : [[name, spec] as const];
-  const total = inner.reduce((sum, [, { schedule }]) => sum + (schedule?.ratio ?? 1), 0);
+  // The sources of a nested `EnvGroup` divide its ratio between them.
+  const totalRatio = inner.reduce((sum, [, { schedule }]) => sum + (schedule?.ratio ?? 1), 0);
   const leaves = inner.map(([key, leaf]): [string, EnvSpec] => {
     const schedule = {
-      ratio: (ratio * (leaf.schedule?.ratio ?? 1)) / total,
-      group_size: groupSize ?? leaf.schedule?.group_size ?? null,
-      max_concurrent: maxConcurrent ?? leaf.schedule?.max_concurrent ?? null,
-      held_out: heldOut || leaf.schedule?.held_out === true,
+      ratio: (settings.ratio * (leaf.schedule?.ratio ?? 1)) / totalRatio,
+      group_size: settings.groupSize ?? leaf.schedule?.group_size ?? null,
+      max_concurrent: settings.maxConcurrent ?? leaf.schedule?.max_concurrent ?? null,
+      held_out: settings.heldOut || leaf.schedule?.held_out === true,
     };
-    return [
-      key,
-      { ...leaf, schedule, samplingArgs: mergeSamplingArgs(leaf.samplingArgs, readSamplingArgs(samplingArgs)) },
-    ];
+    const samplingArgs = mergeSamplingArgs(leaf.samplingArgs, readSamplingArgs(settings.samplingArgs));
+    return [key, { ...leaf, schedule, samplingArgs }];
   });
-  return { name, spec, heldOut, leaves };
+  return { name, spec, heldOut: settings.heldOut, leaves };
+}
+
+function rowsOf({ name, heldOut, spec }: CheckedSource): SourceRows {
+  const train = spec.dataset && new RowSource(spec.dataset);
+  return {
+    name,
+    isNested: spec.sources !== undefined,
+    train: heldOut ? undefined : train,
+    eval: spec.evalDataset ? new RowSource(spec.evalDataset) : train,
+  };
+}
+
+/** Returns a dataset builder that yields each source's rows in turn, or undefined if no source has the split. */
+function joinSplit(
+  sources: readonly SourceRows[],
+  split: "train" | "eval",
+): (() => AsyncIterable<unknown>) | undefined {
+  if (!sources.some((source) => source[split])) return undefined;
+  return async function* () {
+    for (const source of sources) {
+      const rows = source[split];
+      if (rows) yield* labelled(rows, source.name, source.isNested);
+    }
+  };
 }
 
 /** Several environments as one. A row's `source` says which of them runs it. */
@@ -80,27 +111,14 @@ export class EnvGroup implements EnvDefinition {
 
   constructor(options: EnvGroupOptions) {
     const given = Object.entries(validate(optionsSchema, options, "INVALID_ENV", "EnvGroup").sources);
-    const members = given.map(([name, member]) => readMember(name, member));
-    const sources = new Map(members.flatMap((member) => member.leaves));
+    const checked = given.map(([name, source]) => readSource(name, source));
+    const sources = new Map(checked.flatMap((source) => source.leaves));
     const leaves = [...sources.values()];
-    const splits = members.map(({ name, heldOut, spec: { dataset, evalDataset, sources: nested } }) => {
-      const train = dataset && new RowSource(dataset);
-      return {
-        name,
-        nested: nested !== undefined,
-        train: heldOut ? undefined : train,
-        eval: evalDataset ? new RowSource(evalDataset) : train,
-      };
-    });
-    const builder = (split: "train" | "eval"): (() => AsyncIterable<unknown>) | undefined =>
-      splits.some((one) => one[split])
-        ? async function* () {
-            for (const one of splits) if (one[split]) yield* labelled(one[split], one.name, one.nested);
-          }
-        : undefined;
+    const rows = checked.map(rowsOf);
+    const hasEvalSplit = leaves.some((leaf) => leaf.evalDataset || leaf.schedule?.held_out);
     const common = envOptionsSchema.parse({
-      dataset: builder("train"),
-      evalDataset: leaves.some((leaf) => leaf.evalDataset || leaf.schedule?.held_out) ? builder("eval") : undefined,
+      dataset: joinSplit(rows, "train"),
+      evalDataset: hasEvalSplit ? joinSplit(rows, "eval") : undefined,
       models: [...new Set(leaves.flatMap((leaf) => leaf.models))],
       close: () => closeAll(leaves),
     });
@@ -111,13 +129,13 @@ export class EnvGroup implements EnvDefinition {
 async function* labelled(rows: RowSource, name: string, nested: boolean): AsyncGenerator<unknown> {
   let position = 0;
   for await (const row of rows) {
-    // What is not a row is left for the row check to refuse.
+    // A value that is not a row is passed on unchanged, so that the row check refuses it.
     yield isObject(row) ? { ...row, example_id: idOf(row, position), ...labelsOf(row, name, nested) } : row;
     position++;
   }
 }
 
-/** A dataset's own `source` column is kept: as the row's `task`, or else in its `info`. */
+/** Returns the columns that mark a row's source. A dataset's own `source` column is kept as the row's `task`, or else in its `info`. */
 export function labelsOf({ source, task, info }: Record<string, unknown>, name: string, nested: boolean): object {
   if (nested) return { source: `${name}/${source}` };
   if (source === undefined || source === null) return { source: name };
@@ -126,8 +144,10 @@ export function labelsOf({ source, task, info }: Record<string, unknown>, name: 
 }
 
 async function closeAll(specs: readonly EnvSpec[]): Promise<void> {
-  const closed = await Promise.allSettled(
-    Array.from(new Set(specs.map(({ close }) => close)), async (close) => close?.()),
-  );
-  for (const one of closed) if (one.status === "rejected") throw one.reason;
+  // Sources that share an environment share its hook, which must run only once.
+  const hooks = new Set(specs.map(({ close }) => close));
+  const outcomes = await Promise.allSettled(Array.from(hooks, async (close) => close?.()));
+  for (const outcome of outcomes) {
+    if (outcome.status === "rejected") throw outcome.reason;
+  }
 }

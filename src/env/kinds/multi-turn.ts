@@ -13,7 +13,7 @@ import {
 import { type TurnOptions, turnOptions } from "./turns.js";
 
 export interface MultiTurnOptions<S, R, M extends string> extends EnvOptions<S, R, M>, TurnOptions<S, R, M> {
-  /** Answers each assistant message, the last allowed one too. Text becomes a user message. */
+  /** Answers each assistant message, including the last that `maxTurns` allows. Text becomes a user message. */
   respond: (context: TurnContext<NoInfer<S>, NoInfer<R>, NoInfer<M>>) => MaybePromise<MessagesInput | Stop>;
 }
 

@@ -15,13 +15,13 @@ import { type TurnOptions, turnOptions } from "./turns.js";
 
 export interface ToolEnvOptions<S, R, M extends string, T, A> extends EnvOptions<S, R, M>, TurnOptions<S, R, M> {
   tools: { [K in keyof T]: Tool<T[K] & z.ZodType, NoInfer<S>, NoInfer<R>, NoInfer<M>> };
-  /** After each turn and its calls: that step's reward, for the trajectory and `stepRewards`. */
+  /** Runs after each turn and its tool calls. Returns that step's reward, for the trajectory and `stepRewards`. */
   stepReward?: (context: Context<NoInfer<S>, NoInfer<R>, NoInfer<M>>) => MaybePromise<number>;
   /** A second way to play, for a host's OpenEnv clients: JSON actions with step rewards, as in a `GymEnv`. */
   actions?: {
     actionSchema: z.ZodType<A>;
     observationSchema?: z.ZodType;
-    /** The observation as things stand: for a reset, and for `state`. */
+    /** Returns the current observation, which answers a reset and a request for `state`. */
     observe: (context: Context<NoInfer<S>, NoInfer<R>, NoInfer<M>>) => unknown;
     step: (action: NoInfer<A>, context: Context<NoInfer<S>, NoInfer<R>, NoInfer<M>>) => MaybePromise<Transition>;
   };
@@ -45,7 +45,7 @@ const optionsSchema = envOptionsSchema.extend({
     .optional(),
 });
 
-/** The model calls tools until it answers without one. The calls of one message run in order. */
+/** The model calls tools until it answers without one. The tool calls of one message run in order. */
 export class ToolEnv<
   S = never,
   R extends object = AnyRow,
@@ -57,12 +57,8 @@ export class ToolEnv<
   readonly kind = "tool";
 
   constructor(options: ToolEnvOptions<S, R, M, T, A>) {
-    const { tools, maxTurns, actions, stepReward, ...common } = validate(
-      optionsSchema,
-      options,
-      "INVALID_ENV",
-      "ToolEnv",
-    );
+    const checked = validate(optionsSchema, options, "INVALID_ENV", "ToolEnv");
+    const { tools, maxTurns, actions, stepReward, ...common } = checked;
     const toolbox = new Toolbox(tools);
     define(this, common, {
       maxTurns,
@@ -75,10 +71,8 @@ export class ToolEnv<
 
 async function rewardedStep(toolbox: Toolbox, turn: Turn, stepReward: StepReward): Promise<TurnResult> {
   const result = await step(toolbox, turn);
-  return {
-    ...result,
-    reward: validate(rewardSchema, await stepReward(turn.context), "ENV_ERROR", "What stepReward returns"),
-  };
+  const returned = await stepReward(turn.context);
+  return { ...result, reward: validate(rewardSchema, returned, "ENV_ERROR", "What stepReward returns") };
 }
 
 async function step(toolbox: Toolbox, turn: Turn): Promise<TurnResult> {
@@ -86,7 +80,7 @@ async function step(toolbox: Toolbox, turn: Turn): Promise<TurnResult> {
   if (calls.length === 0) return { stop: "no_tools_called" };
   let last: ToolAnswer | undefined;
   for (const call of calls) {
-    // Every call gets an answer, so that the transcript stays one that a server accepts.
+    // Servers refuse a transcript with an unanswered tool call, so even one that is not run gets an answer.
     last = turn.stopped() ? undefined : await toolbox.answer(call, turn);
     turn.say([{ role: "tool", tool_call_id: call.id, content: last?.content ?? "Not run: the episode has ended." }]);
   }

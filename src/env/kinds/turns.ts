@@ -3,7 +3,7 @@ import { functionOf, wholeNumber } from "../../core/validation.js";
 import type { Context, MaybePromise, RunContext } from "../../records/context.js";
 import type { Message } from "../../records/messages.js";
 
-/** The options of every kind that has more turns than one. */
+/** The options of every kind that can have more than one turn. */
 export interface TurnOptions<S, R, M extends string> {
   /** The most turns in a rollout. 0 or more; default 1,000, and 100 for a `ToolEnv`. */
   maxTurns?: number;
@@ -13,7 +13,7 @@ export interface TurnOptions<S, R, M extends string> {
     /** Default: the policy writes the summary. */
     summarize?: (messages: Message[], context: Context<NoInfer<S>, NoInfer<R>, NoInfer<M>>) => MaybePromise<string>;
   };
-  /** How often in a row a reply that was cut off by length is asked for again. Default 0: it ends the rollout. */
+  /** How many times in a row to ask again after a reply is cut off by length. Default 0, which ends the rollout. */
   lengthRetries?: number;
 }
 

@@ -21,10 +21,12 @@ export async function bash(
   const { end, output } = await workspace.run({ ...limits, script: RUN, input: Buffer.from(command) }, signal);
   const text = output.text();
   if (end === 0) return text || "[no output]";
-  return `${text}${text === "" || text.endsWith("\n") ? "" : "\n"}[${describeEnd(end, limits)}]`;
+  const lineBreak = text === "" || text.endsWith("\n") ? "" : "\n";
+  return `${text}${lineBreak}[${describeEnd(end, limits)}]`;
 }
 
 export function describeEnd(end: Outcome["end"], { timeoutMs }: CommandLimits): string {
   if (end === "time") return `stopped at the time limit of ${timeoutMs / 1000} s`;
-  return end === "output" ? `stopped after more than ${FLOOD_BYTES / 2 ** 20} MiB of output` : `exit status ${end}`;
+  if (end === "output") return `stopped after more than ${FLOOD_BYTES / 2 ** 20} MiB of output`;
+  return `exit status ${end}`;
 }

@@ -12,7 +12,7 @@ export interface Edit {
 const MAX_FILE_BYTES = 8 * 2 ** 20;
 const MAX_PATH_BYTES = 4096;
 
-/** Takes "read" or "write" and the parts of a path. It runs in the sandbox, and follows no link even there. */
+/** This script takes "read" or "write" and the parts of a path. It runs in the sandbox, and never follows a link. */
 const ACCESS = `action=$1; shift
 refuse() { echo "$1"; exit 1; }
 while :; do
@@ -34,14 +34,16 @@ export async function edit(
   limits: CommandLimits,
   signal: AbortSignal,
 ): Promise<string> {
-  const parts = partsOf(path, (await workspace.track(workspace.prepare())).env.WORKSPACE ?? "");
-  const access = async (action: string, input?: Buffer): Promise<Buffer> => {
+  const launch = await workspace.track(workspace.prepare());
+  const parts = partsOf(path, launch.env.WORKSPACE ?? "");
+  const access = async (action: "read" | "write", input?: Buffer): Promise<Buffer> => {
     const command = { ...limits, script: ACCESS, args: [action, ...parts], input, maxOutputBytes: MAX_FILE_BYTES };
     const { end, output } = await workspace.run(command, signal);
     const bytes = output.bytes();
     if (!bytes) throw new ToolError(`${path} is larger than ${MAX_FILE_BYTES / 2 ** 20} MiB. Change it with bash.`);
     if (end === 0) return bytes;
-    throw new ToolError((typeof end === "number" && output.text().trim()) || describeEnd(end, limits));
+    const explanation = typeof end === "number" ? output.text().trim() : "";
+    throw new ToolError(explanation || describeEnd(end, limits));
   };
   if (old_text === undefined || old_text === null) {
     await access("write", Buffer.from(new_text));

@@ -22,7 +22,7 @@ export async function removeOutwardLinks(workspace: string, seenAs: string): Pro
   await visit(Buffer.from(workspace), 0);
 }
 
-/** A `..` counts only at the start: after a name, which may itself be a link, there is no telling where it leads. */
+/** A target may have `..` only at its start. After a name, which may itself be a link, `..` could lead anywhere. */
 function staysWithin(target: string, depth: number, roots: readonly string[]): boolean {
   const parts = target.split("/").filter((part) => part !== "" && part !== ".");
   const climbs = parts.lastIndexOf("..") + 1;

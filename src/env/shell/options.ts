@@ -13,9 +13,9 @@ export interface ShellTask {
 export interface ShellEnvOptions<S, R, M extends string> extends EnvOptions<S, R, M>, TurnOptions<S, R, M> {
   /** A folder of tasks, which is also the default dataset, or a function that gives a row's task after `setup`. */
   tasks: string | ((context: Context<NoInfer<S>, NoInfer<R>, NoInfer<M>>) => MaybePromise<ShellTask>);
-  /** One tool call, from its start. Default 60,000. */
+  /** The time limit of one tool call. Default 60,000. */
   commandTimeoutMs?: number;
-  /** The verifier, from its start. Running out is a 0. Default 120,000. */
+  /** The time limit of the verifier. A rollout whose verifier reaches it does not pass. Default 120,000. */
   verifierTimeoutMs?: number;
   /** How much of a command's output is kept, half from each end. From 64 to 2 MiB; default 16 KiB. */
   maxOutputBytes?: number;

@@ -5,14 +5,15 @@ import { RollpoolError } from "../../core/errors.js";
 import { isObject } from "../../core/json.js";
 import { durationMs, functionOf, validate, wholeNumber } from "../../core/validation.js";
 import type { AnyRow, RunContext } from "../../records/context.js";
+import type { RolloutInput } from "../../records/input.js";
 import { Sandbox } from "../../sandbox/sandbox.js";
 import { define, type EnvDefinition, envOptionsSchema, specOf } from "../definition.js";
 import { ToolEnv } from "../kinds/tool.js";
 import { turnOptions } from "../kinds/turns.js";
 import type { ShellEnvOptions } from "./options.js";
-import type { Session } from "./session.js";
+import type { ShellEpisode } from "./shell-episode.js";
 
-/** Made on use, like all but this file and the sandbox's check, so that importing the package does not pay for it. */
+/** The schema is built on use, and most of this folder is imported on use, to keep importing the package quick. */
 const optionsSchema = () =>
   envOptionsSchema.extend({
     ...turnOptions,
@@ -34,73 +35,78 @@ export class ShellEnv<S = never, R extends object = AnyRow, M extends string = n
   constructor(options: ShellEnvOptions<S, R, M>) {
     const checked = validate(optionsSchema(), options, "INVALID_ENV", "ShellEnv");
     const { tasks: given, commandTimeoutMs, verifierTimeoutMs, maxOutputBytes, unconfined, maxTurns, ...own } = checked;
-    const tasks = typeof given === "string" ? folderAt(given) : given;
+    const tasks = typeof given === "string" ? existingFolder(given) : given;
     const settings = {
       sandbox: new Sandbox(unconfined),
       tasks,
       command: { timeoutMs: commandTimeoutMs, maxOutputBytes },
       verifier: { timeoutMs: verifierTimeoutMs, maxOutputBytes },
     };
-    // By context, so that `state` stays the author's.
-    const sessions = new WeakMap<object, Session>();
-    const sessionOf = (context: object): Session => {
-      const session = sessions.get(context);
-      if (session) return session;
+    // Episodes are looked up by context, because `state` belongs to the environment's author.
+    const episodes = new WeakMap<object, ShellEpisode>();
+    const episodeOf = (context: object): ShellEpisode => {
+      const episode = episodes.get(context);
+      if (episode) return episode;
       throw new RollpoolError("INTERNAL", "The rollout has no workspace.");
     };
     const rewards = {
       async passed(context: RunContext) {
-        const verdict = await sessionOf(context).verdict();
+        const verdict = await episodeOf(context).verdict();
         if (isObject(context.state)) Reflect.set(context.state, "verdict", { ...verdict });
         return verdict.passed;
       },
       verifier_timed_out: {
         weight: 0,
-        score: async (context: RunContext) => (await sessionOf(context).verdict()).timed_out,
+        score: async (context: RunContext) => (await episodeOf(context).verdict()).timed_out,
       },
     };
     const hooks = {
       async setup(context: RunContext) {
         context.state = (await own.setup?.(context)) ?? context.state;
-        const { openSession } = await import("./session.js");
-        sessions.set(context, await openSession(settings, context));
+        const { openShellEpisode } = await import("./shell-episode.js");
+        episodes.set(context, await openShellEpisode(settings, context));
       },
       async cleanup(context: RunContext) {
         try {
           await own.cleanup?.(context);
         } finally {
-          await sessions.get(context)?.close();
+          await episodes.get(context)?.close();
         }
       },
     };
-    const rows = typeof tasks === "string" ? async () => (await import("./session.js")).readTasks(tasks) : undefined;
-    const { tools, step } = specOf(toolsOn(sessionOf, commandTimeoutMs), "ShellEnv");
+    const rows = typeof tasks === "string" ? () => readTaskRows(tasks) : undefined;
+    const { tools, step } = specOf(shellTools(episodeOf, commandTimeoutMs), "ShellEnv");
     const common = { ...own, ...hooks, dataset: own.dataset ?? rows, rubric: [rewards, own.rubric ?? {}] };
-    // The score is in the folder and not in the transcript, so `score` has to run the calls again.
+    // The score is in the folder and not in the transcript, so `score` has to run the tool calls again.
     define(this, common, { maxTurns, tools, step, replays: true, scoresWorkspace: true });
   }
 }
 
-function folderAt(path: string): string {
+async function readTaskRows(folder: string): Promise<RolloutInput[]> {
+  const { readTasks } = await import("./task-folder.js");
+  return readTasks(folder);
+}
+
+function existingFolder(path: string): string {
   const folder = resolve(path);
   if (statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return folder;
   throw new RollpoolError("INVALID_ENV", `ShellEnv: tasks must be a folder, and there is none at ${folder}.`);
 }
 
-function toolsOn(sessionOf: (context: object) => Session, timeoutMs: number): EnvDefinition {
+function shellTools(episodeOf: (context: object) => ShellEpisode, timeoutMs: number): EnvDefinition {
   return new ToolEnv({
     tools: {
       bash: {
         description: `Runs a command in a new bash shell in the workspace, for up to ${timeoutMs / 1000} s, and returns its output. Files stay between calls; variables, the current folder and background processes do not.`,
         inputSchema: z.object({ command: z.string() }),
-        execute: ({ command }, context) => sessionOf(context).bash(command),
+        execute: ({ command }, context) => episodeOf(context).bash(command),
       },
       edit: {
         description:
           "Changes a file in the workspace: replaces old_text, which must be in it exactly once, with new_text. Without old_text, writes new_text as the whole file, creating it and its folders if needed.",
         // Strict, since a misspelt old_text would otherwise overwrite the file.
         inputSchema: z.strictObject({ path: z.string(), old_text: z.string().nullish(), new_text: z.string() }),
-        execute: (change, context) => sessionOf(context).edit(change),
+        execute: (change, context) => episodeOf(context).edit(change),
       },
     },
   });

@@ -16,11 +16,12 @@ async function namesIn(folder: string): Promise<string[]> {
   return names.filter((name) => statSync(join(folder, name)).isDirectory()).sort();
 }
 
-/** A row for each task. It names the task and holds no path, so it is the same on every machine. */
+/** Returns a row for each task. A row names its task and holds no path, so it is the same on every machine. */
 export async function readTasks(folder: string): Promise<RolloutInput[]> {
   const names = await namesIn(folder);
-  if (names.length === 0 || existsSync(join(folder, PROMPT))) {
-    const found = existsSync(join(folder, PROMPT)) ? "is one task: give the folder that holds it" : "has no tasks";
+  const isOneTask = existsSync(join(folder, PROMPT));
+  if (names.length === 0 || isOneTask) {
+    const found = isOneTask ? "is one task: give the folder that holds it" : "has no tasks";
     throw new RollpoolError("DATASET_FAILED", `${folder} ${found}. ${LAYOUT}`);
   }
   const rows: RolloutInput[] = [];

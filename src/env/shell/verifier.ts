@@ -12,7 +12,7 @@ import type { Workspace } from "./workspace.js";
 export interface Verdict {
   passed: boolean;
   timed_out: boolean;
-  /** Null if it did not end by itself. */
+  /** Null if the verifier was stopped at a limit, or was not run. */
   exit_status: number | null;
   output: string;
 }
@@ -47,7 +47,7 @@ export async function verify(
   limits: CommandLimits,
   signal: AbortSignal,
 ): Promise<Verdict> {
-  // The agent's home and temporary files stay behind, since programs read settings from there.
+  // The verifier gets a new home and temporary folder, since programs would read settings that the agent left there.
   const folders = { ...workspace.folders, temporary: workspace.freshPath(), verifier: workspace.freshPath() };
   await placeFiles(files, folders.verifier, "follow");
   const script = join(folders.verifier, VERIFIER_SCRIPT);

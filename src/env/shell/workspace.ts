@@ -9,7 +9,10 @@ import { type Folders, type Launch, type Sandbox, SYSTEM_PATH } from "../../sand
 import { placeFiles } from "./files.js";
 import type { Files } from "./task.js";
 
-/** The read ends when the pipe is closed, or its owner dies. It tries again since a dying command may still write. */
+/**
+ * This script waits until its input is closed, which also happens when the worker dies, and then removes a folder.
+ * It tries several times, because a command that is being killed may still write there.
+ */
 const REMOVER = `read _
 for attempt in 1 2 3 4 5; do
   rm -rf -- "$1" && exit
@@ -24,21 +27,26 @@ export class Workspace {
   readonly folders: Folders;
   readonly #root: string;
   readonly #sandbox: Sandbox;
-  readonly #secrets: readonly string[];
+  readonly #hiddenFolders: readonly string[];
   readonly #remove: () => Promise<boolean>;
   #busy: Promise<unknown> = Promise.resolve();
 
-  private constructor(root: string, sandbox: Sandbox, secrets: readonly string[], remove: () => Promise<boolean>) {
+  private constructor(
+    root: string,
+    sandbox: Sandbox,
+    hiddenFolders: readonly string[],
+    remove: () => Promise<boolean>,
+  ) {
     this.folders = { workspace: join(root, "workspace"), temporary: join(root, "tmp") };
     this.#root = root;
     this.#sandbox = sandbox;
-    this.#secrets = secrets;
+    this.#hiddenFolders = hiddenFolders;
     this.#remove = remove;
   }
 
-  static async open(sandbox: Sandbox, files: Files, secrets: readonly string[]): Promise<Workspace> {
+  static async open(sandbox: Sandbox, files: Files, hiddenFolders: readonly string[]): Promise<Workspace> {
     const root = join(await realpath(tmpdir()), `rollpool-shell-${randomUUID()}`);
-    const workspace = new Workspace(root, sandbox, secrets, await startRemover(root));
+    const workspace = new Workspace(root, sandbox, hiddenFolders, await startRemover(root));
     try {
       await mkdir(root, { mode: 0o700 });
       await placeFiles(files, workspace.folders.workspace, "keep");
@@ -49,7 +57,7 @@ export class Workspace {
     }
   }
 
-  /** Notes work that `close` must wait for. */
+  /** Registers work that `close` must wait for. */
   track<T>(work: Promise<T>): Promise<T> {
     this.#busy = Promise.allSettled([this.#busy, work]);
     return work;
@@ -61,14 +69,14 @@ export class Workspace {
       await mkdir(folder, { recursive: true });
       await chmod(folder, 0o700);
     }
-    return this.#sandbox.launch(folders, this.#secrets);
+    return this.#sandbox.launch(folders, this.#hiddenFolders);
   }
 
   run(command: Command, signal: AbortSignal): Promise<Outcome> {
     return this.track(this.prepare().then((launch) => runCommand(launch, command, signal)));
   }
 
-  /** A path beside the workspace at which no command can have left anything. */
+  /** Returns a random path beside the workspace, so that no command can have left anything at it. */
   freshPath(): string {
     return join(this.#root, randomUUID());
   }
@@ -79,6 +87,7 @@ export class Workspace {
   }
 }
 
+/** Resolves to a function that removes the folder, and says whether that worked. */
 async function startRemover(root: string): Promise<() => Promise<boolean>> {
   const shell = spawn("/bin/sh", ["-c", REMOVER, "rollpool-remover", root], {
     cwd: "/",

@@ -6,6 +6,7 @@ import { mergeSamplingArgs } from "../../records/sampling.js";
 import { Conversation } from "../conversation.js";
 import type { Rollout } from "../rollout.js";
 import { readRequest, toCompletion } from "../rollout-models.js";
+import { clientOptionsFor } from "./agent-fetch.js";
 import { unseenMessages } from "./agent-transcript.js";
 
 const REFUSALS: Record<string, [code: string, message: string]> = {
@@ -55,7 +56,7 @@ export async function driveAgent(rollout: Rollout, agent: Agent): Promise<string
 
   try {
     const model = models.policy?.model ?? "";
-    const final = await rollout.runHook("run", () => agent(episode.context, model, watched));
+    const final = await rollout.runHook("run", () => agent(episode.context, model, watched, clientOptionsFor(watched)));
     if (typeof final === "string" && final !== episode.context.text)
       episode.add([{ role: "assistant", content: final }]);
   } catch (thrown) {

@@ -7,8 +7,6 @@ import { findTask } from "./task-folder.js";
 import { type Verdict, verify } from "./verifier.js";
 import { Workspace } from "./workspace.js";
 
-export { readTasks } from "./task-folder.js";
-
 interface Settings {
   sandbox: Sandbox;
   tasks: string | ((context: RunContext) => unknown);
@@ -17,7 +15,7 @@ interface Settings {
 }
 
 /** What one rollout can do with its folder. */
-export interface Session {
+export interface ShellEpisode {
   bash(command: string): Promise<string>;
   edit(change: Edit): Promise<string>;
   /** Runs the verifier once, however often it is asked. */
@@ -25,19 +23,22 @@ export interface Session {
   close(): Promise<void>;
 }
 
-export async function openSession(settings: Settings, context: RunContext): Promise<Session> {
+export async function openShellEpisode(settings: Settings, context: RunContext): Promise<ShellEpisode> {
   const { sandbox, tasks } = settings;
   const { signal } = context;
-  const { files, verifier } = checkTask(
-    await (typeof tasks === "string" ? findTask(tasks, context.info.name) : tasks(context)),
-  );
-  const secrets = [tasks, verifier].filter((one) => typeof one === "string");
-  const workspace = await Workspace.open(sandbox, files, secrets);
+  const task = await (typeof tasks === "string" ? findTask(tasks, context.info.name) : tasks(context));
+  const { files, verifier } = checkTask(task);
+  // The model must not be able to read the verifiers.
+  const hiddenFolders = [tasks, verifier].filter((one) => typeof one === "string");
+  const workspace = await Workspace.open(sandbox, files, hiddenFolders);
   let verdict: Promise<Verdict> | undefined;
   return {
     bash: (command) => bash(workspace, command, settings.command, signal),
     edit: (change) => edit(workspace, change, settings.command, signal),
-    verdict: () => (verdict ??= workspace.track(verify(workspace, verifier, settings.verifier, signal))),
+    verdict() {
+      verdict ??= workspace.track(verify(workspace, verifier, settings.verifier, signal));
+      return verdict;
+    },
     close: () => workspace.close(),
   };
 }
