@@ -3,6 +3,7 @@ import type { BackendEnvironment } from "../client/backend-environment.js";
 import type { EnvironmentFlags } from "./flags/environment.js";
 import { type PoolFlags, poolOptions } from "./flags/pool.js";
 import { toMs } from "./flags/values.js";
+import { nodeCommand } from "./hints.js";
 import { logPoolEvents } from "./pool-log.js";
 import { log } from "./terminal.js";
 import { UsageError } from "./usage-error.js";
@@ -62,7 +63,7 @@ async function connectTo(url: string, id: string | undefined, flags: OpenFlags):
   const { EnvClient } = await import("../client/env-client.js");
   const env = await EnvClient.connect(url, {
     queue: flags.queue,
-    onWaiting: (message) => log(`note: ${message}`),
+    onWaiting: (message) => log(`note: ${message}\n  ${nodeCommand(flags.queue ?? "NAME")}`),
     tokenVar: flags.tokenVar,
     reconnectTimeoutMs: toMs(flags.reconnectTimeout),
   });

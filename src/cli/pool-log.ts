@@ -1,20 +1,26 @@
 import { oneLine } from "../analysis/report/text.js";
 import type { PoolEvents, PoolStats } from "../backend/pool/events.js";
-import { withFlagNames } from "./explain.js";
 import { log } from "./terminal.js";
+import { wordMessage } from "./word-message.js";
 
 export interface Watched {
   stats(): PoolStats;
   on<E extends keyof PoolEvents>(name: E, listener: (event: PoolEvents[E]) => void): unknown;
 }
 
+function hasMessage(event: { message: string | null }): event is { message: string } {
+  return event.message !== null;
+}
+
 export function logPoolEvents(pool: Watched, verbose: boolean): void {
-  pool.on("workerExit", ({ workerId, reason, message, inFlight }) => {
+  pool.on("workerExit", (event) => {
+    const { workerId, reason, inFlight } = event;
+    const message = hasMessage(event) ? wordMessage(event) : null;
     const what = `${workerId} ${reason.replace("_", " ")}${inFlight > 0 ? ` with ${inFlight} in flight` : ""}`;
-    if (message !== null) log(`${what}: ${withFlagNames(verbose ? message : oneLine(message, 200))}`);
+    if (message !== null) log(`${what}: ${verbose ? message : oneLine(message, 200)}`);
     else if (verbose) log(what);
   });
-  pool.on("notice", ({ message }) => log(`note: ${message}`));
+  pool.on("notice", (notice) => log(`note: ${wordMessage(notice)}`));
   if (!verbose) return;
   const ready = (workerId: string, pid: number | null): string => `${workerId} ready${pid ? ` (pid ${pid})` : ""}`;
   for (const { workerId, pid } of pool.stats().workers) log(ready(workerId, pid));

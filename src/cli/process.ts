@@ -2,6 +2,7 @@
 import { constants } from "node:os";
 import { flush, log, showStatus } from "./terminal.js";
 import { UsageError } from "./usage-error.js";
+import { wordMessage } from "./word-message.js";
 
 export type Interruption = { signal: NodeJS.Signals } | { uncaught: unknown };
 
@@ -21,7 +22,7 @@ export function statusOf(interruption: Interruption): number {
 
 export function printFailure(error: unknown): void {
   const expected = error instanceof UsageError || Symbol.for("rollpool.error") in Object(error);
-  log(`error: ${error instanceof Error ? (expected ? error.message : error.stack) : String(error)}`);
+  log(`error: ${error instanceof Error ? (expected ? wordMessage(error) : error.stack) : String(error)}`);
 }
 
 /** Status 0 and 1 mean that the work was done, so nothing but `exit` may end the process with them. */

@@ -17,6 +17,7 @@ import { addRescore } from "./commands/rescore.js";
 import { addRun } from "./commands/run.js";
 import { addServe } from "./commands/serve.js";
 import { addView } from "./commands/view.js";
+import { registerFlags } from "./flags/names.js";
 
 /** In the order that a newcomer needs them. */
 const GROUPS = {
@@ -53,5 +54,6 @@ export function createProgram(): Command {
     for (const add of commands) add(program);
   }
   program.commandsGroup("Help:").helpCommand("help [command]", "Show a command's flags.");
+  registerFlags(program);
   return program;
 }

@@ -1,6 +1,7 @@
 import type { z } from "zod";
 import { closed, RollpoolError } from "../core/errors.js";
-import { validate } from "../core/validation.js";
+import { validateOptions } from "../core/validation.js";
+import { option, words } from "../core/wording.js";
 import type { Backend } from "../records/backend.js";
 import { resultsOf } from "../records/group-block.js";
 import type { DatasetRow, RolloutInput } from "../records/input.js";
@@ -35,7 +36,7 @@ import { SavedGroups } from "../store/saved-groups.js";
 import type { Environment } from "./environment.js";
 
 function checkOptions<T>(schema: z.ZodType<T>, options: unknown, method: string): T {
-  return validate(schema, options ?? {}, "INVALID_OPTIONS", `The options of ${method}`);
+  return validateOptions(schema, options ?? {}, `The options of ${method}`);
 }
 
 /** Whether the environment runs on this machine, with this user's files. */
@@ -191,7 +192,7 @@ export class BackendEnvironment implements Environment {
     if (options.cache && this.#where === "elsewhere") {
       throw new RollpoolError(
         "INVALID_OPTIONS",
-        "cache cannot be used with a host or a cluster, which keep no files for a client. Leave it out, or run the environment on this machine.",
+        words`${option("cache")} cannot be used with a host or a cluster, which keep no files for a client. Leave it out, or run the environment on this machine.`,
       );
     }
     const scope = new CallScope(this.#backend, options, needs);

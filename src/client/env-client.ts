@@ -2,7 +2,8 @@ import type { PoolEmitter, PoolEvents, PoolStats } from "../backend/pool/events.
 import { type PoolOptions, poolOptionsSchema } from "../backend/pool/options.js";
 import { type ConnectOptions, connectOptionsSchema } from "../backend/remote/options.js";
 import { RollpoolError } from "../core/errors.js";
-import { validate } from "../core/validation.js";
+import { validateOptions } from "../core/validation.js";
+import { option, words } from "../core/wording.js";
 import type { Backend } from "../records/backend.js";
 import { envToLoad } from "./arguments.js";
 import { BackendEnvironment, type Where } from "./backend-environment.js";
@@ -20,7 +21,7 @@ export class EnvClient extends BackendEnvironment {
 
   /** Starts a pool that this client owns. Resolves once a worker has loaded the environment. */
   static async load(id: string | URL, args?: object, options?: PoolOptions): Promise<EnvClient> {
-    const settings = validate(poolOptionsSchema, options ?? {}, "INVALID_OPTIONS", "The options of EnvClient.load");
+    const settings = validateOptions(poolOptionsSchema, options ?? {}, "The options of EnvClient.load");
     const env = await envToLoad(id, args, settings.limits.maxDepth);
     const { Pool } = await import("../backend/pool/pool.js");
     return new EnvClient(await Pool.open(env, settings), "here");
@@ -28,15 +29,13 @@ export class EnvClient extends BackendEnvironment {
 
   /** Uses the pool of an `EnvServer`, or a cluster's nodes. Closing the client leaves them running. */
   static async connect(url: string | URL, options?: ConnectOptions): Promise<EnvClient> {
-    const settings = validate(
-      connectOptionsSchema,
-      options ?? {},
-      "INVALID_OPTIONS",
-      "The options of EnvClient.connect",
-    );
+    const settings = validateOptions(connectOptionsSchema, options ?? {}, "The options of EnvClient.connect");
     const { queue } = settings;
     if (/^rediss?:/i.test(String(url)) !== (queue !== undefined))
-      throw new RollpoolError("INVALID_OPTIONS", "A redis:// URL needs a queue, and no other URL takes one.");
+      throw new RollpoolError(
+        "INVALID_OPTIONS",
+        words`A redis:// URL needs ${option("queue", "a queue")}, and no other URL takes one.`,
+      );
     if (queue !== undefined) {
       const { ClusterBackend } = await import("../backend/cluster/cluster-backend.js");
       return new EnvClient(await ClusterBackend.connect(String(url), { ...settings, queue }), "elsewhere");

@@ -1,7 +1,7 @@
 import { LocalBackend } from "../backend/local/local-backend.js";
 import { type LoadOptions, loadOptionsSchema } from "../backend/pool/options.js";
 import { DEFAULT_MAX_DEPTH } from "../core/json.js";
-import { validate } from "../core/validation.js";
+import { validateOptions } from "../core/validation.js";
 import { type EnvDefinition, isDefinition } from "../env/definition.js";
 import { fromDefinition, loadModule } from "../env/load.js";
 import { resolveEnv } from "../env/resolve.js";
@@ -25,12 +25,7 @@ export async function loadDefinition(id: string | URL, args?: object): Promise<E
 }
 
 export async function loadInProcess(id: unknown, args: unknown, options: unknown): Promise<BackendEnvironment> {
-  const { limits, buildDataset } = validate(
-    loadOptionsSchema,
-    options ?? {},
-    "INVALID_OPTIONS",
-    "The options of loadEnvironment",
-  );
+  const { limits, buildDataset } = validateOptions(loadOptionsSchema, options ?? {}, "The options of loadEnvironment");
   const copy = readArguments(args, limits.maxDepth);
   const env = isDefinition(id)
     ? fromDefinition(id)

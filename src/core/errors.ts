@@ -1,5 +1,6 @@
 import { inspect } from "node:util";
 import { z } from "zod";
+import { type MessageText, Wording, withMessage, wordingOf, words } from "./wording.js";
 
 export type ErrorCode =
   | "INVALID_OPTIONS"
@@ -62,8 +63,12 @@ export class RollpoolError extends Error {
   /** Where the finished part of an interrupted run was saved. */
   declare runDir?: string;
 
-  constructor(code: ErrorCode | (string & {}), message: string, options?: { cause?: unknown }) {
-    super(message, options);
+  constructor(code: ErrorCode | (string & {}), message: string, options?: { cause?: unknown });
+  /** @internal A message that names an option is given in parts, so that the command can word it. */
+  constructor(code: ErrorCode | (string & {}), message: MessageText, options?: { cause?: unknown });
+  constructor(code: ErrorCode | (string & {}), message: MessageText, options?: { cause?: unknown }) {
+    super(String(message), options);
+    if (message instanceof Wording) withMessage(this, message);
     this.name = code === "CANCELLED" ? "AbortError" : "RollpoolError";
     this.code = code;
     Object.defineProperty(this, MARKER, { value: true });
@@ -75,10 +80,19 @@ export class RollpoolError extends Error {
   }
 }
 
+const partSchema = z.object({
+  text: z.string(),
+  option: z.string().optional(),
+  hint: z.string().optional(),
+  value: z.string().optional(),
+});
+
 export const errorRecordSchema = z.object({
   name: z.string(),
   code: z.string().nullable(),
   message: z.string(),
+  /** `message` in parts, if it names an option or has a hint. An earlier release neither sends nor reads this. */
+  parts: z.array(partSchema).optional(),
   stack: z.string().nullable(),
   get cause() {
     return errorRecordSchema.nullable();
@@ -106,6 +120,11 @@ export function messageOf(thrown: unknown): string {
   return message || textProperty(thrown, "code") || textProperty(thrown, "name") || "Error";
 }
 
+/** Like `messageOf`, but one of our own errors keeps its parts. */
+function messageTextOf(thrown: unknown): MessageText {
+  return RollpoolError.is(thrown) && thrown.message ? wordingOf(thrown) : messageOf(thrown);
+}
+
 /** Keeps an error that already has one of our codes, and gives any other `code` and a lead-in. */
 export function wrapError(thrown: unknown, code: ErrorCode, leadIn: string): RollpoolError {
   if (RollpoolError.is(thrown)) return thrown;
@@ -114,17 +133,21 @@ export function wrapError(thrown: unknown, code: ErrorCode, leadIn: string): Rol
 
 export function toErrorRecord(thrown: unknown, depth = 0): ErrorRecord {
   const cause = causeOf(thrown);
+  const message = messageTextOf(thrown);
   return {
     name: textProperty(thrown, "name") ?? "Error",
     code: textProperty(thrown, "code"),
-    message: messageOf(thrown),
+    message: String(message),
+    ...(message instanceof Wording && !message.isPlain && { parts: [...message.parts] }),
     stack: textProperty(thrown, "stack"),
     cause: cause === undefined || depth >= MAX_CAUSES ? null : toErrorRecord(cause, depth + 1),
   };
 }
 
 export function fromErrorRecord(record: ErrorRecord): RollpoolError {
-  const error = new RollpoolError(record.code ?? "INTERNAL", record.message, causeOption(record));
+  const wording = new Wording(record.parts ?? []);
+  const message = String(wording) === record.message ? wording : record.message;
+  const error = new RollpoolError(record.code ?? "INTERNAL", message, causeOption(record));
   if (record.stack !== null) error.stack = record.stack;
   return error;
 }
@@ -139,7 +162,7 @@ function causeOption({ cause }: ErrorRecord): { cause: Error } | undefined {
 
 /** An error whose own stack leads to the code that threw, and not only to the place that caught it. */
 export function failedBecause(code: ErrorCode, leadIn: string, cause: unknown): RollpoolError {
-  const error = new RollpoolError(code, `${leadIn}: ${messageOf(cause)}`, { cause });
+  const error = new RollpoolError(code, words`${leadIn}: ${messageTextOf(cause)}`, { cause });
   const stack = textProperty(cause, "stack");
   if (stack !== null) error.stack = `${error.name}: ${error.message}\nCaused by: ${stack}`;
   return error;

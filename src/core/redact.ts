@@ -1,4 +1,5 @@
 import { isObject, type Json, type JsonObject } from "./json.js";
+import { Wording, withMessage, wordingOf } from "./wording.js";
 
 const REDACTED = "[redacted]";
 const SECRET_ENDING =
@@ -65,4 +66,18 @@ export function redactText(text: string, secrets: Iterable<string>): string {
   let clean = text;
   for (const secret of secrets) if (secret.length >= MIN_SECRET_LENGTH) clean = clean.replaceAll(secret, REDACTED);
   return redactUrls(clean);
+}
+
+/** Takes secrets out of an error's message, the message's parts and its stack, in place. */
+export function redactError(error: Error, secrets: readonly string[]): void {
+  const message = redactText(error.message, secrets);
+  const parts = wordingOf(error).parts.map((part) => ({
+    ...part,
+    text: redactText(part.text, secrets),
+    ...(part.value !== undefined && { value: redactText(part.value, secrets) }),
+  }));
+  const wording = new Wording(parts);
+  // A secret that spans two parts is found only in the whole message, and then the parts are dropped.
+  withMessage(error, String(wording) === message ? wording : message);
+  error.stack &&= redactText(error.stack, secrets);
 }

@@ -3,12 +3,26 @@ import { z } from "zod";
 import { type ErrorCode, RollpoolError } from "./errors.js";
 import { formatPath } from "./json.js";
 import { isSecretName } from "./redact.js";
+import { type MessageText, option, words } from "./wording.js";
 
 /** Parses outside input, or throws one error that names each wrong part, what it allows and what it got. */
-export function validate<T>(schema: z.ZodType<T>, value: unknown, code: ErrorCode, subject: string): T {
+export function validate<T>(schema: z.ZodType<T>, value: unknown, code: ErrorCode, subject: MessageText): T {
   const parsed = schema.safeParse(value);
   if (parsed.success) return parsed.data;
-  throw new RollpoolError(code, `${subject}: ${explainIssues(schema, value, parsed.error.issues)}`);
+  throw new RollpoolError(code, words`${subject}: ${explainIssues(schema, value, parsed.error.issues)}`);
+}
+
+/**
+ * Like `validate`, for options that the command's flags also set. When every fault lies in one option, the error
+ * carries that option, and the command names its flag in place of `subject`.
+ */
+export function validateOptions<T>(schema: z.ZodType<T>, options: unknown, subject: string): T {
+  const parsed = schema.safeParse(options);
+  if (parsed.success) return parsed.data;
+  const { issues } = parsed.error;
+  const [name, ...others] = new Set(issues.map((issue) => issue.path[0]));
+  const lead = typeof name === "string" && others.length === 0 ? option(name, subject) : subject;
+  throw new RollpoolError("INVALID_OPTIONS", words`${lead}: ${explainIssues(schema, options, issues)}`);
 }
 
 const MAX_ISSUES = 5;

@@ -3,8 +3,9 @@ import { dirname } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { failedBecause, RollpoolError } from "../core/errors.js";
 import { cloneJson, type JsonObject } from "../core/json.js";
-import { redactObject, redactText, redactUrls, secretsIn } from "../core/redact.js";
+import { redactError, redactObject, redactUrls, secretsIn } from "../core/redact.js";
 import { validate } from "../core/validation.js";
+import { option, words } from "../core/wording.js";
 import type { EnvInfo } from "../records/backend.js";
 import { hashEntryFile, hashEnvironment } from "./code-hash.js";
 import { type EnvDefinition, type EnvSpec, isDefinition, specOf, withSpec } from "./definition.js";
@@ -40,7 +41,7 @@ export async function loadModule(env: ResolvedEnv, args: JsonObject): Promise<Lo
     const given = cloneJson(args);
     const { argsSchema } = module;
     const checked = isZodSchema(argsSchema)
-      ? validate(argsSchema, given, "INVALID_OPTIONS", `The arguments of "${id}"`)
+      ? validate(argsSchema, given, "INVALID_OPTIONS", words`${option("args", "The arguments")} of "${id}"`)
       : given;
     const definition: EnvDefinition =
       typeof factory === "function" ? await factory(checked, ...(plan ? [plan] : [])) : factory;
@@ -51,8 +52,7 @@ export async function loadModule(env: ResolvedEnv, args: JsonObject): Promise<Lo
     const error = RollpoolError.is(thrown)
       ? thrown
       : failedBecause("ENV_LOAD_FAILED", `${subject} failed to load`, thrown);
-    error.message = redactText(error.message, secretsIn(args));
-    error.stack &&= redactText(error.stack, secretsIn(args));
+    redactError(error, secretsIn(args));
     throw error;
   }
 }

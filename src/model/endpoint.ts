@@ -1,6 +1,7 @@
 import type { Abort } from "../core/abort.js";
 import { type ErrorCode, RollpoolError } from "../core/errors.js";
 import { redactText, redactUrls } from "../core/redact.js";
+import { hint, type MessageText, words } from "../core/wording.js";
 import { type Exchange, type ModelRoute, routeSecrets } from "../records/backend.js";
 import { type Failure, type FailureKind, type Outcome, readOutcome } from "./outcome.js";
 import type { ModelReply } from "./reply.js";
@@ -131,11 +132,11 @@ export class Endpoint {
   #verdict(failure: Failure, attempts: number, answersOthers: boolean): RollpoolError {
     const { kind } = failure;
     const tries = attempts > 1 ? ` (${attempts} attempts)` : "";
-    const fail = (code: ErrorCode, what: string, wayOut = ""): RollpoolError => {
+    const fail = (code: ErrorCode, what: string, wayOut: MessageText = ""): RollpoolError => {
       const where = this.#route.base_url ? ` at ${redactUrls(this.#route.base_url)}` : "";
       const detail = redactText(failure.detail, routeSecrets(this.#route)).replace(/[.:\s]+$/, "");
       const advice = failure.wayOut ? ` ${failure.wayOut}` : wayOut;
-      return new RollpoolError(code, `The model "${this.model}"${where} ${what}${tries}: ${detail}.${advice}`);
+      return new RollpoolError(code, words`The model "${this.model}"${where} ${what}${tries}: ${detail}.${advice}`);
     };
     if (kind === "overflow") return fail("CONTEXT_OVERFLOW", "has no room for this prompt");
     if (kind === "quota") return fail("MODEL_QUOTA", "has no quota left", " Add credit, or use another key.");
@@ -147,7 +148,7 @@ export class Endpoint {
       return fail(
         "MODEL_NOT_FOUND",
         "was not found",
-        " Check the model's name, and the base URL, which often ends in /v1.",
+        words` Check the model's name, and the base URL, which often ends in /v1.${this.model === "baseline" ? hint("scripted-policy") : ""}`,
       );
     }
     if (NOT_TLS.test(failure.detail))

@@ -1,5 +1,6 @@
 import { RollpoolError } from "../core/errors.js";
 import { isObject, type Json, type JsonObject, toJson } from "../core/json.js";
+import { option, words } from "../core/wording.js";
 import type { Message, ToolCall } from "../records/messages.js";
 import type { Usage } from "../records/result.js";
 
@@ -77,7 +78,7 @@ export function readTokens({ body, choice }: ModelReply): ReplyTokens {
   if (!isIdList(promptIds) || !isIdList(completionIds)) {
     throw new RollpoolError(
       "MODEL_ERROR",
-      "returnTokens is on, but the server sent no token ids. It must support return_token_ids, as vLLM and SGLang do and llama.cpp does not.",
+      words`${option("returnTokens")} is on, but the server sent no token ids. It must support return_token_ids, as vLLM and SGLang do and llama.cpp does not.`,
     );
   }
   const entries = isObject(choice.logprobs) && Array.isArray(choice.logprobs.content) ? choice.logprobs.content : [];

@@ -4,6 +4,7 @@ import { parse, TomlError } from "smol-toml";
 import { messageOf, RollpoolError } from "../core/errors.js";
 import { canonicalJson, isObject, type Json, type JsonObject, toJson, tryParseJson } from "../core/json.js";
 import { validate } from "../core/validation.js";
+import { hint, words } from "../core/wording.js";
 import { digest } from "../records/identity.js";
 import { type Frozen, frozenSchema, type PlanSettings, planFileSchema, planSchema } from "./schema.js";
 
@@ -26,6 +27,10 @@ export function readPlan(path: string): PlanFile {
     const json = tryParseJson(text);
     if (json === undefined)
       throw new RollpoolError("INVALID_PLAN", `${path} is not valid JSON. Restore it, or freeze its run file again.`);
+    if (Array.isArray(json)) {
+      const message = words`${path} is not a manifest: expected object, received array.${hint("dataset-as-plan")}`;
+      throw new RollpoolError("INVALID_PLAN", message);
+    }
     const frozen = validate(frozenSchema, json, "INVALID_PLAN", `${path} is not a manifest`);
     // The order of the sources is that of the rows.
     const hash = digest(canonicalJson([frozen, Object.keys(frozen.plan.sources)]));

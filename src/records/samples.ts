@@ -1,4 +1,5 @@
 import { RollpoolError } from "../core/errors.js";
+import { type MessageText, option, words } from "../core/wording.js";
 import { type RolloutResult, type StoredResult, withToJson } from "./result.js";
 
 /** A sequence to train on. Its arrays are equally long, and `JSON.stringify` writes them as plain ones. */
@@ -27,8 +28,10 @@ interface Stretch {
 export function toSamples({ id, trajectory, reward, advantage }: Source): Sample[] {
   const stretches: Stretch[] = [];
   for (const [index, { tokens }] of trajectory.entries()) {
-    const refuse = (why: string) => new RollpoolError("INVALID_INPUT", `Step ${index} of the rollout ${id} ${why}`);
-    if (!tokens) throw refuse("has no token ids. Run with returnTokens, on a server that has return_token_ids.");
+    const refuse = (why: MessageText) =>
+      new RollpoolError("INVALID_INPUT", words`Step ${index} of the rollout ${id} ${why}`);
+    if (!tokens)
+      throw refuse(words`has no token ids. Run with ${option("returnTokens")}, on a server that has return_token_ids.`);
     const { kept_tokens, prompt_ids, completion_ids, completion_logprobs } = tokens;
     let stretch = stretches.at(-1);
     if (kept_tokens > (stretch?.ids.length ?? 0) || completion_ids.length !== completion_logprobs.length) {

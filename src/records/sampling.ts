@@ -1,23 +1,25 @@
 import { RollpoolError } from "../core/errors.js";
 import { isObject, type JsonObject, toJson } from "../core/json.js";
+import { type MessageText, option, words } from "../core/wording.js";
 
 const SET_ELSEWHERE = {
-  model: "Use the model option.",
+  model: words`Use ${option("model", "the model option")}.`,
   messages: "The environment makes the messages.",
   tools: "Give the environment its tools.",
 };
 
 /** A checked copy, with `extra_body` merged in as the OpenAI SDK for Python does. */
 export function readSamplingArgs(given: unknown): JsonObject {
-  const refuse = (why: string): RollpoolError => new RollpoolError("INVALID_OPTIONS", `samplingArgs ${why}`);
+  const refuse = (why: MessageText): RollpoolError =>
+    new RollpoolError("INVALID_OPTIONS", words`${option("samplingArgs")} ${why}`);
   const copy = toJson(given ?? {}, "samplingArgs");
   if (!isObject(copy)) throw refuse("must be an object.");
   const { extra_body: extra = null, ...rest } = copy;
   if (extra !== null && !isObject(extra)) throw refuse("must have an object as its extra_body.");
   const merged = { ...rest, ...extra };
   for (const [key, wayOut] of Object.entries(SET_ELSEWHERE))
-    if (key in merged) throw refuse(`cannot set "${key}". ${wayOut}`);
-  if ((merged.n ?? 1) !== 1) throw refuse('cannot set "n". Use rolloutsPerExample.');
+    if (key in merged) throw refuse(words`cannot set "${key}". ${wayOut}`);
+  if ((merged.n ?? 1) !== 1) throw refuse(words`cannot set "n". Use ${option("rolloutsPerExample")}.`);
   return merged;
 }
 

@@ -1,6 +1,7 @@
 // A saved rollout's way through a group: restored, scored like any other, and recorded with what made it.
 
 import { RollpoolError } from "../core/errors.js";
+import { hint, words } from "../core/wording.js";
 import type { SavedRollout } from "../records/backend.js";
 import type { StoredResult, StoredStep } from "../records/result.js";
 import { STATE_MISSING } from "../records/summary.js";
@@ -40,7 +41,12 @@ function giveSavedState(rollout: Rollout, result: StoredResult): void {
   const refuse = (error: RollpoolError): void => group.abort.abort(error);
   if (group.spec.scoresWorkspace) {
     const why = 'The rubric entry "passed" checks the files that a rollout left, which a run does not save.';
-    refuse(new RollpoolError("STATE_NOT_SAVED", `${why} Add --replay to run its commands again in a new folder.`));
+    refuse(
+      new RollpoolError(
+        "STATE_NOT_SAVED",
+        words`${why} ${hint("add-replay", "Replay the run")} to run its commands again in a new folder.`,
+      ),
+    );
   }
   episode.add(result.completion);
   for (const reward of result.before_scoring?.step_rewards ?? []) episode.addReward(reward);

@@ -1,5 +1,6 @@
 import { RollpoolError } from "../core/errors.js";
 import { cloneJson, type JsonObject } from "../core/json.js";
+import { hint, type MessageText, option, words } from "../core/wording.js";
 import type { StoredResult } from "../records/result.js";
 import { STATE_MISSING } from "../records/summary.js";
 
@@ -47,7 +48,7 @@ export class SavedState {
         return this.refuse(`state.${key}, which was not plain JSON data and so was not saved as it was`);
       return this.refuse(
         `state.${key}, which the run did not save`,
-        `run the evaluation again with -C ${key} and any other key that the rubric reads`,
+        words`run the evaluation again with ${option("stateColumns")} ${key} and any other key that the rubric reads`,
       );
     };
     const writing = (key: string | symbol, done: boolean): boolean => {
@@ -58,7 +59,11 @@ export class SavedState {
       get: (_, key) => reading(key, Reflect.get(values, key)),
       has: (_, key) => reading(key, Reflect.has(values, key)),
       getOwnPropertyDescriptor: (_, key) => reading(key, Reflect.getOwnPropertyDescriptor(values, key)),
-      ownKeys: () => this.refuse("all of state, and a run saves only the keys that -C names", "read each key by name"),
+      ownKeys: () =>
+        this.refuse(
+          words`all of state, and a run saves only the keys that ${option("stateColumns")} names`,
+          "read each key by name",
+        ),
       set: (_, key, value) => writing(key, Reflect.set(values, key, value)),
       defineProperty: (_, key, descriptor) => writing(key, Reflect.defineProperty(values, key, descriptor)),
       deleteProperty: (_, key) => writing(key, Reflect.deleteProperty(values, key)),
@@ -66,15 +71,15 @@ export class SavedState {
   }
 
   refuse(
-    what: string,
-    wayOut = "keep what the rubric needs as plain data under keys of state, and run with -C",
+    what: MessageText,
+    wayOut: MessageText = words`keep what the rubric needs as plain data under keys of state, and run with ${option("stateColumns")}`,
   ): never {
     const lead = this.#reader.canReplay
-      ? "Add --replay to run setup and every step and tool call again on the saved replies, or"
+      ? words`${hint("add-replay", "Replay the run")} to run setup and every step and tool call again on the saved replies, or`
       : "An agent cannot be replayed, so";
     const error = new RollpoolError(
       "STATE_NOT_SAVED",
-      `The rubric entry "${this.#reader.entry()}" reads ${what}. ${lead} ${wayOut}.`,
+      words`The rubric entry "${String(this.#reader.entry())}" reads ${what}. ${lead} ${wayOut}.`,
     );
     this.#reader.refuse(error);
     throw error;

@@ -1,5 +1,6 @@
 import PQueue from "p-queue";
 import { RollpoolError } from "../core/errors.js";
+import { option, words } from "../core/wording.js";
 import type { CallScope } from "./call-scope.js";
 import type { Workload } from "./workload.js";
 
@@ -47,6 +48,6 @@ export function checkSockets({ backend, call: { settings } }: CallScope, inFligh
   if (inFlight <= most) return;
   throw new RollpoolError(
     "INVALID_OPTIONS",
-    `The limit on open files allows ${most} model calls at once, and this run would make ${inFlight}. Raise it with "ulimit -n", or lower maxConcurrent.`,
+    words`The limit on open files allows ${most} model calls at once, and this run would make ${inFlight}. Raise it with "ulimit -n", or lower ${option("maxConcurrent")}.`,
   );
 }

@@ -1,4 +1,5 @@
 import { RollpoolError } from "../core/errors.js";
+import { option, words } from "../core/wording.js";
 import type { InflightOptions } from "./options.js";
 
 const FIXED = 128;
@@ -19,7 +20,10 @@ export class Concurrency {
 
   constructor({ maxConcurrent, minInflight, initialInflight, maxInflight }: InflightOptions) {
     if (maxConcurrent !== undefined && maxInflight !== undefined)
-      throw new RollpoolError("INVALID_OPTIONS", "maxConcurrent and maxInflight are one limit. Give only one.");
+      throw new RollpoolError(
+        "INVALID_OPTIONS",
+        words`${option("maxConcurrent")} and ${option("maxInflight")} are one limit. Give only one.`,
+      );
     const adapts = (minInflight ?? initialInflight ?? maxInflight) !== undefined;
     const least = Math.max(minInflight ?? 1, initialInflight ?? 1);
     this.max = maxInflight ?? maxConcurrent ?? (adapts ? Math.max(ADAPTIVE.max, least) : FIXED);
@@ -29,7 +33,7 @@ export class Concurrency {
     const given = `${this.min}, ${this.#limit} and ${this.max}`;
     throw new RollpoolError(
       "INVALID_OPTIONS",
-      `minInflight, initialInflight and maxInflight must be in that order (got ${given}).`,
+      words`${option("minInflight")}, ${option("initialInflight")} and ${option("maxInflight")} must be in that order (got ${given}).`,
     );
   }
 

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { RollpoolError, textProperty } from "../core/errors.js";
 import { isObject } from "../core/json.js";
 import { validate } from "../core/validation.js";
+import { hint, type MessageText, option, words } from "../core/wording.js";
 import type { ChatClient } from "../model/client.js";
 import { callClient } from "../model/relay.js";
 import type { Backend, CallSettings, HttpRoute, ModelRoute, Relay } from "../records/backend.js";
@@ -20,7 +21,7 @@ const settingsSchema = z.strictObject({
   headers: z.record(z.string(), z.string()).default({}),
 });
 
-function refuse(message: string): RollpoolError {
+function refuse(message: MessageText): RollpoolError {
   return new RollpoolError("INVALID_OPTIONS", message);
 }
 
@@ -38,18 +39,28 @@ function hasReadableLogin({ username, password }: URL): boolean {
   }
 }
 
+/** Marks the option in the name of a client, such as `models` in `models.judge.client`. */
+function clientName(name: string): MessageText {
+  const [optionName = name] = name.split(".");
+  return words`${option(optionName)}${name.slice(optionName.length)}`;
+}
+
 /** No message here repeats a value, since any of them may be a key in the wrong place. */
 export function httpRoute(client: object, model: string, max_retries: number, name: string): HttpRoute {
-  const { baseUrl, apiKeyVar, apiKey, headers } = validate(settingsSchema, client, "INVALID_OPTIONS", name);
+  const subject = clientName(name);
+  const setting = (key: string): MessageText =>
+    name === "client" ? option(key, `client.${key}`) : words`${subject}.${key}`;
+  const { baseUrl, apiKeyVar, apiKey, headers } = validate(settingsSchema, client, "INVALID_OPTIONS", subject);
   if (!/^https?:\/\//i.test(baseUrl) || !URL.canParse(baseUrl)) {
-    throw refuse(`${name}.baseUrl must be an http or https URL, such as http://127.0.0.1:8000/v1.`);
+    throw refuse(words`${setting("baseUrl")} must be an http or https URL, such as http://127.0.0.1:8000/v1.`);
   }
   if (baseUrl.includes("%") && !hasReadableLogin(new URL(baseUrl))) {
-    throw refuse(`${name}.baseUrl has a stray % in its user name or password. Write it as %25.`);
+    throw refuse(words`${setting("baseUrl")} has a stray % in its user name or password. Write it as %25.`);
   }
-  if (apiKey !== undefined && apiKeyVar !== undefined) throw refuse(`${name} has both apiKey and apiKeyVar. Give one.`);
+  if (apiKey !== undefined && apiKeyVar !== undefined)
+    throw refuse(words`${subject} has both apiKey and apiKeyVar. Give one.`);
   if (apiKeyVar !== undefined && !/^[A-Za-z_]\w*$/.test(apiKeyVar)) {
-    throw refuse(`${name}.apiKeyVar must be the name of an environment variable, and not the key itself.`);
+    throw refuse(words`${setting("apiKeyVar")} must be the name of an environment variable, and not the key itself.`);
   }
   const variable = apiKey === undefined ? (apiKeyVar ?? "OPENAI_API_KEY") : null;
   const key = (variable === null ? apiKey : process.env[variable])?.trim() || null;
@@ -57,11 +68,14 @@ export function httpRoute(client: object, model: string, max_retries: number, na
     const shown = /^[A-Z_][A-Z\d_]*$/.test(apiKeyVar) ? ` ${apiKeyVar}` : "";
     throw refuse(`The key variable${shown} is not set. Set it, or name none to send no key.`);
   }
-  if (!HEADER_VALUE.test(key ?? "")) throw refuse(`The key of ${name} has a character that a header cannot hold.`);
+  if (!HEADER_VALUE.test(key ?? ""))
+    throw refuse(
+      words`The key${name === "client" ? hint("policy-client", " of client") : words` of ${subject}`} has a character that a header cannot hold.`,
+    );
   for (const [header, value] of Object.entries(headers)) {
     if (!HEADER_NAME.test(header))
-      throw refuse(`${name}.headers has a name with a character that a header cannot hold.`);
-    if (OWN_HEADER.test(header)) throw refuse(`${name}.headers cannot set ${header}.`);
+      throw refuse(words`${setting("headers")} has a name with a character that a header cannot hold.`);
+    if (OWN_HEADER.test(header)) throw refuse(words`${setting("headers")} cannot set ${header}.`);
     if (!HEADER_VALUE.test(value)) throw refuse(`The header ${header} has a character that a header cannot hold.`);
   }
   return { via: "http", model, base_url: baseUrl, api_key: key, api_key_var: variable, headers, max_retries };
@@ -103,7 +117,8 @@ export function routeModels(
       throw refuse(`No model was given. Name one${info.has_baseline ? ', or use "baseline"' : ""}.`);
     const urls = client && !isChatClient(client) && "baseUrl" in client ? client.baseUrl : undefined;
     if (Array.isArray(urls)) {
-      if (urls.length === 0 || urls.length > 256) throw refuse("client.baseUrl must have 1 to 256 URLs.");
+      if (urls.length === 0 || urls.length > 256)
+        throw refuse(words`${option("baseUrl", "client.baseUrl")} must have 1 to 256 URLs.`);
       replicas.push(...urls.map((baseUrl) => route(POLICY, { ...client, baseUrl }, model, "client")));
       return replicas.shift() ?? null;
     }
@@ -111,7 +126,7 @@ export function routeModels(
     if (model !== "baseline") throw refuse(`The model "${model}" has no client. Give one, such as { baseUrl }.`);
     if (info.has_baseline) return "baseline";
     throw refuse(
-      `The environment "${info.env_id}" has no scripted policy, so "baseline" cannot run. Name a model and its server.`,
+      words`The environment "${info.env_id}" has no scripted policy, so "baseline" cannot run. ${hint("name-model", "Name a model and its server")}.`,
     );
   };
 
@@ -120,7 +135,7 @@ export function routeModels(
     const choice = Object.hasOwn(options.models, name) ? options.models[name] : undefined;
     if (choice) return [name, route(name, choice.client, choice.model, `models.${name}.client`)] as const;
     throw refuse(
-      `The environment needs a model "${name}". Give it in models, as { "${name}": { "client": { "baseUrl": ... }, "model": ... } }.`,
+      words`The environment needs a model "${name}". Give it in ${option("models")}, as { "${name}": { "client": { "baseUrl": ... }, "model": ... } }.`,
     );
   });
   const relay: Relay = async (role, body, signal) => {

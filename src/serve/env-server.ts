@@ -1,6 +1,6 @@
 import type { PoolEvents, PoolStats } from "../backend/pool/events.js";
 import { envToLoad } from "../client/arguments.js";
-import { validate } from "../core/validation.js";
+import { validateOptions } from "../core/validation.js";
 import { type ServerOptions, serverOptionsSchema } from "./core/options.js";
 import type { Started } from "./start.js";
 
@@ -18,7 +18,7 @@ export class EnvServer implements AsyncDisposable {
 
   /** Resolves once a worker has loaded the environment, and the port is open. */
   static async start(id: string | URL, args?: object, options?: ServerOptions): Promise<EnvServer> {
-    const settings = validate(serverOptionsSchema, options ?? {}, "INVALID_OPTIONS", "The options of EnvServer.start");
+    const settings = validateOptions(serverOptionsSchema, options ?? {}, "The options of EnvServer.start");
     const env = await envToLoad(id, args, settings.limits.maxDepth);
     const { startHost } = await import("./start.js");
     return new EnvServer(await startHost(env, settings));

@@ -5,6 +5,7 @@ import type { z } from "zod";
 import { messageOf, RollpoolError, textProperty } from "../core/errors.js";
 import { isObject, tryParseJson } from "../core/json.js";
 import { validate } from "../core/validation.js";
+import { type MessageText, words } from "../core/wording.js";
 import { FORMAT_VERSION } from "../records/metadata.js";
 
 export const RUN_HEADER = "run.json";
@@ -25,8 +26,8 @@ export function saveFailed(thrown: unknown, dir: string): RollpoolError {
   return new RollpoolError("SAVE_FAILED", `Cannot write to ${dir}: ${messageOf(thrown)}. ${wayOut}`, { cause: thrown });
 }
 
-export function unreadable(path: string, why: string): RollpoolError {
-  return new RollpoolError("RUN_UNREADABLE", `${path} ${why}`);
+export function unreadable(path: string, why: MessageText): RollpoolError {
+  return new RollpoolError("RUN_UNREADABLE", words`${path} ${why}`);
 }
 
 /** Runs a system call on a file that is being read, and names the file if it fails. */

@@ -1,5 +1,6 @@
 import { relative, resolve } from "node:path";
 import { RollpoolError } from "../core/errors.js";
+import { type MessageText, option, words } from "../core/wording.js";
 import { linesOf, summariesOf, toBlock } from "../records/group-block.js";
 import { type Metadata, type RunHeader, runHeaderSchema } from "../records/metadata.js";
 import type { StoredResult } from "../records/result.js";
@@ -16,7 +17,7 @@ interface Shard {
   shard: NonNullable<RunHeader["shard"]>;
 }
 
-const refuse = (message: string): RollpoolError => new RollpoolError("RUN_MISMATCH", message);
+const refuse = (message: MessageText): RollpoolError => new RollpoolError("RUN_MISMATCH", message);
 
 /** Writes the run that the shards are the parts of. It changes none of them, and holds one group of each. */
 export async function mergeShards(dirs: readonly string[], into: string): Promise<Metadata> {
@@ -71,7 +72,7 @@ async function readShards(dirs: readonly string[]): Promise<Shard[]> {
   for (const dir of dirs) {
     const { metadata } = await loadRun(dir);
     const { shard } = metadata;
-    if (!shard) throw refuse(`${dir} is not a shard: it was run without --shard.`);
+    if (!shard) throw refuse(words`${dir} is not a shard: it was run without ${option("shard", "the shard option")}.`);
     first ??= { dir, metadata, shard };
     const whole = ({ metadata: { shard: _, ...rest }, shard: { num_examples } }: Shard): RunHeader => ({
       ...rest,

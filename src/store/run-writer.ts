@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, renameSync, rmdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { RollpoolError } from "../core/errors.js";
+import { hint, words } from "../core/wording.js";
 import type { Metadata, RunHeader } from "../records/metadata.js";
 import {
   INDEX,
@@ -57,8 +58,10 @@ export class RunWriter {
       const has = (name: string): boolean => existsSync(join(dir, name));
       const held = fileToKeep(dir);
       if (held && !resume) {
-        const advice = holdsRun(dir) ? "a run. Resume it, or choose" : `a file named ${held}. Choose`;
-        throw new RollpoolError("RUN_EXISTS", `${dir} already holds ${advice} another directory.`);
+        const advice = holdsRun(dir)
+          ? words`a run. ${hint("resume-or-move", "Resume it, or choose another directory")}`
+          : `a file named ${held}. Choose another directory`;
+        throw new RollpoolError("RUN_EXISTS", words`${dir} already holds ${advice}.`);
       }
       const header = held || (resume && isSameRun(dir, wanted)) ? continuing(dir, wanted, held ?? JOURNAL) : wanted;
       const damaged = !has(JOURNAL) && has(RESULTS) && (await journalFromResults(dir, header.run_id, layout));

@@ -1,6 +1,7 @@
 import { closeSync, existsSync, openSync } from "node:fs";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
+import { hint, words } from "../core/wording.js";
 import { type Metadata, metadataSchema } from "../records/metadata.js";
 import type { StoredResult } from "../records/result.js";
 import { METADATA, RESULTS, readAt, readRecord, unreadable } from "./files.js";
@@ -11,7 +12,7 @@ import { requireRunHeader } from "./resume.js";
 export function requireFinished(dir: string): Metadata {
   const metadata = readRecord(join(dir, METADATA), metadataSchema);
   requireRunHeader(dir);
-  if (!metadata) throw unreadable(dir, "is not finished. Resume it first, with -R.");
+  if (!metadata) throw unreadable(dir, words`is not finished. ${hint("resume-first", "Resume it first")}.`);
   if (!existsSync(join(dir, RESULTS))) throw unreadable(dir, `has lost its ${RESULTS}.`);
   return metadata;
 }

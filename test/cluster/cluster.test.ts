@@ -12,7 +12,7 @@ import { startCluster } from "./nodes.js";
 test("a caller says what it waits for, and nodes join and leave during its run", async (context) => {
   const [cluster, { open, opened }] = [await startCluster(context), gate()];
   await expect(cluster.caller({ reconnectTimeoutMs: 100 })).rejects.toMatchObject(
-    refusal("NO_NODES", /rollpool node ENV .* --queue q/),
+    refusal("NO_NODES", /queue "q". Start one with rollpool node/),
   );
   const model = await startModel(({ last }) => opened.then(() => last));
   const run = startCli(["eval", "--connect", cluster.url, "--queue", "q", "-m", "m", "-b", model.baseUrl, "--json"]);

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Redis } from "ioredis";
 import { cancelled, closed, fromErrorRecord, RollpoolError } from "../../core/errors.js";
 import { type Limits, limitsSchema, tooManyGroups } from "../../core/limits.js";
+import { type MessageText, withMessage, words } from "../../core/wording.js";
 import type { Backend, Call, EnvInfo } from "../../records/backend.js";
 import { PoolEmitter, type PoolStats } from "../pool/events.js";
 import { sumStats } from "../pool/stats.js";
@@ -187,12 +188,12 @@ export class ClusterBackend extends RequestBackend implements Backend {
       return;
     }
     const [code, what] = noRedis ? ["HOST_UNAVAILABLE", "Redis cannot be reached."] : ["NO_NODES", noNodes(this.#keys)];
-    if (++this.#beatsWithoutNodes === 2) this.events.emit("notice", { code, message: `${what} Waiting.` });
+    if (++this.#beatsWithoutNodes === 2) this.events.emit("notice", withMessage({ code }, words`${what} Waiting.`));
     if (this.#beatsWithoutNodes * BEAT_MS > this.#patienceMs)
-      this.#rejectAll(code, `Waited ${this.#patienceMs / 1000} s. ${what}`);
+      this.#rejectAll(code, words`Waited ${this.#patienceMs / 1000} s. ${what}`);
   }
 
-  #rejectAll(code: string, message: string): void {
+  #rejectAll(code: string, message: MessageText): void {
     for (const id of [...this.#pending.keys()]) {
       this.#jobs.cancel(id);
       this.#take(id)?.reject(new RollpoolError(code, message));

@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
 import { RollpoolError } from "../../core/errors.js";
+import { hint, type Wording, words } from "../../core/wording.js";
 import type { ConnectSettings } from "../remote/options.js";
 import { type Keys, type NodeCard, readCards } from "./keys.js";
 
 const LOOK_EVERY_MS = 200;
 
-export function noNodes({ queue }: Keys): string {
-  return `No node serves the queue "${queue}". Start one with: rollpool node ENV --redis URL --queue ${queue}.`;
+export function noNodes({ queue }: Keys): Wording {
+  return words`No node serves the queue "${queue}". ${hint("start-node", "Start one with rollpool node", queue)}.`;
 }
 
 /** A caller learns what the environment is from a node, and so cannot begin without one. */
@@ -19,5 +20,5 @@ export async function waitForNodes(redis: Redis, keys: Keys, settings: ConnectSe
     if (waitedMs === 0) onWaiting?.(`${noNodes(keys)} Waiting.`);
     await sleep(LOOK_EVERY_MS);
   }
-  throw new RollpoolError("NO_NODES", `Waited ${reconnectTimeoutMs / 1000} s. ${noNodes(keys)}`);
+  throw new RollpoolError("NO_NODES", words`Waited ${reconnectTimeoutMs / 1000} s. ${noNodes(keys)}`);
 }

@@ -1,5 +1,6 @@
 import { cancelled, closed, failedBecause, fromErrorRecord, RollpoolError } from "../../core/errors.js";
 import { type Limits, tooManyGroups } from "../../core/limits.js";
+import { withMessage, wordingOf } from "../../core/wording.js";
 import { socketsPerProcess } from "../../model/open-files.js";
 import { type Backend, type Call, type EnvInfo, secretsOf } from "../../records/backend.js";
 import type { Session } from "../../records/session.js";
@@ -206,10 +207,13 @@ export class Pool extends RequestBackend implements Backend {
     }
   }
 
-  #reject(job: PendingJob, { code, message, cause, stack }: RollpoolError): void {
+  #reject(job: PendingJob, error: RollpoolError): void {
+    const { code, cause, stack } = error;
     this.#forget(job);
     // Each call gets an error of its own, since a run writes its directory on it.
-    job.reject(Object.assign(new RollpoolError(code, message, cause === undefined ? {} : { cause }), { stack }));
+    job.reject(
+      Object.assign(new RollpoolError(code, wordingOf(error), cause === undefined ? {} : { cause }), { stack }),
+    );
   }
 
   #forget(job: PendingJob): void {
@@ -231,7 +235,8 @@ export class Pool extends RequestBackend implements Backend {
     const jobs = [...(this.#dispatcher.seats.get(id)?.jobs ?? [])];
     const reason = ended === "closed" && life.state !== "closing" ? "recycled" : ended;
     if (reason !== "closed") this.#counts[COUNTED_AS[reason]]++;
-    this.events.emit("workerExit", { workerId, reason, message: error?.message ?? null, inFlight: jobs.length });
+    const exit = { workerId, reason, inFlight: jobs.length } as const;
+    this.events.emit("workerExit", error ? withMessage(exit, wordingOf(error)) : { ...exit, message: null });
 
     if (life.state === "closing") {
       if (reason === "closed" && error) life.failure ??= error;

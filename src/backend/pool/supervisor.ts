@@ -1,5 +1,5 @@
 import { RollpoolError } from "../../core/errors.js";
-import { isSecretName, redactText, secretsIn } from "../../core/redact.js";
+import { isSecretName, redactError, secretsIn } from "../../core/redact.js";
 import type { EnvInfo } from "../../records/backend.js";
 import type { WorkerConfig } from "../protocol/messages.js";
 import { PeerCalls } from "../protocol/peer-calls.js";
@@ -108,8 +108,7 @@ export class Supervisor {
     );
     // Longest first, or a key that is part of another would leave the rest of that one showing.
     const secrets = [...secretsIn(this.#env.args), ...calls.secrets, ...variables].sort((a, b) => b.length - a.length);
-    error.message = redactText(error.message, secrets);
-    error.stack = redactText(error.stack ?? "", secrets);
+    redactError(error, secrets);
   }
 
   #ready(id: number, worker: PoolWorker, info: EnvInfo, startupMs: number): void {

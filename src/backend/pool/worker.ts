@@ -1,4 +1,5 @@
 import { fromErrorRecord, messageOf, RollpoolError } from "../../core/errors.js";
+import { type MessageText, option, words } from "../../core/wording.js";
 import type { EnvInfo } from "../../records/backend.js";
 import { decodeFrame, FrameReader, FrameWriter } from "../protocol/frames.js";
 import { type FromWorker, PROTOCOL_VERSION, type ToWorker, type WorkerConfig } from "../protocol/messages.js";
@@ -106,7 +107,10 @@ export class PoolWorker {
       if (this.#silentMs <= stallTimeoutMs + 2 * this.#beatMs) return;
       this.#kill(
         "stalled",
-        this.#error("WORKER_STALLED", `blocked its event loop for over ${stallTimeoutMs} ms (stallTimeoutMs)`),
+        this.#error(
+          "WORKER_STALLED",
+          words`blocked its event loop for over ${stallTimeoutMs} ms (${option("stallTimeoutMs")})`,
+        ),
       );
     } else if (life.state === "starting" || life.state === "building") {
       life.forMs += ms;
@@ -114,7 +118,7 @@ export class PoolWorker {
       const task = life.state === "starting" && !life.loaded ? "load the environment" : "build its dataset";
       const error = this.#error(
         "STARTUP_TIMEOUT",
-        `did not ${task} within ${startupTimeoutMs} ms (startupTimeoutMs). Raise that if it needs longer`,
+        words`did not ${task} within ${startupTimeoutMs} ms (${option("startupTimeoutMs")}). Raise that if it needs longer`,
       );
       this.#kill(life.state === "starting" ? "start_failed" : "build_timeout", error);
     } else {
@@ -188,10 +192,10 @@ export class PoolWorker {
       );
   }
 
-  #error(code: RollpoolError["code"], what: string): RollpoolError {
+  #error(code: RollpoolError["code"], what: MessageText): RollpoolError {
     // A tail that was cut loses its first word, which may be part of a key that could then not be recognised.
     const output = (this.#tail.length < TAIL_LENGTH ? this.#tail : this.#tail.replace(/^\S{1,1000}/, "")).trim();
-    return new RollpoolError(code, `The worker ${what}.${output ? ` Its last output:\n${output}` : ""}`);
+    return new RollpoolError(code, words`The worker ${what}.${output ? ` Its last output:\n${output}` : ""}`);
   }
 }
 

@@ -4,6 +4,7 @@ import { messageOf, RollpoolError, textProperty, wrapError } from "../../core/er
 import { isObject, tryParseJson } from "../../core/json.js";
 import { MAX_BYTES } from "../../core/limits.js";
 import { validate } from "../../core/validation.js";
+import { hint, words } from "../../core/wording.js";
 import { decodeFrame, FrameReader, FrameWriter } from "../protocol/frames.js";
 import { PROTOCOL_VERSION, type ToServer } from "../protocol/messages.js";
 import { CHUNK_BYTES, chunksOf, FRAMES_PATH, type FromHost, fromHostSchema, type ToHost } from "../protocol/network.js";
@@ -109,9 +110,16 @@ export class Connection {
     const { statusCode: status = 0 } = response;
     const said = textProperty(isObject(body) ? body.error : undefined, "message")?.slice(0, 500);
     const why = said ?? `HTTP ${status}. Check that it is a rollpool host.`;
+    const code = textProperty(isObject(body) ? body.error : undefined, "code");
+    const advice = code === "FORBIDDEN_HOST" ? hint("allow-host") : "";
     if (status >= 500 || status === 429) this.#unavailable(`takes no connection now: ${why.replace(/\.$/, "")}`);
     else
-      this.end(new RollpoolError("HOST_REFUSED", `The host at ${this.#address.base} refused the connection: ${why}`));
+      this.end(
+        new RollpoolError(
+          "HOST_REFUSED",
+          words`The host at ${this.#address.base} refused the connection: ${why}${advice}`,
+        ),
+      );
   }
 
   #unavailable(what: string): void {

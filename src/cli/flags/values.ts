@@ -2,6 +2,7 @@
 import { Option } from "commander";
 import type { JsonObject } from "../../core/json.js";
 import { UsageError } from "../usage-error.js";
+import { fullName } from "./names.js";
 
 /** Returns the value, or calls `refuse` with the rest of a sentence that starts with the flag. */
 export type Reader<T> = (text: string, refuse: (why: string) => never, previous: T | undefined) => T;
@@ -10,7 +11,7 @@ export type Reader<T> = (text: string, refuse: (why: string) => never, previous:
 export function flag<T>(flags: string, description: string, read: Reader<T>): Option {
   const option = new Option(flags, description);
   const refuse = (why: string): never => {
-    throw new UsageError(`${[option.short, option.long].filter(Boolean).join("/")} ${why}.`);
+    throw new UsageError(`${fullName(option)} ${why}.`);
   };
   return option.argParser<T | undefined>((text, previous) => read(text, refuse, previous));
 }

@@ -1,6 +1,7 @@
 import { count, counted, duration, figure, oneLine, percent, table } from "../../analysis/report/text.js";
 import type { Metadata } from "../../records/metadata.js";
 import type { StoredResult, Usage } from "../../records/result.js";
+import { adviceForCode } from "../hints.js";
 import { timeShares } from "./time-spent.js";
 
 const BAR_WIDTH = 30;
@@ -95,7 +96,9 @@ function errors(metadata: Metadata, examples: ReadonlyMap<string, StoredResult> 
   return byCount(metadata.errors).flatMap(([code, rollouts]) => {
     const example = examples?.get(code);
     const line = `${oneLine(code)} in ${counted(rollouts, "rollout")}`;
-    return example?.error ? [line, `  row ${example.row}: ${oneLine(example.error.message, 300)}`] : [line];
+    if (!example?.error) return [line];
+    const advice = adviceForCode(code);
+    return [line, `  row ${example.row}: ${oneLine(example.error.message, 300)}`, ...(advice ? [`  ${advice}`] : [])];
   });
 }
 

@@ -1,11 +1,16 @@
+import { type MessageText, Wording, withMessage, words } from "../../core/wording.js";
+
 /** Something wrong with a file's content. `readDataset` adds which file. */
 export class ContentFault extends Error {
   /** Counted from 1. In a file that has no lines, the row. */
   readonly line: number;
 
-  constructor(line: number, message: string, options?: { cause?: unknown }) {
+  constructor(line: number, message: MessageText, options?: { cause?: unknown }) {
     // Parsers quote the file, whose control characters must not reach a terminal.
-    super(message.replace(/\p{Cc}/gu, " "), options);
+    const parts = words`${message}`.parts.map((part) => ({ ...part, text: part.text.replace(/\p{Cc}/gu, " ") }));
+    const wording = new Wording(parts);
+    super(String(wording), options);
+    withMessage(this, wording);
     this.name = "ContentFault";
     this.line = line;
   }

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { messageOf, RollpoolError, textProperty } from "../../core/errors.js";
 import { isObject, type JsonObject } from "../../core/json.js";
 import { explainIssues, validate, wholeNumber } from "../../core/validation.js";
+import { hint, wordingOf, words } from "../../core/wording.js";
 import { openBytes } from "./bytes.js";
 import { ColumnNames, listColumns } from "./columns.js";
 import { ContentFault } from "./fault.js";
@@ -91,8 +92,10 @@ function conform(schema: z.ZodType, line: number, value: object): unknown {
     if (parsed.success) return parsed.data;
     const { issues } = parsed.error;
     const lacksColumn = issues.some(({ path: [column] }) => column !== undefined && !(column in value));
-    const wayOut = lacksColumn ? ` ${listColumns(Object.keys(value))} The columns option can rename them.` : "";
-    throw new ContentFault(line, explainIssues(schema, value, issues) + wayOut, { cause: parsed.error });
+    const wayOut = lacksColumn
+      ? words` ${listColumns(Object.keys(value))} The columns option can rename them${hint("columns-example")}.`
+      : "";
+    throw new ContentFault(line, words`${explainIssues(schema, value, issues)}${wayOut}`, { cause: parsed.error });
   };
   let parsed: z.ZodSafeParseResult<unknown>;
   try {
@@ -114,7 +117,7 @@ const SYSTEM_CAUSES: Record<string, string> = {
 
 function failure(file: string, unit: string, thrown: unknown): RollpoolError {
   if (thrown instanceof ContentFault) {
-    const message = `The dataset ${file}, ${unit} ${thrown.line}: ${thrown.message}`;
+    const message = words`The dataset ${file}, ${unit} ${thrown.line}: ${wordingOf(thrown)}`;
     return new RollpoolError("DATASET_FAILED", message, thrown.cause ? { cause: thrown.cause } : undefined);
   }
   const why = SYSTEM_CAUSES[textProperty(thrown, "code") ?? ""] ?? messageOf(thrown);

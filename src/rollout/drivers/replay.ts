@@ -8,7 +8,7 @@ import type { Rollout } from "../rollout.js";
 function diverged(what: string): RollpoolError {
   return new RollpoolError(
     "REPLAY_DIVERGED",
-    `${what} differs when replayed, so a score would be of another episode. Make the environment repeatable from its seed, or save its state with -C and leave out --replay.`,
+    `${what} differs when replayed, so a score would be of another episode. Make the environment repeatable from its seed, or save its state and score that.`,
   );
 }
 

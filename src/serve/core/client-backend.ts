@@ -1,5 +1,6 @@
 import { cancelled, closed, RollpoolError } from "../../core/errors.js";
 import type { Limits } from "../../core/limits.js";
+import { option, words } from "../../core/wording.js";
 import type { Backend, Call, DescribeRequest, Description, EnvInfo, GroupRequest } from "../../records/backend.js";
 import { type FairQueue, Lane, type Ticket } from "./fair-queue.js";
 import type { Intake, Work } from "./request-checker.js";
@@ -119,12 +120,12 @@ export class Share implements Backend {
     if (waiting >= maxQueued)
       throw new RollpoolError(
         "LIMIT_EXCEEDED",
-        `${maxQueued} requests are already waiting (the host's maxQueued). Lower maxConcurrent.`,
+        words`${maxQueued} requests are already waiting (the host's maxQueued). Lower ${option("maxConcurrent")}.`,
       );
     if (this.#heldBytes > 0 && this.#heldBytes + bytes > Math.max(MAX_HELD_BYTES, this.limits.maxFrameBytes))
       throw new RollpoolError(
         "LIMIT_EXCEEDED",
-        "The inputs in flight are more than the host holds for a client. Lower maxConcurrent.",
+        words`The inputs in flight are more than the host holds for a client. Lower ${option("maxConcurrent")}.`,
       );
   }
 

@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import type { WebSocket } from "ws";
 import type { Pool } from "../../backend/pool/pool.js";
 import { RollpoolError } from "../../core/errors.js";
+import { option, withMessage, words } from "../../core/wording.js";
 import type { Call, CallSettings } from "../../records/backend.js";
 import type { Session } from "../../records/session.js";
 import { CallScope } from "../../run/call-scope.js";
@@ -78,8 +79,7 @@ export class Host {
     );
     if (!relayed || this.#saidRelayed) return;
     this.#saidRelayed = true;
-    const message =
-      "A client's model calls are relayed back to it. To call a model from here, name it with --allow-model.";
-    this.pool.events.emit("notice", { code: "RELAYED", message });
+    const message = words`A client's model calls are relayed back to it. To call a model from here, name it with ${option("allowModels")}.`;
+    this.pool.events.emit("notice", withMessage({ code: "RELAYED" }, message));
   }
 }

@@ -4,6 +4,7 @@ import { isIP } from "node:net";
 import { hostname } from "node:os";
 import { RollpoolError } from "../../core/errors.js";
 import { DEFAULT_TOKEN_VAR, readToken } from "../../core/token.js";
+import { hint, words } from "../../core/wording.js";
 import type { ServerSettings } from "../core/options.js";
 
 export interface HttpRefusal {
@@ -27,7 +28,7 @@ export class Guard {
     if (!token && !openToAll && !LOOPBACK.test(host)) {
       throw new RollpoolError(
         "INVALID_OPTIONS",
-        `${host} can be reached from other machines. Put a token in ${DEFAULT_TOKEN_VAR}, or set openToAll to let anyone in.`,
+        words`${host} can be reached from other machines. Put a token in ${DEFAULT_TOKEN_VAR}, or ${hint("open-to-all", "set openToAll")} to let anyone in.`,
       );
     }
     this.#token = token ? sha256(token) : undefined;
@@ -42,7 +43,7 @@ export class Guard {
       return {
         status: 403,
         code: "FORBIDDEN_HOST",
-        message: "It does not go by that name. Its operator can add one with --allow-host.",
+        message: "It does not go by that name. Its operator can add one to allowHosts.",
       };
     if (origin === undefined || this.#origins.has(origin.toLowerCase())) return undefined;
     // Some WebSocket libraries send the server's own origin.
@@ -50,7 +51,7 @@ export class Guard {
     return {
       status: 403,
       code: "FORBIDDEN_ORIGIN",
-      message: "That origin is not allowed. Its operator can add one with --allow-origin.",
+      message: "That origin is not allowed. Its operator can add one to allowOrigins.",
     };
   }
 

@@ -20,7 +20,7 @@ import { PROTOCOL_VERSION } from "../../backend/protocol/messages.js";
 import { queueOption } from "../../backend/remote/options.js";
 import { envToLoad } from "../../client/arguments.js";
 import { RollpoolError } from "../../core/errors.js";
-import { validate, wholeNumber } from "../../core/validation.js";
+import { validateOptions, wholeNumber } from "../../core/validation.js";
 import { Share } from "../core/client-backend.js";
 import { FairQueue } from "../core/fair-queue.js";
 import { Inbound } from "../core/inbound.js";
@@ -71,7 +71,7 @@ export class ClusterNode {
     args: object | undefined,
     options: z.input<typeof optionsSchema>,
   ): Promise<ClusterNode> {
-    const settings = validate(optionsSchema, options, "INVALID_OPTIONS", "The options of a node");
+    const settings = validateOptions(optionsSchema, options, "The options of a node");
     const inbound = new Inbound(settings.allowModels, "relay");
     const [libraries, env] = [await loadLibraries(), await envToLoad(id, args, settings.limits.maxDepth)];
     const undo: (() => unknown)[] = [];

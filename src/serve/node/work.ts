@@ -6,6 +6,7 @@ import { BackendServer } from "../../backend/protocol/backend-server.js";
 import type { FromServer, RequestFrame } from "../../backend/protocol/messages.js";
 import { type FromHost, toHostSchema } from "../../backend/protocol/network.js";
 import { RollpoolError } from "../../core/errors.js";
+import { wordingOf, words } from "../../core/wording.js";
 import type { Share } from "../core/client-backend.js";
 import type { Inbound } from "../core/inbound.js";
 import type { DataCheck } from "./data-check.js";
@@ -86,7 +87,7 @@ export class NodeWork {
       // These are this machine's faults, and the caller must be told which machine.
       if (!RollpoolError.is(thrown) || !/^(DATASET_MISMATCH|NO_WORKERS|STARTUP_TIMEOUT)$/.test(thrown.code))
         throw thrown;
-      throw new RollpoolError(thrown.code, `On the node "${this.#parts.identity.node}": ${thrown.message}`, {
+      throw new RollpoolError(thrown.code, words`On the node "${this.#parts.identity.node}": ${wordingOf(thrown)}`, {
         cause: thrown,
       });
     }
