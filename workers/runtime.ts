@@ -2,7 +2,6 @@ import { LocalBackend } from "../src/backend/local/local-backend.js";
 import { BackendServer } from "../src/backend/protocol/backend-server.js";
 import { decodeFrame, FrameReader, FrameWriter } from "../src/backend/protocol/frames.js";
 import {
-  CAPABILITIES,
   type FromWorker,
   PROTOCOL_VERSION,
   type ToWorker,
@@ -94,7 +93,9 @@ export class WorkerRuntime {
         onBuilding: (building) => this.#sendNow({ op: "building", body: building }),
         onProgress: () => this.#beatAfter(config.beat_ms),
       });
-      this.#server = new BackendServer(this.#backend, (frame) => this.#send(frame));
+      // A pool is of the same release as its workers.
+      const { capabilities } = this.#backend;
+      this.#server = new BackendServer(this.#backend, { send: (frame) => this.#send(frame), capabilities });
       if (config.eager) {
         this.#sendNow({ op: "building", body: true });
         await this.#backend.buildDatasets();
@@ -103,7 +104,7 @@ export class WorkerRuntime {
       this.#loopAtReady = performance.eventLoopUtilization();
       this.#sendNow({
         op: "ready",
-        body: { protocol, capabilities: [...CAPABILITIES, "session"], info: JSON.stringify(this.#backend.info) },
+        body: { protocol, capabilities: [...capabilities], info: JSON.stringify(this.#backend.info) },
       });
     } catch (thrown) {
       await this.#backend?.close().catch(() => {});

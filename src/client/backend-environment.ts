@@ -3,6 +3,7 @@ import { closed, RollpoolError } from "../core/errors.js";
 import { validateOptions } from "../core/validation.js";
 import { option, words } from "../core/wording.js";
 import type { Backend } from "../records/backend.js";
+import { requireCapability } from "../records/capabilities.js";
 import { resultsOf } from "../records/group-block.js";
 import type { DatasetRow, RolloutInput } from "../records/input.js";
 import type { MessagesInput } from "../records/messages.js";
@@ -11,7 +12,7 @@ import type { RolloutResult } from "../records/result.js";
 import { CallScope } from "../run/call-scope.js";
 import { type BatchFeed, Feed } from "../run/feed/feed.js";
 import { type BatchOptions, batchOptionsSchema } from "../run/feed/options.js";
-import { addCompletions, groupRequest, inputsWorkload, readInputs } from "../run/inputs.js";
+import { addCompletions, inputsWorkload, loneGroupRequest, readInputs } from "../run/inputs.js";
 import {
   type CallOptions,
   type CheckedCall,
@@ -39,20 +40,15 @@ function checkOptions<T>(schema: z.ZodType<T>, options: unknown, method: string)
   return validateOptions(schema, options ?? {}, `The options of ${method}`);
 }
 
-/** Whether the environment runs on this machine, with this user's files. */
-export type Where = "here" | "elsewhere";
-
 /** Every method of `Environment`, written once for all back ends. */
 export class BackendEnvironment implements Environment {
   readonly #backend: Backend;
-  readonly #where: Where;
   readonly #calls = new Map<CallScope, Promise<unknown>>();
   #closing: Promise<void> | undefined;
 
   /** @internal */
-  constructor(backend: Backend, where: Where = "here") {
+  constructor(backend: Backend) {
     this.#backend = backend;
-    this.#where = where;
   }
 
   async runRollout(input: RolloutInput, options: CallOptions): Promise<RolloutResult> {
@@ -68,10 +64,11 @@ export class BackendEnvironment implements Environment {
   #runGroup(inputs: readonly RolloutInput[], options: CheckedCall): Promise<RolloutResult[]> {
     const backend = this.#backend;
     return this.#call(options, "all", async (scope) => {
-      const members = readInputs(inputs, backend.limits).map(({ member }) => member);
-      if (members.length === 0) return [];
-      const request = groupRequest(0, members, backend.limits);
-      return resultsOf(await scope.ask((requestId) => backend.runGroup(requestId, scope.call, request)));
+      const checked = readInputs(inputs, backend.limits);
+      if (checked.length === 0) return [];
+      const request = loneGroupRequest(checked, backend.limits);
+      const call = scope.open();
+      return resultsOf(await scope.ask((requestId) => backend.runGroup(requestId, call, request)));
     });
   }
 
@@ -162,6 +159,7 @@ export class BackendEnvironment implements Environment {
     locate: (header: RunHeader) => Promise<string>,
   ): Promise<Metadata> {
     const options = checkOptions(evaluateOptionsSchema, { ...given, envSeed: source.metadata.env_seed }, "rescore");
+    requireCapability(this.#backend.capabilities, "rescore");
     return this.#call(options, "others", async (scope) => {
       const saved = await SavedGroups.open(source.dir, source.metadata, scope.abort);
       try {
@@ -177,10 +175,10 @@ export class BackendEnvironment implements Environment {
     const options = checkOptions(selectionOptionsSchema, given, "getDataset");
     return this.#call(callOptionsSchema.parse({}), "none", async (scope) => {
       const { selection } = await describe(scope, options, 0);
-      scope.call.settings.selection = selection;
+      const call = scope.open({ selection });
       const rows: DatasetRow[] = [];
       while (rows.length < selection.count) {
-        const page = await scope.ask((requestId) => this.#backend.getRows(requestId, scope.call, rows.length));
+        const page = await scope.ask((requestId) => this.#backend.getRows(requestId, call, rows.length));
         for (const row of JSON.parse(page)) rows.push(row);
       }
       return rows;
@@ -189,7 +187,7 @@ export class BackendEnvironment implements Environment {
 
   async #call<T>(options: CheckedCall, needs: Needs, work: (scope: CallScope) => Promise<T>): Promise<T> {
     if (this.#closing) throw closed();
-    if (options.cache && this.#where === "elsewhere") {
+    if (options.cache && !this.#backend.capabilities.has("cache")) {
       throw new RollpoolError(
         "INVALID_OPTIONS",
         words`${option("cache")} cannot be used with a host or a cluster, which keep no files for a client. Leave it out, or run the environment on this machine.`,

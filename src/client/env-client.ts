@@ -6,7 +6,7 @@ import { validateOptions } from "../core/validation.js";
 import { option, words } from "../core/wording.js";
 import type { Backend } from "../records/backend.js";
 import { envToLoad } from "./arguments.js";
-import { BackendEnvironment, type Where } from "./backend-environment.js";
+import { BackendEnvironment } from "./backend-environment.js";
 
 type Supervised = Backend & { events: PoolEmitter; stats(): PoolStats };
 
@@ -14,8 +14,8 @@ type Supervised = Backend & { events: PoolEmitter; stats(): PoolStats };
 export class EnvClient extends BackendEnvironment {
   readonly #pool: Supervised;
 
-  private constructor(pool: Supervised, where: Where) {
-    super(pool, where);
+  private constructor(pool: Supervised) {
+    super(pool);
     this.#pool = pool;
   }
 
@@ -24,7 +24,7 @@ export class EnvClient extends BackendEnvironment {
     const settings = validateOptions(poolOptionsSchema, options ?? {}, "The options of EnvClient.load");
     const env = await envToLoad(id, args, settings.limits.maxDepth);
     const { Pool } = await import("../backend/pool/pool.js");
-    return new EnvClient(await Pool.open(env, settings), "here");
+    return new EnvClient(await Pool.open(env, settings));
   }
 
   /** Uses the pool of an `EnvServer`, or a cluster's nodes. Closing the client leaves them running. */
@@ -38,10 +38,10 @@ export class EnvClient extends BackendEnvironment {
       );
     if (queue !== undefined) {
       const { ClusterBackend } = await import("../backend/cluster/cluster-backend.js");
-      return new EnvClient(await ClusterBackend.connect(String(url), { ...settings, queue }), "elsewhere");
+      return new EnvClient(await ClusterBackend.connect(String(url), { ...settings, queue }));
     }
     const { RemoteBackend } = await import("../backend/remote/remote-backend.js");
-    return new EnvClient(await RemoteBackend.connect(url, settings), "elsewhere");
+    return new EnvClient(await RemoteBackend.connect(url, settings));
   }
 
   stats(): PoolStats {

@@ -1,14 +1,14 @@
 import { RollpoolError, readDifferently } from "../core/errors.js";
 import type { Limits } from "../core/limits.js";
+import type { Call } from "../records/call.js";
+import type { CheckedRow } from "../records/input.js";
 import {
-  type Call,
   type DescribeRequest,
   type Description,
   ROWS_PER_PAGE,
   type Selection,
   type SelectionRequest,
-} from "../records/backend.js";
-import type { CheckedRow } from "../records/input.js";
+} from "../records/selection.js";
 import { checkDatasetRow, type Described, describeSelection, type HeldRows, holdRows } from "./describe.js";
 import { ForwardReader } from "./reader.js";
 import { type BuildWatch, type DatasetBuilder, RowSource } from "./source.js";

@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { RollpoolError, readDifferently } from "../core/errors.js";
 import type { Limits } from "../core/limits.js";
-import { ROWS_PER_PAGE, type Selection, type SelectionRequest } from "../records/backend.js";
 import { DIGEST_LENGTH, shuffledIndices } from "../records/identity.js";
 import { type CheckedRow, checkRow, fingerprintPart } from "../records/input.js";
+import { ROWS_PER_PAGE, type Selection, type SelectionRequest } from "../records/selection.js";
 import { type RowSource, scan } from "./source.js";
 
 /** A larger selection of an iterable is read along with the run, unless it is shuffled. */

@@ -3,7 +3,7 @@ import type { Client, Dispatcher } from "undici";
 import type { Abort } from "../core/abort.js";
 import { messageOf, textProperty } from "../core/errors.js";
 import { type Limits, tooLarge } from "../core/limits.js";
-import type { Exchange } from "../records/backend.js";
+import type { Exchange } from "../records/call.js";
 
 interface HttpTarget {
   origin: string;

@@ -2,7 +2,7 @@ import type { Abort } from "../core/abort.js";
 import { type ErrorCode, RollpoolError } from "../core/errors.js";
 import { redactText, redactUrls } from "../core/redact.js";
 import { hint, type MessageText, words } from "../core/wording.js";
-import { type Exchange, type ModelRoute, routeSecrets } from "../records/backend.js";
+import { type Exchange, type ModelRoute, routeSecrets } from "../records/call.js";
 import { type Failure, type FailureKind, type Outcome, readOutcome } from "./outcome.js";
 import type { ModelReply } from "./reply.js";
 

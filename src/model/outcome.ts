@@ -1,5 +1,5 @@
 import { isObject, type Json, type JsonObject, tryParseJson } from "../core/json.js";
-import type { Exchange } from "../records/backend.js";
+import type { Exchange } from "../records/call.js";
 import { type ModelReply, readReply } from "./reply.js";
 import { joinChunks, parseEvents } from "./stream.js";
 

@@ -2,7 +2,7 @@ import { causeOf, messageOf, RollpoolError, textProperty } from "../core/errors.
 import { isObject, type Json, parseJson } from "../core/json.js";
 import { checkSize, type Limits, tooLarge } from "../core/limits.js";
 import { redactText } from "../core/redact.js";
-import type { Exchange } from "../records/backend.js";
+import type { Exchange } from "../records/call.js";
 import type { ChatClient } from "./client.js";
 import { readOutcome } from "./outcome.js";
 import { joinChunks } from "./stream.js";

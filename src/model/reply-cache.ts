@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { messageOf, textProperty } from "../core/errors.js";
 import type { Json } from "../core/json.js";
 import { holdsSecret } from "../core/redact.js";
-import type { CacheSettings } from "../records/backend.js";
+import type { CacheSettings } from "../records/call.js";
 import { digest } from "../records/identity.js";
 import type { Warning } from "../records/result.js";
 import type { RequestBody } from "./endpoint.js";

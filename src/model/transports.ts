@@ -1,6 +1,7 @@
+import { cancelled } from "../core/errors.js";
 import { checkSize, type Limits } from "../core/limits.js";
 import { VERSION } from "../core/version.js";
-import { type HttpRoute, PERMIT, type Relay } from "../records/backend.js";
+import type { Caller, HttpRoute, ModelCall } from "../records/call.js";
 import type { Connections } from "./connections.js";
 import type { Transport } from "./endpoint.js";
 
@@ -21,19 +22,24 @@ export function httpTransport(route: HttpRoute, connections: Connections): Trans
   return (body, abort) => connections.post(target, body, abort);
 }
 
-export function relayTransport(role: string, relay: Relay, limits: Limits): Transport {
+export function relayTransport(
+  { role, replica }: Omit<ModelCall, "request">,
+  caller: Caller,
+  limits: Limits,
+): Transport {
   return async (body, abort) => {
     abort.throwIfAborted();
     checkSize(body, "A request for the caller's client", limits, "maxFrameBytes");
-    return abort.race(relay(role, body, abort.signal));
+    return abort.race(caller.callModel({ role, replica, request: body }, abort.signal));
   };
 }
 
 /** The caller spaces permits, which is how one rate holds across all workers and machines. */
-export function withPermit(send: Transport, relay: Relay): Transport {
+export function withPermit(send: Transport, caller: Caller): Transport {
   return async (body, abort) => {
     abort.throwIfAborted();
-    const permit = await abort.race(relay(PERMIT, "", abort.signal));
-    return permit.kind === "reply" ? send(body, abort) : permit;
+    const isGranted = await abort.race(caller.waitForPermit(abort.signal));
+    if (!isGranted) throw cancelled();
+    return send(body, abort);
   };
 }

@@ -9,7 +9,7 @@ import { Endpoint, type EndpointMemory, newMemory, type RequestBody } from "../m
 import { balance, type ReplicaHealth } from "../model/replicas.js";
 import { type ModelReply, readReply } from "../model/reply.js";
 import { httpTransport, relayTransport, withPermit } from "../model/transports.js";
-import { type Call, type ModelRoute, OVERLOAD, replicaRole } from "../records/backend.js";
+import type { Call, ModelRoute } from "../records/call.js";
 import type { Message } from "../records/messages.js";
 import { mergeSamplingArgs } from "../records/sampling.js";
 import { POLICY } from "../records/summary.js";
@@ -61,12 +61,13 @@ export class ModelDirectory {
     const routes = role === POLICY ? [route, ...replicas] : [route];
     const servers = routes.map((one, at) => {
       const direct = one.via === "http" ? httpTransport(one, this.#connections) : undefined;
-      const send = direct ?? relayTransport(at === 0 ? role : replicaRole(at - 1), call.relay, this.#limits);
-      return { send: paced ? withPermit(send, call.relay) : send, ...this.#known(one) };
+      const send =
+        direct ?? relayTransport({ role, replica: at === 0 ? undefined : at - 1 }, call.caller, this.#limits);
+      return { send: paced ? withPermit(send, call.caller) : send, ...this.#known(one) };
     });
     const [first] = servers;
     const send = first && servers.length === 1 ? first.send : balance(servers);
-    const onOverload = (): void => void call.relay(OVERLOAD, "", new AbortController().signal);
+    const onOverload = (): void => call.caller.notify({ kind: "overload" });
     return new Endpoint(route, send, first?.memory ?? newMemory(), adaptive ? onOverload : undefined);
   }
 

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../core/json.js";
 import { type Limits, tooLarge } from "../core/limits.js";
-import { secretsOf } from "../records/backend.js";
+import { secretsOf } from "../records/call.js";
 import { linesOf, toBlock } from "../records/group-block.js";
 import type { BeforeScoring, StoredResult } from "../records/result.js";
 import { advantages } from "../scoring/rubric/score-sheet.js";

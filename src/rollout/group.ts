@@ -1,6 +1,6 @@
 import { Abort } from "../core/abort.js";
 import { messageOf, RollpoolError, wrapError } from "../core/errors.js";
-import type { GroupRequest, Member } from "../records/backend.js";
+import type { GroupRequest, Member } from "../records/group-request.js";
 import { groupSeed } from "../records/identity.js";
 import { encodeGroup, type GroupLabels, type Scored } from "./group-record.js";
 import type { GroupScope } from "./group-scope.js";
@@ -22,12 +22,14 @@ export async function runGroup(
   abort.throwIfAborted();
   let seed = 0;
   const rollouts = members.map((member, index) => {
-    if (member !== members[index - 1]) seed = groupSeed(settings.env_seed, member.row.source, member.row.example_id);
+    const { row, hash, anonymous } = member;
+    if (member !== members[index - 1])
+      seed = groupSeed(settings.env_seed, row.source, anonymous ? hash : row.example_id);
     return new Rollout(scope, member, index, seed);
   });
-  if (request.fail) {
-    for (const rollout of rollouts) rollout.error = new RollpoolError(request.fail.code, request.fail.message);
-    return encodeGroup(rollouts.map(conclude), request.group, labels);
+  if (request.kind === "fail") {
+    for (const rollout of rollouts) rollout.error = new RollpoolError(request.error.code, request.error.message);
+    return encodeGroup(rollouts.map(conclude), request.request.group, labels);
   }
 
   abort.on(() => {

@@ -2,7 +2,7 @@
 
 import { RollpoolError } from "../core/errors.js";
 import { hint, words } from "../core/wording.js";
-import type { SavedRollout } from "../records/backend.js";
+import type { SavedRollout } from "../records/group-request.js";
 import type { StoredResult, StoredStep } from "../records/result.js";
 import { STATE_MISSING } from "../records/summary.js";
 import { replaySaved } from "./drivers/replay.js";

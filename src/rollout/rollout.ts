@@ -2,7 +2,7 @@ import { Abort } from "../core/abort.js";
 import { type RollpoolError, wrapError } from "../core/errors.js";
 import { isObject } from "../core/json.js";
 import { type ModelReply, readTokens } from "../model/reply.js";
-import type { Member } from "../records/backend.js";
+import type { Member } from "../records/group-request.js";
 import type { Message, ToolDefinition } from "../records/messages.js";
 import type { BeforeScoring, StoredStep } from "../records/result.js";
 import { ScoreSheet } from "../scoring/rubric/score-sheet.js";

@@ -41,7 +41,7 @@ export class Admission {
 }
 
 /** Each call in flight takes a socket. Past the open-file limit, calls would fail only once the run was under way. */
-export function checkSockets({ backend, call: { settings } }: CallScope, inFlight: number): void {
+export function checkSockets({ backend, settings }: CallScope, inFlight: number): void {
   const routes = [settings.policy, ...Object.values(settings.models)];
   if (!routes.some((route) => typeof route === "object" && route?.via === "http")) return;
   const most = backend.maxSockets?.() ?? inFlight;

@@ -2,14 +2,14 @@ import { resolve } from "node:path";
 import { cacheFolder } from "../core/cache-home.js";
 import { RollpoolError, textProperty } from "../core/errors.js";
 import { redactUrls } from "../core/redact.js";
-import { type CacheSettings, type CallSettings, type ModelRoute, secretsOf } from "../records/backend.js";
+import { type CacheSettings, type CallSettings, type ModelRoute, secretsOf } from "../records/call.js";
 import { POLICY } from "../records/summary.js";
 import type { CheckedCall } from "./options.js";
 
 /** What workers need to reuse a call's replies. Refuses a model whose server has no name to file them under. */
 export function cacheSettings(
   { cache, client, models, modelRevision }: CheckedCall & { modelRevision?: string },
-  settings: CallSettings,
+  settings: Pick<CallSettings, "policy" | "replicas" | "models">,
 ): CacheSettings {
   const endpoints = Object.entries(settings.models).map(([name, route]) => [
     name,

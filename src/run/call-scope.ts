@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { Abort } from "../core/abort.js";
 import { cancelled, RollpoolError, wrapError } from "../core/errors.js";
-import { type Backend, type Call, OVERLOAD, PERMIT } from "../records/backend.js";
+import type { Backend } from "../records/backend.js";
+import type { Call, Caller, CallSettings } from "../records/call.js";
 import { readSamplingArgs } from "../records/sampling.js";
 import { cacheSettings } from "./cache.js";
 import { Concurrency } from "./concurrency.js";
@@ -26,60 +27,77 @@ function onAbort(signal: AbortSignal, listener: () => void): () => void {
   return () => all.delete(listener);
 }
 
+/** The settings that follow from a call's options alone. */
+type OptionSettings = Omit<CallSettings, keyof RunSettings>;
+
+/** The settings that are known only once the rows have been selected, and a run that is resumed has been found. */
+type RunSettings = Pick<CallSettings, "run_id" | "selection">;
+
 /** One call's life: its settings, the requests that it has in flight, and the first reason to stop. */
 export class CallScope {
+  readonly id = randomUUID().replaceAll("-", "").slice(-15);
   readonly backend: Backend;
-  readonly call: Call;
+  readonly settings: OptionSettings;
   readonly concurrency: Concurrency;
   readonly abort = new Abort();
   readonly startedAt = performance.now();
+  readonly #caller: Caller;
   readonly #inFlight = new Set<string>();
-  readonly #undo: (() => void)[] = [];
-  #requests = 0;
+  /** Each of these removes a listener or a timer when the call ends. */
+  readonly #cleanups: (() => void)[] = [];
+  #call: Call | undefined;
+  #requestCount = 0;
   #onIdle: (() => void) | undefined;
 
   constructor(backend: Backend, options: CheckedCall & InflightOptions & { deadlineMs?: number }, needs: Needs) {
-    const { policy, replicas, models, relay } = routeModels(backend, options, needs);
+    const { relay, ...routes } = routeModels(backend, options, needs);
     const pacer = options.requestsPerMinute === undefined ? undefined : pacerOf(backend, options.requestsPerMinute);
-    this.concurrency = new Concurrency(options);
-    const id = randomUUID().replaceAll("-", "").slice(-15);
     this.backend = backend;
-    this.call = {
-      id,
-      relay: async (role, body, signal) => {
-        if (role === PERMIT) await pacer?.wait(signal);
-        else if (role === OVERLOAD) this.concurrency.overloaded();
-        else return relay(role, body, signal);
-        return { kind: "reply", status: 204, headers: {}, body: "" };
-      },
-      settings: {
-        run_id: id,
-        policy,
-        replicas,
-        models,
-        paced: pacer !== undefined,
-        adaptive: this.concurrency.adapts,
-        sampling_overrides: readSamplingArgs(options.samplingArgs),
-        timeout_ms: options.timeoutMs,
-        max_total_tokens: options.maxTotalTokens ?? null,
-        return_tokens: options.returnTokens,
-        env_seed: options.envSeed,
-        state_columns: options.stateColumns,
-        selection: null,
-      },
+    this.concurrency = new Concurrency(options);
+    this.settings = {
+      ...routes,
+      paced: pacer !== undefined,
+      adaptive: this.concurrency.adapts,
+      sampling_overrides: readSamplingArgs(options.samplingArgs),
+      timeout_ms: options.timeoutMs,
+      max_total_tokens: options.maxTotalTokens ?? null,
+      return_tokens: options.returnTokens,
+      env_seed: options.envSeed,
+      state_columns: options.stateColumns,
+      cache: options.cache ? cacheSettings(options, routes) : undefined,
     };
-    if (options.cache) this.call.settings.cache = cacheSettings(options, this.call.settings);
+    this.#caller = {
+      callModel: ({ role, request }, signal) => relay(role, request, signal),
+      waitForPermit: async (signal) => {
+        await pacer?.wait(signal);
+        return true;
+      },
+      notify: () => this.concurrency.overloaded(),
+    };
     this.abort.on(() => {
       for (const requestId of [...this.#inFlight]) backend.cancel(requestId);
     });
-    const { signal, deadlineMs } = options;
-    if (signal?.aborted) this.stop(cancelled(signal.reason));
-    else if (signal) this.#undo.push(onAbort(signal, () => this.stop(cancelled(signal.reason))));
-    if (deadlineMs !== undefined) {
-      const passed = new RollpoolError("DEADLINE_EXCEEDED", `The run reached its deadline of ${deadlineMs / 1000} s.`);
-      const timer = setTimeout(() => this.stop(passed), deadlineMs);
-      this.#undo.push(() => clearTimeout(timer));
-    }
+    if (options.signal) this.#stopOnAbort(options.signal);
+    if (options.deadlineMs !== undefined) this.#stopAfter(options.deadlineMs);
+  }
+
+  #stopOnAbort(signal: AbortSignal): void {
+    const stop = (): void => this.stop(cancelled(signal.reason));
+    if (signal.aborted) stop();
+    else this.#cleanups.push(onAbort(signal, stop));
+  }
+
+  #stopAfter(deadlineMs: number): void {
+    const passed = new RollpoolError("DEADLINE_EXCEEDED", `The run reached its deadline of ${deadlineMs / 1000} s.`);
+    const timer = setTimeout(() => this.stop(passed), deadlineMs);
+    this.#cleanups.push(() => clearTimeout(timer));
+  }
+
+  /** Completes the settings, and gives the call that groups and rows are asked for under. A scope has one such call. */
+  open({ run_id = this.id, selection = null }: Partial<RunSettings> = {}): Call {
+    if (this.#call) throw new RollpoolError("INTERNAL", "A call's settings were completed twice.");
+    this.#call = { id: this.id, settings: { ...this.settings, run_id, selection }, caller: this.#caller };
+    return this.#call;
   }
 
   /** Cancels whatever is in flight. The first reason is the one that the call rejects with. */
@@ -90,7 +108,8 @@ export class CallScope {
   /** Sends a request under a new `request_id`. Its failure stops the call. */
   async send<T>(request: (requestId: string) => Promise<T>): Promise<T> {
     this.abort.throwIfAborted();
-    const requestId = `${this.call.id}.${++this.#requests}`;
+    this.#requestCount++;
+    const requestId = `${this.id}.${this.#requestCount}`;
     this.#inFlight.add(requestId);
     try {
       return await request(requestId);
@@ -109,11 +128,12 @@ export class CallScope {
   }
 
   async end(): Promise<void> {
-    for (const undo of this.#undo.splice(0)) undo();
+    for (const cleanUp of this.#cleanups.splice(0)) cleanUp();
     await this.windDown();
-    this.backend.release(this.call);
+    if (this.#call) this.backend.release(this.#call);
   }
 
+  /** Gives the requests that are in flight a moment to end. Only the first caller waits. */
   async windDown(): Promise<void> {
     if (this.#inFlight.size === 0 || this.#onIdle) return;
     let timer: NodeJS.Timeout | undefined;

@@ -7,15 +7,16 @@ import type { CheckedRun } from "./options.js";
 import type { Workload } from "./workload.js";
 
 export function runHeaderOf(
-  { backend: { info }, call: { settings } }: CallScope,
+  { id, backend: { info }, settings }: CallScope,
   workload: Workload,
   options: CheckedRun,
 ): RunHeader {
-  const { policy, replicas, selection } = settings;
+  const { policy, replicas } = settings;
+  const { selection = null } = workload;
   const urls = [policy, ...replicas].flatMap((route) => (typeof route === "object" && route?.base_url) || []);
   return {
     format_version: FORMAT_VERSION,
-    run_id: settings.run_id,
+    run_id: id,
     created_at: new Date().toISOString(),
     method: workload.method,
     rescored_from: null,

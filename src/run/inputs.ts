@@ -3,14 +3,14 @@ import { RollpoolError } from "../core/errors.js";
 import { isObject } from "../core/json.js";
 import { checkSize, type Limits } from "../core/limits.js";
 import { preview } from "../core/validation.js";
-import type { GroupRequest, Member } from "../records/backend.js";
+import type { Member, MembersRequest } from "../records/group-request.js";
 import { DIGEST_LENGTH } from "../records/identity.js";
 import { checkRow, fingerprintPart } from "../records/input.js";
 import { toMessages } from "../records/messages.js";
 import type { Workload } from "./workload.js";
 
 /** A checked copy of an input, with the key that its siblings share. */
-type Keyed = { member: Member; key: string };
+type Keyed = { member: Member; key: string; hasId: boolean };
 
 export function readInputs(inputs: unknown, limits: Limits): Keyed[] {
   if (!Array.isArray(inputs))
@@ -25,8 +25,17 @@ export function readInputs(inputs: unknown, limits: Limits): Keyed[] {
       row.example_id = firstPositions.get(key) ?? position;
       firstPositions.set(key, row.example_id);
     }
-    return { member: { position, row, hash }, key };
+    return { member: { position, row, hash }, key, hasId };
   });
+}
+
+/**
+ * A group that is run by itself, outside any run. Its positions start at 0 in every call, so they cannot stand in for
+ * missing ids: different inputs would all get one seed.
+ */
+export function loneGroupRequest(inputs: readonly Keyed[], limits: Limits): MembersRequest {
+  const members = inputs.map(({ member, hasId }) => (hasId ? member : { ...member, anonymous: true }));
+  return groupRequest("play", 0, members, limits);
 }
 
 export function addCompletions(inputs: readonly Keyed[], completions: unknown, limits: Limits): void {
@@ -42,10 +51,15 @@ export function addCompletions(inputs: readonly Keyed[], completions: unknown, l
   }
 }
 
-export function groupRequest(group: number, members: readonly Member[], limits: Limits): GroupRequest {
+export function groupRequest(
+  kind: MembersRequest["kind"],
+  group: number,
+  members: readonly Member[],
+  limits: Limits,
+): MembersRequest {
   const text = JSON.stringify(members);
   checkSize(text, `The group of inputs[${members[0]?.position}]`, limits, "maxFrameBytes");
-  return { group, members: text };
+  return { kind, group, members: text };
 }
 
 /** Groups in the order of their first inputs. Each input is repeated `copies` times, in its place. */
@@ -73,7 +87,7 @@ export function inputsWorkload(
     groupSize: members.every((one) => one.length === size) ? size : null,
     fingerprint: fingerprint.digest("hex").slice(0, DIGEST_LENGTH),
     sizeOf: (group) => members[group]?.length ?? 0,
-    request: (group) => groupRequest(group, members[group] ?? [], limits),
+    request: (group) => groupRequest(method === "score" ? "score" : "play", group, members[group] ?? [], limits),
     order: () => order,
   };
 }

@@ -1,5 +1,5 @@
 import type { Limits } from "../core/limits.js";
-import type { Member } from "../records/backend.js";
+import type { Member } from "../records/group-request.js";
 import type { Metadata } from "../records/metadata.js";
 import type { StoredResult } from "../records/result.js";
 import type { SavedGroups } from "../store/saved-groups.js";
@@ -43,6 +43,7 @@ export function rescoreWorkload(
     order: () => saved.order(),
     request: (group) =>
       groupRequest(
+        "rescore",
         group,
         saved.read(group).map((result) => memberOf(result, replay)),
         limits,

@@ -5,7 +5,8 @@ import { validate } from "../core/validation.js";
 import { hint, type MessageText, option, words } from "../core/wording.js";
 import type { ChatClient } from "../model/client.js";
 import { callClient } from "../model/relay.js";
-import type { Backend, CallSettings, HttpRoute, ModelRoute, Relay } from "../records/backend.js";
+import type { Backend } from "../records/backend.js";
+import type { CallSettings, HttpRoute, ModelRoute, Relay } from "../records/call.js";
 import { POLICY } from "../records/summary.js";
 import type { CheckedCall } from "./options.js";
 

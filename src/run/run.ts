@@ -1,6 +1,7 @@
 import { relative, resolve } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { failedBecause, RollpoolError } from "../core/errors.js";
+import type { Call } from "../records/call.js";
 import { isThenable } from "../records/context.js";
 import { summariesOf } from "../records/group-block.js";
 import type { Metadata, RunHeader } from "../records/metadata.js";
@@ -62,9 +63,9 @@ export class Run {
         : await RunWriter.open(resolve(dir), wanted, this.#workload, this.#options.resume, scope.abort);
     const header = writer?.header ?? wanted;
     this.#writer = writer;
-    scope.call.settings.run_id = header.run_id;
+    const call = scope.open({ run_id: header.run_id, selection: this.#workload.selection });
     try {
-      await this.#runGroups(await this.#keepSaved());
+      await this.#runGroups(call, await this.#keepSaved());
       const ending = { totalMs: performance.now() - scope.startedAt, resumed: this.#resumed, dir: writer?.dir ?? null };
       const metadata = this.#tally.metadata(header, ending);
       await writer?.finish(metadata);
@@ -115,7 +116,7 @@ export class Run {
     return kept;
   }
 
-  async #runGroups(kept: Uint8Array): Promise<void> {
+  async #runGroups(call: Call, kept: Uint8Array): Promise<void> {
     const { abort, concurrency } = this.#scope;
     const admission = new Admission(this.#workload, concurrency.max);
     const feed = async (lane?: Lane): Promise<void> => {
@@ -126,7 +127,7 @@ export class Run {
         const behind = this.#consumer.behind?.(admission.width);
         if (behind) await behind;
         for (const gate of gates) await gate.enter(size);
-        await admission.admit(size, () => this.#runGroup(group, gates));
+        await admission.admit(size, () => this.#runGroup(call, group, gates));
         if (this.#turnIsLong()) await this.#yieldTurn();
       }
     };
@@ -144,11 +145,11 @@ export class Run {
   }
 
   /** Holds its slot until the group is saved, so a killed run loses only what was in flight. */
-  async #runGroup(group: number, gates: readonly Gate[]): Promise<void> {
+  async #runGroup(call: Call, group: number, gates: readonly Gate[]): Promise<void> {
     const scope = this.#scope;
     try {
       const block = await scope.send((requestId) =>
-        scope.backend.runGroup(requestId, scope.call, this.#workload.request(group)),
+        scope.backend.runGroup(requestId, call, this.#workload.request(group)),
       );
       // The groups of one read from a worker go to the journal in one write.
       this.#arrived ??= { entries: [], saved: new Promise((saved) => process.nextTick(() => saved(this.#save()))) };

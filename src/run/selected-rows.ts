@@ -1,6 +1,8 @@
 import { readDifferently } from "../core/errors.js";
-import { type Description, ROWS_PER_PAGE, type SourceInfo } from "../records/backend.js";
+import type { SourceInfo } from "../records/backend.js";
 import { DIGEST_LENGTH } from "../records/identity.js";
+import type { Selection } from "../records/selection.js";
+import { type Description, ROWS_PER_PAGE } from "../records/selection.js";
 import type { CallScope } from "./call-scope.js";
 import type { CheckedSelection } from "./options.js";
 
@@ -14,6 +16,7 @@ export interface SelectedSource extends SourceInfo {
 
 /** What the caller knows of a selection: 18 bytes for a row, and never the row. */
 export interface SelectedRows {
+  selection: Selection;
   count: number;
   fingerprint: string;
   sources: SelectedSource[];
@@ -29,7 +32,7 @@ export function describe(scope: CallScope, options: CheckedSelection, offset: nu
   return scope.ask((requestId) => scope.backend.describe(requestId, { selection, offset }));
 }
 
-/** Asks for each page of the selection, and makes it the call's. */
+/** Asks for each page of the selection. */
 export async function selectRows(scope: CallScope, options: CheckedSelection): Promise<SelectedRows> {
   const first = await describe(scope, options, 0);
   const { count } = first.selection;
@@ -48,11 +51,11 @@ export async function selectRows(scope: CallScope, options: CheckedSelection): P
       return at + rows;
     }, offset);
   }
-  scope.call.settings.selection = first.selection;
   const present = new Set(sourceNumbers);
   const startOfHash = (position: number): bigint => hashes.readBigUInt64BE(position * HASH_BYTES);
   let repeated: Set<bigint> | undefined;
   return {
+    selection: first.selection,
     count,
     fingerprint: first.fingerprint,
     sources: named.length > 0 ? named.filter((_, at) => present.has(at)) : [only],
@@ -69,7 +72,7 @@ function repeatsIn(values: BigUint64Array): Set<bigint> {
   return new Set(values.sort().filter((value, at) => value === values[at - 1]));
 }
 
-/** For a call that asks for rows out of order: a worker that read along would start again for each. */
-export function holdSelection({ call: { settings } }: CallScope): void {
-  settings.selection &&= { ...settings.selection, held: true };
+/** The selection for a call that asks for rows out of order. A worker that read along would start again for each. */
+export function heldInMemory(selection: Selection): Selection {
+  return { ...selection, held: true };
 }

@@ -1,10 +1,11 @@
 import { RollpoolError } from "../core/errors.js";
-import type { GroupRequest } from "../records/backend.js";
+import type { GroupRequest } from "../records/group-request.js";
 import type { RunHeader } from "../records/metadata.js";
+import type { Selection } from "../records/selection.js";
 import type { Layout } from "../store/results.js";
 import type { CallScope } from "./call-scope.js";
 import type { CheckedEvaluate } from "./options.js";
-import { holdSelection, selectRows } from "./selected-rows.js";
+import { heldInMemory, selectRows } from "./selected-rows.js";
 
 /** Groups that are admitted in order, apart from the others, and at most `cap` rollouts at a time. */
 export interface Lane {
@@ -19,6 +20,8 @@ export interface Workload extends Layout {
   /** The size of every group, or null if they differ. */
   groupSize: number | null;
   fingerprint: string;
+  /** Absent where the rows do not come from the dataset. */
+  selection?: Selection;
   /** Without any, all groups are in one lane. */
   lanes?: Lane[];
   shard?: RunHeader["shard"];
@@ -47,17 +50,18 @@ export async function datasetWorkload(scope: CallScope, options: CheckedEvaluate
         has: (group: number) => rows.sourceOf(positionOf(group)) === source,
       }))
     : undefined;
-  if (lanes && lanes.length > 1) holdSelection(scope);
   return {
     method: "evaluate",
     groups: count,
     rollouts,
     groupSize: sizes.size === 1 ? sizeOf(0) : null,
     fingerprint: rows.fingerprint,
+    selection: lanes && lanes.length > 1 ? heldInMemory(rows.selection) : rows.selection,
     lanes,
     shard: options.shard && { ...options.shard, num_examples: rows.count, group_size: size },
     sizeOf,
     request: (group) => ({
+      kind: "play_row",
       group,
       size: sizeOf(group),
       hash: rows.hashOf(positionOf(group)),

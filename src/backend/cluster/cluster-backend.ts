@@ -3,10 +3,19 @@ import type { Redis } from "ioredis";
 import { cancelled, closed, fromErrorRecord, RollpoolError } from "../../core/errors.js";
 import { type Limits, limitsSchema, tooManyGroups } from "../../core/limits.js";
 import { type MessageText, withMessage, words } from "../../core/wording.js";
-import type { Backend, Call, EnvInfo } from "../../records/backend.js";
+import type { Backend, EnvInfo } from "../../records/backend.js";
+import type { Call } from "../../records/call.js";
+import { type Capabilities, NETWORK_CAPABILITIES, usableOverNetwork } from "../../records/capabilities.js";
 import { PoolEmitter, type PoolStats } from "../pool/events.js";
 import { sumStats } from "../pool/stats.js";
-import { type Answer, PROTOCOL_VERSION, type Request, type ToServer } from "../protocol/messages.js";
+import {
+  type Answer,
+  isToCaller,
+  PROTOCOL_VERSION,
+  type Request,
+  type RequestFrame,
+  type ToServer,
+} from "../protocol/messages.js";
 import { fromHostSchema } from "../protocol/network.js";
 import { PeerCalls } from "../protocol/peer-calls.js";
 import { RequestBackend } from "../protocol/request-backend.js";
@@ -19,7 +28,7 @@ import { connectRedis, every, type Libraries, loadLibraries, unref, within } fro
 import { noNodes, waitForNodes } from "./waiting.js";
 
 interface Pending {
-  data: object;
+  frame: RequestFrame;
   /** Beats in a row at which Redis had no job for it. Its answer may be on the way at the first. */
   missing: number;
   resolve(answer: Answer): void;
@@ -30,6 +39,7 @@ interface Pending {
 export class ClusterBackend extends RequestBackend implements Backend {
   readonly info: EnvInfo;
   readonly limits: Limits;
+  readonly capabilities: Capabilities;
   readonly events = new PoolEmitter();
   readonly #id = randomUUID().slice(-12);
   readonly #keys: Keys;
@@ -85,6 +95,7 @@ export class ClusterBackend extends RequestBackend implements Backend {
     super();
     this.info = JSON.parse(card.info);
     this.limits = limitsSchema.strip().parse(JSON.parse(card.limits));
+    this.capabilities = usableOverNetwork(card.capabilities);
     this.#keys = keys;
     this.#cards = [card];
     this.#identity = card.identity;
@@ -100,7 +111,7 @@ export class ClusterBackend extends RequestBackend implements Backend {
     return sumStats(this.#cards.map(({ identity, stats }) => [identity.node, JSON.parse(stats)]));
   }
 
-  protected submit(request_id: string, call: Call | undefined, request: Request): Promise<Answer> {
+  protected submit(request_id: string, call: Call | undefined, request: Request, attempt: number): Promise<Answer> {
     return new Promise((resolve, reject) => {
       if (this.#closed) throw closed();
       if (this.#pending.size >= this.limits.maxPendingGroups) throw tooManyGroups(this.limits);
@@ -111,11 +122,16 @@ export class ClusterBackend extends RequestBackend implements Backend {
             this.#cards.flatMap((card) => card.allowed_models),
           ),
         );
-      const data = { caller: this.#id, identity: this.#identity, frame: { ...request, request_id, attempt: 1 } };
-      this.#pending.set(request_id, { data, missing: 0, resolve, reject });
+      const frame = { ...request, request_id, attempt };
+      this.#pending.set(request_id, { frame, missing: 0, resolve, reject });
       this.#watch.ref();
-      this.#jobs.add(request_id, data);
+      this.#addJob(frame);
     });
+  }
+
+  #addJob(frame: RequestFrame): void {
+    const data = { caller: this.#id, identity: this.#identity, capabilities: NETWORK_CAPABILITIES, frame };
+    this.#jobs.add(frame.request_id, data);
   }
 
   cancel(requestId: string): void {
@@ -137,7 +153,7 @@ export class ClusterBackend extends RequestBackend implements Backend {
 
   #send(frame: ToServer): void {
     let sent: Promise<unknown> | undefined;
-    if (frame.op === "model_reply")
+    if (frame.op === "model_reply" || frame.op === "permit_reply")
       sent = post(this.#redis, this.#keys.of("inbox", frame.request_id.split(".")[0] ?? ""), frame);
     else if (frame.op === "open") {
       const key = this.#keys.of("call", frame.body.call_id);
@@ -153,8 +169,7 @@ export class ClusterBackend extends RequestBackend implements Backend {
 
   #receive(given: unknown): void {
     const frame = fromHostSchema.safeParse(given).data;
-    if (frame?.op === "model_call") void this.#calls.relay(frame);
-    else if (frame?.op === "cancel") this.#calls.cancel(frame.request_id);
+    if (frame && isToCaller(frame)) this.#calls.receive(frame);
     else if (frame?.op === "refused") this.#noteOnce(frame.body);
     else if (frame?.op === "result") this.#take(frame.request_id)?.resolve(frame.body);
     else if (frame?.op === "error") this.#take(frame.request_id)?.reject(fromErrorRecord(frame.body));
@@ -176,7 +191,10 @@ export class ClusterBackend extends RequestBackend implements Backend {
     const there = requests.length > 0 ? await this.#jobs.renew(requests.map(([id]) => id)) : [];
     for (const [at, [id, pending]] of requests.entries()) {
       pending.missing = there[at] ? 0 : pending.missing + 1;
-      if (pending.missing > 1 && this.#pending.has(id)) this.#jobs.add(id, pending.data);
+      if (pending.missing <= 1 || !this.#pending.has(id)) continue;
+      pending.missing = 0;
+      pending.frame = { ...pending.frame, attempt: pending.frame.attempt + 1 };
+      this.#addJob(pending.frame);
     }
     this.#cards = await readCards(this.#redis, keys);
   }

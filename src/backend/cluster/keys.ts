@@ -1,8 +1,10 @@
 // Everything that a cluster keeps in Redis. Each key expires unless someone who is alive renews it.
+
 import type { ChainableCommander, Redis } from "ioredis";
 import { z } from "zod";
 import { RollpoolError } from "../../core/errors.js";
 import { tryParseJson } from "../../core/json.js";
+import { capabilitiesSchema } from "../protocol/network.js";
 
 export const BEAT_MS = 1000;
 /** How long a silent node counts as there. */
@@ -79,6 +81,7 @@ export function nodeMismatch(node: string, what: string, first: string): Rollpoo
 /** What a node says of itself. `info`, `limits` and `stats` are JSON. */
 const cardSchema = z.object({
   protocol: z.int(),
+  capabilities: capabilitiesSchema,
   identity: identitySchema,
   info: z.string(),
   limits: z.string(),
@@ -96,4 +99,9 @@ export async function readCards(redis: Redis, keys: Keys): Promise<NodeCard[]> {
 }
 
 /** A job's data. Its id is its `request_id`, after its caller's. */
-export const jobSchema = z.object({ caller: z.string().max(100), identity: identitySchema, frame: z.unknown() });
+export const jobSchema = z.object({
+  caller: z.string().max(100),
+  identity: identitySchema,
+  capabilities: capabilitiesSchema,
+  frame: z.unknown(),
+});

@@ -7,16 +7,11 @@ import type { LoadedEnv } from "../../env/load.js";
 import { specFor } from "../../env/sources.js";
 import { Connections } from "../../model/connections.js";
 import { socketsPerProcess } from "../../model/open-files.js";
-import {
-  type Backend,
-  type Call,
-  type DescribeRequest,
-  type Description,
-  type EnvInfo,
-  type GroupRequest,
-  type Member,
-  secretsOf,
-} from "../../records/backend.js";
+import type { Backend, EnvInfo } from "../../records/backend.js";
+import { type Call, secretsOf } from "../../records/call.js";
+import { type Capabilities, LOCAL_CAPABILITIES } from "../../records/capabilities.js";
+import type { GroupRequest, Member, PlayRowRequest } from "../../records/group-request.js";
+import type { DescribeRequest, Description } from "../../records/selection.js";
 import { ModelDirectory } from "../../rollout/call-models.js";
 import { SharedLoop } from "../../rollout/deadline.js";
 import { recordError } from "../../rollout/failure.js";
@@ -39,6 +34,7 @@ const PAGE_LENGTH = 2 ** 20;
 export class LocalBackend implements Backend {
   readonly info: EnvInfo;
   readonly limits: Limits;
+  readonly capabilities: Capabilities = new Set(LOCAL_CAPABILITIES);
   readonly #env: LoadedEnv;
   readonly #options: LocalOptions;
   readonly #connections: Connections;
@@ -93,8 +89,9 @@ export class LocalBackend implements Backend {
 
   runGroup(requestId: string, call: Call, request: GroupRequest, attempt = 1): Promise<Buffer> {
     return this.#serve(requestId, async (abort) => {
+      const asked = request.kind === "fail" ? request.request : request;
       const members: Member[] =
-        "members" in request ? JSON.parse(request.members) : await abort.race(this.#members(call, request));
+        asked.kind === "play_row" ? await abort.race(this.#members(call, asked)) : JSON.parse(asked.members);
       const labels = { workerId: this.#options.workerId, attempt, secrets: this.#env.secrets };
       return this.#busy(() => runGroup(this.#scope(call, members, abort), members, request, labels));
     });
@@ -150,7 +147,7 @@ export class LocalBackend implements Backend {
     }
   }
 
-  async #members(call: Call, request: Extract<GroupRequest, { hash: string }>): Promise<Member[]> {
+  async #members(call: Call, request: PlayRowRequest): Promise<Member[]> {
     const { group, position = group, hash, size, unique } = request;
     const found = await this.#datasets.row(call, position);
     if (found.hash !== hash) throw readDifferently();

@@ -1,7 +1,7 @@
 import { RollpoolError } from "../../core/errors.js";
 import type { Datasets } from "../../dataset/datasets.js";
-import type { Selection } from "../../records/backend.js";
 import type { CheckedRow } from "../../records/input.js";
+import type { Selection } from "../../records/selection.js";
 
 interface Split {
   id: string;

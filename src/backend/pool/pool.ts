@@ -2,7 +2,9 @@ import { cancelled, closed, failedBecause, fromErrorRecord, RollpoolError } from
 import { type Limits, tooManyGroups } from "../../core/limits.js";
 import { withMessage, wordingOf } from "../../core/wording.js";
 import { socketsPerProcess } from "../../model/open-files.js";
-import { type Backend, type Call, type EnvInfo, secretsOf } from "../../records/backend.js";
+import type { Backend, EnvInfo } from "../../records/backend.js";
+import { type Call, secretsOf } from "../../records/call.js";
+import type { Capabilities } from "../../records/capabilities.js";
 import type { Session } from "../../records/session.js";
 import type { Answer, Request, SessionRequest } from "../protocol/messages.js";
 import { RequestBackend } from "../protocol/request-backend.js";
@@ -112,6 +114,10 @@ export class Pool extends RequestBackend implements Backend {
     return this.#supervisor.info;
   }
 
+  get capabilities(): Capabilities {
+    return this.#supervisor.capabilities;
+  }
+
   maxSockets(): number {
     return this.#processes * socketsPerProcess();
   }
@@ -120,7 +126,7 @@ export class Pool extends RequestBackend implements Backend {
   openSession(call: Call): Session {
     const [requestId, session] = [`session.${++this.#sessionCount}`, new PoolSession()];
     this.#sessions.set(requestId, session);
-    const held = this.submit(requestId, call, { op: "session", body: { call_id: call.id } });
+    const held = this.submit(requestId, call, { op: "session", body: { call_id: call.id } }, 1);
     session.follow(
       held.finally(() => this.#sessions.delete(requestId)),
       () => this.cancel(requestId),
@@ -128,18 +134,23 @@ export class Pool extends RequestBackend implements Backend {
     return session;
   }
 
-  protected submit(requestId: string, call: Call | undefined, request: PendingJob["request"]): Promise<Answer> {
+  protected submit(
+    requestId: string,
+    call: Call | undefined,
+    request: PendingJob["request"],
+    attempt: number,
+  ): Promise<Answer> {
     return new Promise((resolve, reject) => {
       if (this.#life.state === "closing") throw closed();
       if (this.#jobs.size >= this.limits.maxPendingGroups) throw tooManyGroups(this.limits);
       this.#traces = (this.#traces % 0xffffffff) + 1;
       const isGroup = request.op === "run_group";
       const job: PendingJob = {
-        attempt: 0,
+        attempt: attempt - 1,
         deaths: 0,
         strikes: 0,
         buildDeaths: 0,
-        needsDataset: !(request.op === "run_group" && "members" in request.body.group),
+        needsDataset: request.op !== "run_group" || request.body.group.kind === "play_row",
         cancelled: false,
         pinned: request.op === "session",
         isGroup,
@@ -181,7 +192,7 @@ export class Pool extends RequestBackend implements Backend {
     if (!staffer || this.#life.state === "closing") return;
     const { request, requestId: request_id, call } = job;
     // Recording a guilty group's error is not another attempt at it.
-    if (job.attempt > 1 && !(request.op === "run_group" && request.body.group.fail)) this.#counts.retries++;
+    if (job.attempt > 1 && !(request.op === "run_group" && request.body.group.kind === "fail")) this.#counts.retries++;
     if (call && !staffer.calls.has(call)) staffer.calls.open(call, secretsOf(call.settings));
     staffer.worker.send({ ...request, request_id, attempt: job.attempt, trace: traced ? job.trace : 0 });
     if (job.pinned)
@@ -196,11 +207,14 @@ export class Pool extends RequestBackend implements Backend {
       this.#reject(job, new RollpoolError("SESSION_LOST", "The session's worker died, and its episode with it."));
     else if (why === "no-workers")
       this.#reject(job, failedBecause("NO_WORKERS", "No worker is left, and none can be started", error));
-    else if (building || request.op !== "run_group" || request.body.group.fail) this.#reject(job, error);
+    else if (building || request.op !== "run_group" || request.body.group.kind === "fail") this.#reject(job, error);
     else {
       // A healthy worker fills the row in, and runs none of its hooks.
       const fail = { code: error.code, message: error.message };
-      job.request = { op: "run_group", body: { ...request.body, group: { ...request.body.group, fail } } };
+      job.request = {
+        op: "run_group",
+        body: { ...request.body, group: { kind: "fail", request: request.body.group, error: fail } },
+      };
       Object.assign(job, { attempt: job.attempt - 1, deaths: 0, strikes: 0 });
       this.events.emit("groupFailed", { groupId: `${call?.settings.run_id}-${request.body.group.group}`, ...fail });
       this.#dispatcher.submit(job);

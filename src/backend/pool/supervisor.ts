@@ -1,7 +1,9 @@
 import { RollpoolError } from "../../core/errors.js";
 import { isSecretName, redactError, secretsIn } from "../../core/redact.js";
 import type { EnvInfo } from "../../records/backend.js";
+import type { Capabilities } from "../../records/capabilities.js";
 import type { WorkerConfig } from "../protocol/messages.js";
+import { isToCaller } from "../protocol/messages.js";
 import { PeerCalls } from "../protocol/peer-calls.js";
 import type { PoolEmitter } from "./events.js";
 import type { StartLink } from "./link.js";
@@ -30,6 +32,7 @@ export class Supervisor {
   readonly staff = new Map<number, Staffer>();
   /** From the first worker that was ready. */
   info: EnvInfo | undefined;
+  capabilities: Capabilities = new Set();
   readonly #startLink: StartLink;
   readonly #env: EnvToLoad;
   readonly #settings: PoolSettings;
@@ -79,10 +82,12 @@ export class Supervisor {
     const startedAt = performance.now();
     const calls = new PeerCalls((frame) => worker.send(frame));
     const worker = new PoolWorker(this.#startLink, config, this.#settings, {
-      ready: (info) => this.#ready(id, worker, info, performance.now() - startedAt),
+      ready: (info, capabilities) => {
+        if (!this.info) this.capabilities = capabilities;
+        this.#ready(id, worker, info, performance.now() - startedAt);
+      },
       frame: (frame) => {
-        if (frame.op === "model_call") void calls.relay(frame);
-        else if (frame.op === "cancel") calls.cancel(frame.request_id);
+        if (isToCaller(frame)) calls.receive(frame);
         else if (frame.op !== "beat") this.#events.answer(id, frame);
         else {
           staffer.beat = frame.body;

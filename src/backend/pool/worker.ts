@@ -1,7 +1,9 @@
 import { fromErrorRecord, messageOf, RollpoolError } from "../../core/errors.js";
 import { type MessageText, option, words } from "../../core/wording.js";
 import type { EnvInfo } from "../../records/backend.js";
+import type { Capabilities } from "../../records/capabilities.js";
 import { decodeFrame, FrameReader, FrameWriter } from "../protocol/frames.js";
+import type { ToCaller } from "../protocol/messages.js";
 import { type FromWorker, PROTOCOL_VERSION, type ToWorker, type WorkerConfig } from "../protocol/messages.js";
 import type { Link, StartLink } from "./link.js";
 import type { PoolSettings } from "./options.js";
@@ -22,10 +24,10 @@ type Life =
   | { state: "closing"; leftMs: number; maxSilentMs: number }
   | { state: "ending"; reason: Ending["reason"]; error: RollpoolError | null; building: boolean; leftMs: number };
 
-export type WorkFrame = Extract<FromWorker, { op: "result" | "error" | "model_call" | "cancel" | "beat" | "stepped" }>;
+export type WorkFrame = ToCaller | Extract<FromWorker, { op: "result" | "error" | "beat" | "stepped" }>;
 
 interface WorkerEvents {
-  ready(info: EnvInfo): void;
+  ready(info: EnvInfo, capabilities: Capabilities): void;
   frame(frame: WorkFrame): void;
   output(text: string): void;
   /** Once. */
@@ -149,7 +151,7 @@ export class PoolWorker {
     if (frame.op === "ready") {
       if (state !== "starting") return;
       this.#life = { state: "running" };
-      this.#events.ready(JSON.parse(frame.body.info));
+      this.#events.ready(JSON.parse(frame.body.info), new Set(frame.body.capabilities));
     } else if (frame.op === "building") {
       // An eager build has a clock of its own too.
       if (state === "starting") this.#life = { state, forMs: 0, loaded: true };

@@ -1,27 +1,37 @@
 import { RollpoolError, toErrorRecord, wrapError } from "../../core/errors.js";
-import type { Backend, Call, CallSettings, Exchange } from "../../records/backend.js";
+import type { Backend } from "../../records/backend.js";
+import type { Call, CallSettings } from "../../records/call.js";
+import type { Capabilities } from "../../records/capabilities.js";
+import { CallerProxy } from "./caller-proxy.js";
 import type { Answer, FromServer, RequestFrame, ToServer } from "./messages.js";
+import { writingReservedRoles } from "./reserved-roles.js";
 
-type Served = Pick<Backend, "describe" | "getRows" | "runGroup" | "cancel" | "release">;
+type ServedBackend = Pick<Backend, "describe" | "getRows" | "runGroup" | "cancel" | "release">;
 
-/** Serves a back end to one peer over frames: the inside of a worker, and of a host's connection. */
+/** The other end of a `BackendServer`: a pool, or the client of a host or a node. */
+interface Peer {
+  send(frame: FromServer): void;
+  capabilities: Capabilities;
+  /** Tells this server's questions from those of other servers that ask the same peer. */
+  idPrefix?: string;
+}
+
+/** Serves a back end to one peer over frames. A worker, a host and a node all use it. */
 export class BackendServer {
-  readonly #backend: Served;
-  readonly #send: (frame: FromServer) => void;
+  readonly #backend: ServedBackend;
+  readonly #peer: Peer;
+  readonly #callerProxy: CallerProxy;
   readonly #calls = new Map<string, Call>();
-  readonly #modelCalls = new Map<string, (exchange: Exchange) => void>();
-  readonly #idPrefix: string;
-  #modelCallCount = 0;
 
-  /** `idPrefix` tells its model calls from those of other servers that ask the same peer. */
-  constructor(backend: Served, send: (frame: FromServer) => void, idPrefix = "") {
-    this.#idPrefix = idPrefix;
+  constructor(backend: ServedBackend, peer: Peer) {
     this.#backend = backend;
-    this.#send = send;
+    this.#peer = peer;
+    this.#callerProxy = new CallerProxy(peer.send, peer.idPrefix ?? "");
   }
 
   open(id: string, settings: CallSettings): void {
-    this.#calls.set(id, { id, settings, relay: (...call) => this.#relay(id, ...call) });
+    const caller = writingReservedRoles(this.#callerProxy.callerOf(id), this.#peer.capabilities);
+    this.#calls.set(id, { id, settings, caller });
   }
 
   call(id: string): Call {
@@ -30,14 +40,17 @@ export class BackendServer {
     return call;
   }
 
+  /** Takes a frame that gets no answer. */
   handle(frame: Exclude<ToServer, RequestFrame | { op: "open" }>): void {
     if (frame.op === "cancel") this.#backend.cancel(frame.request_id);
-    else if (frame.op === "model_reply") this.#modelCalls.get(frame.request_id)?.(frame.body);
-    else {
-      const call = this.#calls.get(frame.body.call_id);
-      if (call) this.#backend.release(call);
-      this.#calls.delete(frame.body.call_id);
-    }
+    else if (frame.op === "release") this.#release(frame.body.call_id);
+    else this.#callerProxy.receive(frame);
+  }
+
+  #release(id: string): void {
+    const call = this.#calls.get(id);
+    if (call) this.#backend.release(call);
+    this.#calls.delete(id);
   }
 
   /** Sends the request's one answer, which `serve` makes. Never rejects. */
@@ -52,7 +65,7 @@ export class BackendServer {
       const body = toErrorRecord(wrapError(thrown, "INTERNAL", "A request failed"));
       reply = { op: "error", request_id, attempt, body };
     }
-    this.#send(reply);
+    this.#peer.send(reply);
   }
 
   serve(frame: RequestFrame): Promise<Answer> {
@@ -60,23 +73,5 @@ export class BackendServer {
     const call = this.call(frame.body.call_id);
     if (frame.op === "get_rows") return this.#backend.getRows(frame.request_id, call, frame.body.offset);
     return this.#backend.runGroup(frame.request_id, call, frame.body.group, frame.attempt);
-  }
-
-  #relay(call_id: string, role: string, request: string, signal: AbortSignal): Promise<Exchange> {
-    const request_id = `${this.#idPrefix}${++this.#modelCallCount}`;
-    return new Promise((resolve) => {
-      const cancel = (): void => {
-        this.#modelCalls.delete(request_id);
-        this.#send({ op: "cancel", request_id });
-        resolve({ kind: "threw", code: "CANCELLED", message: "The model call was cancelled." });
-      };
-      signal.addEventListener("abort", cancel);
-      this.#modelCalls.set(request_id, (exchange) => {
-        this.#modelCalls.delete(request_id);
-        signal.removeEventListener("abort", cancel);
-        resolve(exchange);
-      });
-      this.#send({ op: "model_call", request_id, body: { call_id, role, request } });
-    });
   }
 }

@@ -1,11 +1,12 @@
 import type { ErrorRecord } from "../../core/errors.js";
 import type { JsonObject } from "../../core/json.js";
 import type { Limits } from "../../core/limits.js";
-import type { DescribeRequest, Description, Exchange, GroupRequest } from "../../records/backend.js";
+import type { Exchange, ModelCall, Notice } from "../../records/call.js";
+import type { GroupRequest } from "../../records/group-request.js";
+import type { DescribeRequest, Description } from "../../records/selection.js";
 
+/** A peer of another version is refused. So what a release adds is a capability, and leaves this as it is. */
 export const PROTOCOL_VERSION = 1;
-/** The requests that this release can serve. */
-export const CAPABILITIES = ["describe", "get_rows", "run_group", "cancel", "model_call"];
 
 export interface WorkerConfig {
   worker_id: string;
@@ -30,22 +31,40 @@ interface Numbered {
 }
 export type RequestFrame = Request & Numbered;
 
-/** What a worker and a host both take. */
+/** What a back end asks of its caller while it runs a group. Each question gets one `CallerAnswer`. */
+export type CallerQuestion =
+  | { op: "model_call"; request_id: string; body: { call_id: string } & ModelCall }
+  | { op: "permit"; request_id: string; body: { call_id: string } };
+
+export type CallerAnswer =
+  | { op: "model_reply"; request_id: string; body: Exchange }
+  | { op: "permit_reply"; request_id: string; body: { granted: boolean } };
+
+/** Everything that goes up to a caller. `cancel` takes a question back. */
+export type ToCaller =
+  CallerQuestion | { op: "notice"; body: { call_id: string; notice: Notice } } | { op: "cancel"; request_id: string };
+
+export function isToCaller(frame: { op: string }): frame is ToCaller {
+  const { op } = frame;
+  return op === "model_call" || op === "permit" || op === "notice" || op === "cancel";
+}
+
+/** What a worker, a host and a node all take. */
 export type ToServer =
   | RequestFrame
+  | CallerAnswer
   // `settings` is `CallSettings` as JSON.
   | { op: "open"; body: { call_id: string; settings: string } }
   | { op: "release"; body: { call_id: string } }
-  | { op: "cancel"; request_id: string }
-  | { op: "model_reply"; request_id: string; body: Exchange };
+  | { op: "cancel"; request_id: string };
 
 export type Answer = Buffer | string | Description;
 
+/** What a worker, a host and a node all send. */
 export type FromServer =
+  | ToCaller
   | { op: "result"; request_id: string; attempt: number; body: Answer }
-  | { op: "error"; request_id: string; attempt: number; body: ErrorRecord }
-  | { op: "model_call"; request_id: string; body: { call_id: string; role: string; request: string } }
-  | { op: "cancel"; request_id: string };
+  | { op: "error"; request_id: string; attempt: number; body: ErrorRecord };
 
 /** Holds a session open until it is cancelled. Its steps carry its `request_id`. */
 export type SessionRequest = { op: "session"; body: { call_id: string } };

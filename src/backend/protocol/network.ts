@@ -7,11 +7,11 @@ import { DIGEST_LENGTH } from "../../records/identity.js";
 
 /** A host's path for frames, below its base URL. */
 export const FRAMES_PATH = "/rollpool/frames";
-/** Frames are a byte stream, cut into WebSocket messages of at most this. */
+/** Frames are a byte stream, cut into WebSocket messages of at most this many bytes. */
 export const CHUNK_BYTES = 2 ** 18;
 
 const id = z.string().min(1).max(100);
-/** It goes back out in frames' headers, which hold 255 bytes, so its characters must be one byte each. */
+/** A request's id is echoed in a frame's header, which holds 255 bytes, so each character must take one byte. */
 const request_id = z.string().regex(/^[ -~]{1,100}$/, "must be 1 to 100 printable ASCII characters");
 const name = z.string().max(1000);
 const attempt = wholeNumber(1);
@@ -26,7 +26,7 @@ const selectionSchema = z.object({
   held: z.boolean(),
 });
 
-/** There is no room in it for a key, a header or a variable's name. */
+/** A route that crosses a network has no field for a key, a header or a variable's name. */
 const routeSchema = z.object({
   /** `host` asks the other side to call `base_url` itself, which its operator must have allowed. */
   via: z.enum(["host", "relay"]),
@@ -63,12 +63,33 @@ export const exchangeSchema = z.discriminatedUnion("kind", [
 const numbered = { request_id, attempt };
 const group = wholeNumber(0);
 
+/** A peer of release 0.1.0 may list none. */
+export const capabilitiesSchema = z.array(id).max(1000).optional();
+
+/**
+ * Rescoring and failing a group are never asked over a network. Release 0.1.0 sends no `kind`, and its requests to
+ * score are known by their members' completions.
+ */
+const groupRequestSchema = z.union([
+  z.object({
+    kind: z.literal("play_row").default("play_row"),
+    group,
+    hash,
+    size: wholeNumber(1, 65_536),
+    position: wholeNumber(0).optional(),
+  }),
+  z.object({ kind: z.enum(["play", "score"]).default("play"), group, members: z.string() }),
+]);
+
+const noticeSchema = z.object({ kind: z.literal("overload") });
+
 export const toHostSchema = z.discriminatedUnion("op", [
-  z.object({ op: z.literal("hello"), body: z.object({ protocol: z.int() }) }),
+  z.object({ op: z.literal("hello"), body: z.object({ protocol: z.int(), capabilities: capabilitiesSchema }) }),
   z.object({ op: z.literal("open"), body: z.object({ call_id: id, settings: z.string().max(2 ** 22) }) }),
   z.object({ op: z.literal("release"), body: z.object({ call_id: id }) }),
   z.object({ op: z.literal("cancel"), request_id }),
   z.object({ op: z.literal("model_reply"), request_id, body: exchangeSchema }),
+  z.object({ op: z.literal("permit_reply"), request_id, body: z.object({ granted: z.boolean() }) }),
   z.object({
     op: z.literal("describe"),
     ...numbered,
@@ -81,13 +102,7 @@ export const toHostSchema = z.discriminatedUnion("op", [
   z.object({
     op: z.literal("run_group"),
     ...numbered,
-    body: z.object({
-      call_id: id,
-      group: z.union([
-        z.object({ group, hash, size: wholeNumber(1, 65_536), position: wholeNumber(0).optional() }),
-        z.object({ group, members: z.string() }),
-      ]),
-    }),
+    body: z.object({ call_id: id, group: groupRequestSchema }),
   }),
 ]);
 export type ToHost = z.infer<typeof toHostSchema>;
@@ -108,11 +123,11 @@ export const fromHostSchema = z.discriminatedUnion("op", [
       /** `EnvInfo` and `Limits`, as JSON. */
       info: z.string(),
       limits: z.string(),
-      /** The base URLs that it calls itself. */
+      /** The base URLs that the host calls itself. */
       allowed_models: z.array(z.string()),
     }),
   }),
-  /** Its last frame. */
+  /** The host closes the connection after this frame. */
   z.object({ op: z.literal("refused"), body: z.object({ code: z.string(), message: z.string() }) }),
   /** `PoolStats` as JSON. */
   z.object({ op: z.literal("beat"), body: z.string() }),
@@ -125,8 +140,10 @@ export const fromHostSchema = z.discriminatedUnion("op", [
   z.object({
     op: z.literal("model_call"),
     request_id,
-    body: z.object({ call_id: id, role: name, request: z.string() }),
+    body: z.object({ call_id: id, role: name, replica: wholeNumber(0).optional(), request: z.string() }),
   }),
+  z.object({ op: z.literal("permit"), request_id, body: z.object({ call_id: id }) }),
+  z.object({ op: z.literal("notice"), body: z.object({ call_id: id, notice: noticeSchema }) }),
   z.object({ op: z.literal("cancel"), request_id }),
 ]);
 export type FromHost = z.infer<typeof fromHostSchema>;

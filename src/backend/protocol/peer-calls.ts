@@ -1,28 +1,36 @@
-import type { Call, Relay } from "../../records/backend.js";
-import type { FromServer, ToServer } from "./messages.js";
+import type { Call, Caller, Exchange } from "../../records/call.js";
+import type { CallerAnswer, CallerQuestion, ToCaller, ToServer } from "./messages.js";
 
 const MAX_SECRETS = 1000;
+const CALL_ENDED: Exchange = { kind: "threw", code: "CANCELLED", message: "The call has ended." };
 
-/** What one worker or host has been told of the caller's calls, and the model calls that it is waiting on. */
+/** The calls that one worker, host or cluster has been told of. It answers what that peer asks of their callers. */
 export class PeerCalls {
-  /** The keys that it was given, newest last. Its last output may date from a call that has ended. */
+  /** The keys that the peer was given, newest last. Its last output may date from a call that has ended. */
   readonly secrets = new Set<string>();
   readonly #send: (frame: ToServer) => void;
-  readonly #open = new Map<string, Relay>();
-  readonly #relayed = new Map<string, AbortController>();
+  readonly #callers = new Map<string, Caller>();
+  /** How to cancel each question that is being answered. */
+  readonly #answering = new Map<string, AbortController>();
 
   constructor(send: (frame: ToServer) => void) {
     this.#send = send;
   }
 
   has(call: Call): boolean {
-    return this.#open.has(call.id);
+    return this.#callers.has(call.id);
   }
 
-  /** Settings travel once to each worker, and not with every group. */
+  /** Settings travel once to each peer, and not with every group. */
   open(call: Omit<Call, "settings"> & { settings: object }, secrets: readonly string[] = []): void {
-    this.#open.set(call.id, call.relay);
+    this.#callers.set(call.id, call.caller);
+    this.#remember(secrets);
+    this.#send({ op: "open", body: { call_id: call.id, settings: JSON.stringify(call.settings) } });
+  }
+
+  #remember(secrets: readonly string[]): void {
     for (const secret of secrets) {
+      // Adding a key again moves it to the end.
       this.secrets.delete(secret);
       this.secrets.add(secret);
     }
@@ -30,36 +38,46 @@ export class PeerCalls {
       if (this.secrets.size <= MAX_SECRETS) break;
       this.secrets.delete(oldest);
     }
-    this.#send({ op: "open", body: { call_id: call.id, settings: JSON.stringify(call.settings) } });
   }
 
   release(call: Call): void {
-    if (this.#open.delete(call.id)) this.#send({ op: "release", body: { call_id: call.id } });
+    if (this.#callers.delete(call.id)) this.#send({ op: "release", body: { call_id: call.id } });
   }
 
-  async relay({ request_id, body }: Extract<FromServer, { op: "model_call" }>): Promise<void> {
+  receive(frame: ToCaller): void {
+    if (frame.op === "cancel") this.#cancel(frame.request_id);
+    else if (frame.op === "notice") this.#callers.get(frame.body.call_id)?.notify(frame.body.notice);
+    else void this.#answer(frame);
+  }
+
+  async #answer(question: CallerQuestion): Promise<void> {
+    const { request_id } = question;
     // A node asks again when its question may have been lost.
-    if (this.#relayed.has(request_id)) return;
-    const relay = this.#open.get(body.call_id);
-    if (!relay) {
-      return this.#send({
-        op: "model_reply",
-        request_id,
-        body: { kind: "threw", code: "CANCELLED", message: "The call has ended." },
-      });
-    }
+    if (this.#answering.has(request_id)) return;
     const controller = new AbortController();
-    this.#relayed.set(request_id, controller);
-    const exchange = await relay(body.role, body.request, controller.signal);
-    if (this.#relayed.delete(request_id)) this.#send({ op: "model_reply", request_id, body: exchange });
+    this.#answering.set(request_id, controller);
+    const answer = await ask(this.#callers.get(question.body.call_id), question, controller.signal);
+    const isStillWanted = this.#answering.delete(request_id);
+    if (isStillWanted) this.#send(answer);
   }
 
-  cancel(requestId: string): void {
-    this.#relayed.get(requestId)?.abort();
-    this.#relayed.delete(requestId);
+  #cancel(requestId: string): void {
+    this.#answering.get(requestId)?.abort();
+    this.#answering.delete(requestId);
   }
 
   cancelAll(): void {
-    for (const requestId of [...this.#relayed.keys()]) this.cancel(requestId);
+    for (const requestId of [...this.#answering.keys()]) this.#cancel(requestId);
   }
+}
+
+/** There is no caller once its call has ended. */
+async function ask(caller: Caller | undefined, question: CallerQuestion, signal: AbortSignal): Promise<CallerAnswer> {
+  const { request_id } = question;
+  if (question.op === "permit") {
+    const granted = caller ? await caller.waitForPermit(signal) : false;
+    return { op: "permit_reply", request_id, body: { granted } };
+  }
+  const exchange = caller ? await caller.callModel(question.body, signal) : CALL_ENDED;
+  return { op: "model_reply", request_id, body: exchange };
 }

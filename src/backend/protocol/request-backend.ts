@@ -1,25 +1,41 @@
-import type { Call, DescribeRequest, Description, GroupRequest } from "../../records/backend.js";
+import type { Call } from "../../records/call.js";
+import { type Capabilities, requireCapability } from "../../records/capabilities.js";
+import type { GroupRequest } from "../../records/group-request.js";
+import type { DescribeRequest, Description } from "../../records/selection.js";
 import type { Answer, Request } from "./messages.js";
 
 /** The operations of a back end that sends each as a request, to a worker, a host or a queue. */
 export abstract class RequestBackend {
-  protected abstract submit(requestId: string, call: Call | undefined, request: Request): Promise<Answer>;
+  abstract readonly capabilities: Capabilities;
+
+  /** `attempt` is above 1 for a request that was already tried elsewhere, such as on a node that was lost. */
+  protected abstract submit(
+    requestId: string,
+    call: Call | undefined,
+    request: Request,
+    attempt: number,
+  ): Promise<Answer>;
 
   describe(requestId: string, request: DescribeRequest): Promise<Description> {
-    return this.#ask(requestId, undefined, { op: "describe", body: request });
+    return this.#ask(requestId, undefined, { op: "describe", body: request }, 1);
   }
 
   getRows(requestId: string, call: Call, offset: number): Promise<string> {
-    return this.#ask(requestId, call, { op: "get_rows", body: { call_id: call.id, offset } });
+    return this.#ask(requestId, call, { op: "get_rows", body: { call_id: call.id, offset } }, 1);
   }
 
-  runGroup(requestId: string, call: Call, group: GroupRequest): Promise<Buffer> {
-    return this.#ask(requestId, call, { op: "run_group", body: { call_id: call.id, group } });
+  runGroup(requestId: string, call: Call, group: GroupRequest, attempt = 1): Promise<Buffer> {
+    return this.#ask(requestId, call, { op: "run_group", body: { call_id: call.id, group } }, attempt);
   }
 
   /** Each kind of request has one kind of answer. */
-  #ask<T extends Answer>(requestId: string, call: Call | undefined, request: Request): Promise<T>;
-  #ask(requestId: string, call: Call | undefined, request: Request): Promise<Answer> {
-    return this.submit(requestId, call, request);
+  #ask<T extends Answer>(requestId: string, call: Call | undefined, request: Request, attempt: number): Promise<T>;
+  #ask(requestId: string, call: Call | undefined, request: Request, attempt: number): Promise<Answer> {
+    try {
+      requireCapability(this.capabilities, request.op);
+    } catch (error) {
+      return Promise.reject(error);
+    }
+    return this.submit(requestId, call, request, attempt);
   }
 }

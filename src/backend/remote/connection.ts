@@ -5,6 +5,7 @@ import { isObject, tryParseJson } from "../../core/json.js";
 import { MAX_BYTES } from "../../core/limits.js";
 import { validate } from "../../core/validation.js";
 import { hint, words } from "../../core/wording.js";
+import { NETWORK_CAPABILITIES } from "../../records/capabilities.js";
 import { decodeFrame, FrameReader, FrameWriter } from "../protocol/frames.js";
 import { PROTOCOL_VERSION, type ToServer } from "../protocol/messages.js";
 import { CHUNK_BYTES, chunksOf, FRAMES_PATH, type FromHost, fromHostSchema, type ToHost } from "../protocol/network.js";
@@ -63,7 +64,9 @@ export class Connection {
       for (const chunk of chunksOf(bytes)) socket.send(chunk, () => {});
     });
     socket.on("upgrade", (response) => response.socket.unref());
-    socket.on("open", () => this.send({ op: "hello", body: { protocol: PROTOCOL_VERSION } }));
+    socket.on("open", () =>
+      this.send({ op: "hello", body: { protocol: PROTOCOL_VERSION, capabilities: [...NETWORK_CAPABILITIES] } }),
+    );
     socket.on("message", (data: Buffer) => this.#receive(data));
     socket.on("unexpected-response", (_, response) => void this.#refused(response));
     socket.on("error", (error) => this.#unavailable(`cannot be reached: ${messageOf(error)}`));

@@ -1,10 +1,13 @@
 import { cancelled, closed, fromErrorRecord, RollpoolError } from "../../core/errors.js";
 import { type Limits, limitsSchema, tooManyGroups } from "../../core/limits.js";
 import { readToken } from "../../core/token.js";
-import type { Backend, Call, EnvInfo } from "../../records/backend.js";
+import type { Backend, EnvInfo } from "../../records/backend.js";
+import type { Call } from "../../records/call.js";
+import { type Capabilities, usableOverNetwork } from "../../records/capabilities.js";
 import { PoolEmitter, type PoolStats } from "../pool/events.js";
 import { newCounts } from "../pool/stats.js";
 import type { Answer, Request } from "../protocol/messages.js";
+import { isToCaller } from "../protocol/messages.js";
 import type { FromHost } from "../protocol/network.js";
 import { PeerCalls } from "../protocol/peer-calls.js";
 import { RequestBackend } from "../protocol/request-backend.js";
@@ -34,6 +37,8 @@ const MAX_BACKOFF_MS = 1000;
 /** A back end on a host. After a cut it connects again, and sends again whatever has not been answered. */
 export class RemoteBackend extends RequestBackend implements Backend {
   readonly events = new PoolEmitter();
+  /** As of the latest connection. A host may come back as another release. */
+  capabilities: Capabilities = new Set();
   readonly #address: Address;
   readonly #reconnectMs: number;
   readonly #pending = new Map<string, Pending>();
@@ -84,11 +89,11 @@ export class RemoteBackend extends RequestBackend implements Backend {
     return structuredClone(this.#stats);
   }
 
-  protected submit(requestId: string, call: Call | undefined, request: Request): Promise<Answer> {
+  protected submit(requestId: string, call: Call | undefined, request: Request, attempt: number): Promise<Answer> {
     return new Promise((resolve, reject) => {
       if (this.#life.state === "closed") throw closed();
       if (this.#pending.size >= this.limits.maxPendingGroups) throw tooManyGroups(this.limits);
-      const pending = { request, call, attempt: 0, cancelled: false, resolve, reject };
+      const pending = { request, call, attempt: attempt - 1, cancelled: false, resolve, reject };
       this.#pending.set(requestId, pending);
       this.#keepAlive.ref();
       if (this.#life.state === "idle") this.#connect();
@@ -135,8 +140,7 @@ export class RemoteBackend extends RequestBackend implements Backend {
         if (frame.op === "ready") this.#ready(connection, frame.body);
         else if (frame.op === "beat") this.#stats = JSON.parse(frame.body);
         else if (life.state !== "open") return;
-        else if (frame.op === "model_call") void life.calls.relay(frame);
-        else if (frame.op === "cancel") life.calls.cancel(frame.request_id);
+        else if (isToCaller(frame)) life.calls.receive(frame);
         else if (this.#pending.get(frame.request_id)?.attempt !== frame.attempt) return;
         else if (frame.op === "result") this.#take(frame.request_id)?.resolve(frame.body);
         else this.#take(frame.request_id)?.reject(fromErrorRecord(frame.body));
@@ -156,6 +160,7 @@ export class RemoteBackend extends RequestBackend implements Backend {
     // A later release may have limits that this one does not know.
     const limits = limitsSchema.strip().parse(JSON.parse(ready.limits));
     this.#host ??= { info, identity, limits, outbound: new Outbound(limits, this.events, "The host does") };
+    this.capabilities = usableOverNetwork(ready.capabilities);
     const calls = new PeerCalls((frame) => connection.send(frame));
     this.#life = { state: "open", connection, calls, allowed: ready.allowed_models };
     if (this.#outage) this.events.emit("notice", { code: "RECONNECTED", message: "Connected to the host again." });

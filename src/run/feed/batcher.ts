@@ -1,9 +1,11 @@
 import { RollpoolError } from "../../core/errors.js";
+import type { Call } from "../../records/call.js";
 import { resultsOf } from "../../records/group-block.js";
+import type { PlayRowRequest } from "../../records/group-request.js";
 import type { RolloutResult } from "../../records/result.js";
 import { checkSockets } from "../admission.js";
 import type { CallScope } from "../call-scope.js";
-import { holdSelection, type SelectedRows, selectRows } from "../selected-rows.js";
+import { heldInMemory, type SelectedRows, selectRows } from "../selected-rows.js";
 import { Mix } from "./mix.js";
 import type { CheckedBatches, FeedPosition } from "./options.js";
 import { type Draw, Supply } from "./source-sampler.js";
@@ -26,6 +28,7 @@ interface Planned {
 /** Keeps groups running for the next few batches, and hands each batch over once it is whole. */
 export class Batcher {
   readonly #scope: CallScope;
+  readonly #call: Call;
   readonly #options: CheckedBatches;
   readonly #rows: SelectedRows;
   readonly #supplies: Supply[];
@@ -43,7 +46,6 @@ export class Batcher {
 
   static async open(scope: CallScope, options: CheckedBatches, version: () => number): Promise<Batcher> {
     const rows = await selectRows(scope, { split: "train" });
-    if (rows.sources.length > 1 || options.shuffleSeed !== undefined) holdSelection(scope);
     return new Batcher(scope, options, rows, version());
   }
 
@@ -55,7 +57,9 @@ export class Batcher {
         "RUN_MISMATCH",
         "That position is of a feed with other rows or another shuffleSeed. Leave it out to start afresh.",
       );
+    const isOutOfOrder = rows.sources.length > 1 || shuffleSeed !== null;
     this.#scope = scope;
+    this.#call = scope.open({ selection: isOutOfOrder ? heldInMemory(rows.selection) : rows.selection });
     this.#options = options;
     this.#rows = rows;
     this.#supplies = rows.sources
@@ -161,10 +165,16 @@ export class Batcher {
   }
 
   async #run(supply: Supply): Promise<void> {
-    const { backend, call, concurrency } = this.#scope;
+    const { backend, concurrency } = this.#scope;
     const draw = supply.draw(this.#version);
     const position = draw.row;
-    const request = { group: this.#groups++, position, size: supply.groupSize, hash: this.#rows.hashOf(position) };
+    const request: PlayRowRequest = {
+      kind: "play_row",
+      group: this.#groups++,
+      position,
+      size: supply.groupSize,
+      hash: this.#rows.hashOf(position),
+    };
     this.#inFlight += request.size;
     supply.inFlight += request.size;
     try {
@@ -172,7 +182,7 @@ export class Batcher {
         draw.cancel = () => backend.cancel(requestId);
         // Nobody wants a stale group, however it ends.
         return backend
-          .runGroup(requestId, call, request)
+          .runGroup(requestId, this.#call, request)
           .catch((error) => (supply.draws.has(draw) ? Promise.reject(error) : undefined));
       });
       if (block && supply.draws.has(draw)) {

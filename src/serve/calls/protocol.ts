@@ -60,7 +60,7 @@ class CallsConnection {
     const share = host.newShare();
     this.#host = host;
     this.#socket = socket;
-    this.#env = new BackendEnvironment(share, "elsewhere");
+    this.#env = new BackendEnvironment(share);
     this.#relays = new Relays(host, (message) => this.#send(message));
     this.#outbox = new Outbox(socket, (full) => {
       this.#full = full;

@@ -1,6 +1,6 @@
 import { modelAddress } from "../../backend/protocol/network.js";
 import { redactUrls } from "../../core/redact.js";
-import type { Exchange, Relay } from "../../records/backend.js";
+import type { Exchange, Relay } from "../../records/call.js";
 import { Routed } from "../../run/routes.js";
 import type { Host } from "../core/host.js";
 import type { WireModel } from "./options.js";

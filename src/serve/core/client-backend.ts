@@ -1,7 +1,11 @@
 import { cancelled, closed, RollpoolError } from "../../core/errors.js";
 import type { Limits } from "../../core/limits.js";
 import { option, words } from "../../core/wording.js";
-import type { Backend, Call, DescribeRequest, Description, EnvInfo, GroupRequest } from "../../records/backend.js";
+import type { Backend, EnvInfo } from "../../records/backend.js";
+import type { Call } from "../../records/call.js";
+import { type Capabilities, NETWORK_CAPABILITIES } from "../../records/capabilities.js";
+import type { GroupRequest } from "../../records/group-request.js";
+import type { DescribeRequest, Description } from "../../records/selection.js";
 import { type FairQueue, Lane, type Ticket } from "./fair-queue.js";
 import type { Intake, Work } from "./request-checker.js";
 
@@ -19,6 +23,7 @@ let shares = 0;
 export class Share implements Backend {
   readonly info: EnvInfo;
   readonly limits: Limits;
+  readonly capabilities: Capabilities = new Set(NETWORK_CAPABILITIES);
   readonly #shared: Shared;
   readonly #prefix = `client-${++shares}.`;
   readonly #lane = new Lane();
@@ -50,8 +55,8 @@ export class Share implements Backend {
     return this.#within(call, requestId, (own) => this.#shared.intake.getRows(own, offset));
   }
 
-  runGroup(requestId: string, call: Call, request: GroupRequest): Promise<Buffer> {
-    return this.#within(call, requestId, (own) => this.#shared.intake.runGroup(own, request));
+  runGroup(requestId: string, call: Call, request: GroupRequest, attempt = 1): Promise<Buffer> {
+    return this.#within(call, requestId, (own) => this.#shared.intake.runGroup(own, request, attempt));
   }
 
   async #within<T>(call: Call, requestId: string, prepare: (own: Call) => Work<T>): Promise<T> {

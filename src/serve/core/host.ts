@@ -3,7 +3,7 @@ import type { WebSocket } from "ws";
 import type { Pool } from "../../backend/pool/pool.js";
 import { RollpoolError } from "../../core/errors.js";
 import { option, withMessage, words } from "../../core/wording.js";
-import type { Call, CallSettings } from "../../records/backend.js";
+import type { Call, CallSettings } from "../../records/call.js";
 import type { Session } from "../../records/session.js";
 import { CallScope } from "../../run/call-scope.js";
 import { callOptionsSchema } from "../../run/options.js";
@@ -65,7 +65,7 @@ export class Host {
 
   #callOfSessions(): Call {
     const { models, stepTimeoutMs: timeoutMs } = this.settings;
-    this.#sessionCall ??= new CallScope(this.pool, callOptionsSchema.parse({ models, timeoutMs }), "others").call;
+    this.#sessionCall ??= new CallScope(this.pool, callOptionsSchema.parse({ models, timeoutMs }), "others").open();
     return this.#sessionCall;
   }
 

@@ -4,7 +4,9 @@ import { RollpoolError } from "../../core/errors.js";
 import { toJson, tryParseJson } from "../../core/json.js";
 import type { Limits } from "../../core/limits.js";
 import { validate, wholeNumber } from "../../core/validation.js";
-import type { CallSettings, EnvInfo, HttpRoute, Member, ModelRoute } from "../../records/backend.js";
+import type { EnvInfo } from "../../records/backend.js";
+import type { CallSettings, HttpRoute, ModelRoute } from "../../records/call.js";
+import type { Member } from "../../records/group-request.js";
 import { checkRow } from "../../records/input.js";
 import { toMessages } from "../../records/messages.js";
 import { readSamplingArgs } from "../../records/sampling.js";
@@ -12,7 +14,14 @@ import { httpRoute } from "../../run/routes.js";
 import type { AllowedModel } from "./options.js";
 
 const membersSchema = z
-  .array(z.object({ position: wholeNumber(0), row: z.unknown(), completion: z.unknown().optional() }))
+  .array(
+    z.object({
+      position: wholeNumber(0),
+      row: z.unknown(),
+      anonymous: z.boolean().optional(),
+      completion: z.unknown().optional(),
+    }),
+  )
   .min(1)
   .max(65_536);
 
@@ -58,13 +67,16 @@ export class Inbound {
   }
 }
 
-/** A group's inputs, checked and hashed again. */
-export function readMembers(text: string, limits: Limits): Member[] {
-  return validate(membersSchema, tryParseJson(text), "INVALID_INPUT", "A group's inputs").map((member) => {
-    const { position } = member;
+/** A group's inputs, checked and hashed again. They are to be scored if they have completions, and otherwise played. */
+export function readMembers(text: string, limits: Limits): { kind: "play" | "score"; members: Member[] } {
+  const given = validate(membersSchema, tryParseJson(text), "INVALID_INPUT", "A group's inputs");
+  const kind = given.some(({ completion }) => completion !== undefined) ? "score" : "play";
+  const members = given.map((member): Member => {
+    const { position, anonymous } = member;
     const { row, hash } = checkRow(member.row, position, `inputs[${position}]`, limits);
-    if (member.completion === undefined) return { position, row, hash };
+    if (kind === "play") return { position, row, hash, anonymous };
     const completion = toMessages(member.completion, "assistant", `completions[${position}]`, limits.maxDepth);
     return { position, row, hash, completion };
   });
+  return { kind, members };
 }

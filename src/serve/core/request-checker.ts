@@ -1,6 +1,9 @@
 import { RollpoolError, readDifferently } from "../../core/errors.js";
 import { checkSize } from "../../core/limits.js";
-import type { Backend, Call, DescribeRequest, Description, GroupRequest, Selection } from "../../records/backend.js";
+import type { Backend } from "../../records/backend.js";
+import type { Call } from "../../records/call.js";
+import type { GroupRequest, MembersRequest } from "../../records/group-request.js";
+import type { DescribeRequest, Description, Selection } from "../../records/selection.js";
 import { readMembers } from "./inbound.js";
 
 const REMEMBERED_SELECTIONS = 256;
@@ -75,20 +78,22 @@ export class Intake {
     return { rollouts: 1, bytes: 0, before, start: (requestId) => this.#backend.getRows(requestId, call, offset) };
   }
 
-  runGroup(call: Call, given: GroupRequest): Work<Buffer> {
-    const run = (request: GroupRequest) => (requestId: string) => this.#backend.runGroup(requestId, call, request);
-    if (!("members" in given))
-      return {
-        rollouts: given.size,
-        bytes: 0,
-        before: this.#confirm(call, given.position ?? given.group),
-        start: run(given),
-      };
-    const members = readMembers(given.members, this.#backend.limits);
-    const request = { group: given.group, members: JSON.stringify(members) };
+  runGroup(call: Call, request: GroupRequest, attempt: number): Work<Buffer> {
+    const starter = (checked: GroupRequest) => (requestId: string) =>
+      this.#backend.runGroup(requestId, call, checked, attempt);
+    if (request.kind === "play_row") {
+      const before = this.#confirm(call, request.position ?? request.group);
+      return { rollouts: request.size, bytes: 0, before, start: starter(request) };
+    }
+    if (request.kind === "fail" || request.kind === "rescore") {
+      throw new RollpoolError("PROTOCOL_ERROR", `A client cannot ask to ${request.kind} a group.`);
+    }
+    const { limits } = this.#backend;
+    const { kind, members } = readMembers(request.members, limits);
+    const checked: MembersRequest = { kind, group: request.group, members: JSON.stringify(members) };
     // Checked rows can be longer than they came.
-    checkSize(request.members, "A group's inputs", this.#backend.limits, "maxFrameBytes");
-    return { rollouts: members.length, bytes: request.members.length, start: run(request) };
+    checkSize(checked.members, "A group's inputs", limits, "maxFrameBytes");
+    return { rollouts: members.length, bytes: checked.members.length, start: starter(checked) };
   }
 
   #confirm({ settings: { selection } }: Call, row: number): Promise<unknown> | undefined {

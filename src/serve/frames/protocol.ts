@@ -1,7 +1,7 @@
 import type { WebSocket } from "ws";
 import { BackendServer } from "../../backend/protocol/backend-server.js";
 import { decodeFrame, FrameReader, FrameWriter } from "../../backend/protocol/frames.js";
-import { CAPABILITIES, type FromServer, PROTOCOL_VERSION } from "../../backend/protocol/messages.js";
+import { type FromServer, PROTOCOL_VERSION } from "../../backend/protocol/messages.js";
 import {
   CHUNK_BYTES,
   chunksOf,
@@ -12,6 +12,7 @@ import {
 } from "../../backend/protocol/network.js";
 import { RollpoolError, wrapError } from "../../core/errors.js";
 import { validate } from "../../core/validation.js";
+import { usableOverNetwork } from "../../records/capabilities.js";
 import type { Share } from "../core/client-backend.js";
 import type { Host, Protocol } from "../core/host.js";
 import { Outbox } from "../http/outbox.js";
@@ -31,18 +32,20 @@ export function framesProtocol(host: Host): Protocol {
   };
 }
 
+/** A connection is new until its client has said hello. */
+type Life = { state: "new" | "ended" } | { state: "open"; server: BackendServer };
+
 class FramesConnection {
   readonly #host: Host;
   readonly #socket: WebSocket;
   readonly #share: Share;
-  readonly #server: BackendServer;
   readonly #reader: FrameReader;
   readonly #writer: FrameWriter<FromServer | FromHost>;
   readonly #timer = setInterval(() => this.#beat(), BEAT_MS);
   /** The length of each open call's settings. */
   readonly #open = new Map<string, number>();
   #settingsLength = 0;
-  #state: "new" | "open" | "ended" = "new";
+  #life: Life = { state: "new" };
   #silentBeats = 0;
 
   constructor(host: Host, socket: WebSocket) {
@@ -54,20 +57,19 @@ class FramesConnection {
     this.#writer = new FrameWriter((bytes) => {
       for (const chunk of chunksOf(bytes)) outbox.send(chunk);
     });
-    this.#server = new BackendServer(this.#share, (frame) => this.#send(frame));
     socket.on("message", (data: Buffer) => this.#receive(data));
     socket.on("pong", () => (this.#silentBeats = 0));
     socket.on("close", () => this.#end());
   }
 
   #send(frame: FromServer | FromHost): void {
-    if (this.#state !== "ended") this.#writer.send(frame);
+    if (this.#life.state !== "ended") this.#writer.send(frame);
   }
 
   #receive(chunk: Buffer): void {
     this.#silentBeats = 0;
     try {
-      for (const raw of this.#state === "ended" ? [] : this.#reader.push(chunk))
+      for (const raw of this.#life.state === "ended" ? [] : this.#reader.push(chunk))
         this.#handle(validate(toHostSchema, decodeFrame(raw), "PROTOCOL_ERROR", "A frame is not valid"));
     } catch (thrown) {
       const { code, message } = wrapError(thrown, "PROTOCOL_ERROR", "A frame could not be read");
@@ -80,36 +82,51 @@ class FramesConnection {
   }
 
   #handle(frame: ToHost): void {
-    if ((frame.op === "hello") !== (this.#state === "new"))
-      throw new RollpoolError("PROTOCOL_ERROR", "The first frame, and no other, must be hello.");
-    if (frame.op === "hello") this.#greet(frame.body.protocol);
-    else if (frame.op === "open") this.#openCall(frame.body.call_id, frame.body.settings);
-    else if ("attempt" in frame) void this.#server.answer(frame, () => this.#server.serve(frame));
-    else {
-      if (frame.op === "release") {
-        this.#settingsLength -= this.#open.get(frame.body.call_id) ?? 0;
-        this.#open.delete(frame.body.call_id);
-      }
-      this.#server.handle(frame);
+    const life = this.#life;
+    if (life.state === "new" && frame.op === "hello") this.#greet(frame.body);
+    else if (life.state === "open" && frame.op !== "hello") this.#serve(life.server, frame);
+    else throw new RollpoolError("PROTOCOL_ERROR", "The first frame, and no other, must be hello.");
+  }
+
+  #serve(server: BackendServer, frame: Exclude<ToHost, { op: "hello" }>): void {
+    if (frame.op === "open") {
+      this.#openCall(server, frame.body.call_id, frame.body.settings);
+    } else if ("attempt" in frame) {
+      void server.answer(frame, () => server.serve(frame));
+    } else {
+      if (frame.op === "release") this.#forgetCall(frame.body.call_id);
+      server.handle(frame);
     }
   }
 
-  #greet(protocol: number): void {
+  #forgetCall(id: string): void {
+    this.#settingsLength -= this.#open.get(id) ?? 0;
+    this.#open.delete(id);
+  }
+
+  #greet({ protocol, capabilities }: Extract<ToHost, { op: "hello" }>["body"]): void {
     if (protocol !== PROTOCOL_VERSION) {
       const message = `The host speaks protocol ${PROTOCOL_VERSION}, and the client ${protocol}. Upgrade the older one.`;
       throw new RollpoolError("PROTOCOL_ERROR", message);
     }
     const { pool, inbound } = this.#host;
-    this.#state = "open";
+    const peer = { send: (frame: FromServer) => this.#send(frame), capabilities: usableOverNetwork(capabilities) };
+    this.#life = { state: "open", server: new BackendServer(this.#share, peer) };
     const [info, limits] = [JSON.stringify(pool.info), JSON.stringify(pool.limits)];
     this.#sendStats();
     this.#send({
       op: "ready",
-      body: { protocol, capabilities: CAPABILITIES, info, limits, allowed_models: inbound.allowedModels },
+      body: {
+        protocol,
+        capabilities: [...this.#share.capabilities],
+        info,
+        limits,
+        allowed_models: inbound.allowedModels,
+      },
     });
   }
 
-  #openCall(id: string, text: string): void {
+  #openCall(server: BackendServer, id: string, text: string): void {
     if (this.#open.has(id)) throw new RollpoolError("PROTOCOL_ERROR", "That call is already open.");
     this.#open.set(id, text.length);
     this.#settingsLength += text.length;
@@ -118,13 +135,13 @@ class FramesConnection {
     const { pool, inbound } = this.#host;
     const settings = inbound.settings(text, pool.info, pool.limits);
     this.#host.noteRoutes(settings);
-    this.#server.open(id, settings);
+    server.open(id, settings);
   }
 
   #beat(): void {
-    if (++this.#silentBeats > (this.#state === "new" ? 5 : MAX_SILENT_BEATS)) return void this.#socket.terminate();
+    if (++this.#silentBeats > (this.#life.state === "new" ? 5 : MAX_SILENT_BEATS)) return void this.#socket.terminate();
     this.#socket.ping();
-    if (this.#state === "open") this.#sendStats();
+    if (this.#life.state === "open") this.#sendStats();
   }
 
   #sendStats(): void {
@@ -136,7 +153,7 @@ class FramesConnection {
   }
 
   #end(): void {
-    this.#state = "ended";
+    this.#life = { state: "ended" };
     clearInterval(this.#timer);
     void this.#share.close();
   }

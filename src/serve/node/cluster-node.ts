@@ -21,6 +21,7 @@ import { queueOption } from "../../backend/remote/options.js";
 import { envToLoad } from "../../client/arguments.js";
 import { RollpoolError } from "../../core/errors.js";
 import { validateOptions, wholeNumber } from "../../core/validation.js";
+import { NETWORK_CAPABILITIES } from "../../records/capabilities.js";
 import { Share } from "../core/client-backend.js";
 import { FairQueue } from "../core/fair-queue.js";
 import { Inbound } from "../core/inbound.js";
@@ -145,7 +146,10 @@ export class ClusterNode {
       runRetryDelay: BEAT_MS,
       ...LEASES,
     };
-    this.#worker = new Worker(this.#keys.queue, (job) => work.run(job.data), options).on("error", () => {});
+    this.#worker = new Worker(this.#keys.queue, (job) => work.run(job.data, job.attemptsStarted), options).on(
+      "error",
+      () => {},
+    );
     this.#timer = every(BEAT_MS, async () => {
       await work.check();
       if (!this.#closing) await this.#announce().catch((error) => RollpoolError.is(error) && this.#refuse(error));
@@ -165,6 +169,7 @@ export class ClusterNode {
     await this.#claim();
     const card: NodeCard = {
       protocol: PROTOCOL_VERSION,
+      capabilities: [...NETWORK_CAPABILITIES],
       identity: this.#identity,
       info: JSON.stringify(this.pool.info),
       limits: JSON.stringify(this.pool.limits),

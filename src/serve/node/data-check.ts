@@ -1,6 +1,7 @@
 import type { Redis } from "ioredis";
 import { type Keys, NODE_TTL_MS, nodeMismatch } from "../../backend/cluster/keys.js";
-import type { Backend, Description, SelectionRequest } from "../../records/backend.js";
+import type { Backend } from "../../records/backend.js";
+import type { Description, SelectionRequest } from "../../records/selection.js";
 
 const REMEMBERED = 256;
 

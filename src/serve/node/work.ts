@@ -7,6 +7,7 @@ import type { FromServer, RequestFrame } from "../../backend/protocol/messages.j
 import { type FromHost, toHostSchema } from "../../backend/protocol/network.js";
 import { RollpoolError } from "../../core/errors.js";
 import { wordingOf, words } from "../../core/wording.js";
+import { type Capabilities, usableOverNetwork } from "../../records/capabilities.js";
 import type { Share } from "../core/client-backend.js";
 import type { Inbound } from "../core/inbound.js";
 import type { DataCheck } from "./data-check.js";
@@ -49,7 +50,7 @@ export class NodeWork {
   }
 
   /** Resolves once its answer is in Redis. A job that nobody wants gets none; if it was wanted, its caller adds it again. */
-  async run(data: unknown): Promise<void> {
+  async run(data: unknown, timesStarted: number): Promise<void> {
     const { redis, keys, identity, inbound } = this.#parts;
     const job = jobSchema.safeParse(data).data;
     const frame = toHostSchema.safeParse(job?.frame).data;
@@ -57,7 +58,7 @@ export class NodeWork {
     const id = frame.request_id;
     const callId = frame.op === "describe" ? undefined : frame.body.call_id;
     const [flag, settings] = await redis.mget(keys.of("cancelled", id), keys.of("call", callId ?? ""));
-    const caller = this.#caller(job.caller);
+    const caller = this.#caller(job.caller, usableOverNetwork(job.capabilities));
     if (flag !== null || (callId && !settings) || caller.running.has(id)) return;
     caller.running.add(id);
     await caller.server.answer(frame, async () => {
@@ -67,7 +68,7 @@ export class NodeWork {
         caller.server.open(callId, inbound.settings(settings, caller.share.info, caller.share.limits));
         caller.calls.set(callId, 0);
       }
-      return this.#serve(caller, frame);
+      return this.#serve(caller, { ...frame, attempt: frame.attempt + timesStarted - 1 });
     });
     await caller.posted.get(id);
     caller.posted.delete(id);
@@ -93,15 +94,15 @@ export class NodeWork {
     }
   }
 
-  #caller(id: string): Caller {
+  #caller(id: string, capabilities: Capabilities): Caller {
     const known = this.#callers.get(id);
     if (known) return known;
     const share = this.#parts.newShare();
-    const server = new BackendServer(
-      share,
-      (frame) => this.#send(id, caller, frame),
-      `${this.id}.${randomUUID().slice(-6)}.`,
-    );
+    const server = new BackendServer(share, {
+      send: (frame) => this.#send(id, caller, frame),
+      capabilities,
+      idPrefix: `${this.id}.${randomUUID().slice(-6)}.`,
+    });
     const caller: Caller = {
       server,
       share,
@@ -129,14 +130,14 @@ export class NodeWork {
       return;
     }
     const sent = post(this.#parts.redis, this.#parts.keys.of("inbox", id), frame).catch(() => {});
-    if (frame.op === "model_call") asked.set(frame.request_id, frame);
+    if (frame.op === "model_call" || frame.op === "permit") asked.set(frame.request_id, frame);
     else if (frame.op === "cancel") asked.delete(frame.request_id);
-    else posted.set(frame.request_id, sent);
+    else if (frame.op !== "notice") posted.set(frame.request_id, sent);
   }
 
   receive(given: unknown): void {
     const frame = toHostSchema.safeParse(given).data;
-    if (frame?.op !== "model_reply") return;
+    if (frame?.op !== "model_reply" && frame?.op !== "permit_reply") return;
     for (const { server, asked } of this.#callers.values()) if (asked.delete(frame.request_id)) server.handle(frame);
   }
 

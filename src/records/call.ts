@@ -1,0 +1,116 @@
+// One call of an `Environment` method, as a back end sees it: its settings, and its way back to the caller.
+import type { JsonObject } from "../core/json.js";
+import type { Selection } from "./selection.js";
+
+/** A model that workers call themselves. */
+export interface HttpRoute {
+  via: "http";
+  model: string;
+  base_url: string;
+  api_key: string | null;
+  /** Where the key was looked for, to name it when the server refuses. */
+  api_key_var: string | null;
+  headers: Record<string, string>;
+  max_retries: number;
+}
+
+/** A model that the caller calls on a worker's behalf. */
+export interface RelayRoute {
+  via: "relay";
+  model: string;
+  base_url: string | null;
+  max_retries: number;
+  /** What to say when the key is refused, for client settings that stay with their caller. */
+  key_advice?: string;
+}
+
+export type ModelRoute = HttpRoute | RelayRoute;
+
+export interface CacheSettings {
+  dir: string;
+  /** The text that stands for each model's server in a cache key, by role. A scripted policy has none. */
+  endpoints: Record<string, string>;
+  /** Texts that no cached reply may hold. */
+  secrets: string[];
+}
+
+/** Sent once to each worker that takes part in a call, and so never changed. */
+export interface CallSettings {
+  readonly run_id: string;
+  readonly policy: ModelRoute | "baseline" | null;
+  /** More servers of the policy's model. */
+  readonly replicas: ModelRoute[];
+  readonly models: Record<string, ModelRoute>;
+  /** Whether each model call first waits for a permit from the caller. */
+  readonly paced: boolean;
+  /** Whether the caller wants a notice of each overload, to lower its concurrency. */
+  readonly adaptive: boolean;
+  /** The call's own sampling arguments. A null takes out one of the environment's. */
+  readonly sampling_overrides: JsonObject;
+  readonly timeout_ms: number;
+  readonly max_total_tokens: number | null;
+  readonly return_tokens: boolean;
+  readonly env_seed: number;
+  readonly state_columns: string[];
+  readonly selection: Selection | null;
+  /** It names a path and holds keys, so it never crosses a network. */
+  readonly cache?: CacheSettings;
+}
+
+/** What a model call came to, in the same form from a socket and from a caller's own client. */
+export type Exchange =
+  | { kind: "reply"; status: number; headers: Record<string, string>; body: string }
+  | { kind: "unreachable"; code: string | null; message: string }
+  | { kind: "threw"; code: string; message: string };
+
+/** Makes a model call with the caller's client for `role`. `body` is a chat request as JSON. Never rejects. */
+export type Relay = (role: string, body: string, signal: AbortSignal) => Promise<Exchange>;
+
+/** A model call that a back end cannot make itself. */
+export interface ModelCall {
+  /** `"policy"`, or the name of one of the environment's other models. */
+  role: string;
+  /** An index into the settings' `replicas`. It is absent for a model's first server. */
+  replica?: number;
+  /** A chat request as JSON. */
+  request: string;
+}
+
+/** Something that a back end tells its caller, and expects no answer to. */
+export type Notice = { kind: "overload" };
+
+/** What a back end may ask of its caller while it runs a group. No method rejects. */
+export interface Caller {
+  callModel(modelCall: ModelCall, signal: AbortSignal): Promise<Exchange>;
+  /** Resolves when the call's rate allows one more model call. False means that the call has ended. */
+  waitForPermit(signal: AbortSignal): Promise<boolean>;
+  notify(notice: Notice): void;
+}
+
+export interface Call {
+  readonly id: string;
+  readonly settings: CallSettings;
+  readonly caller: Caller;
+}
+
+/** The keys that a call's results and messages must not hold. */
+export function secretsOf(settings: Pick<CallSettings, "policy" | "replicas" | "models">): string[] {
+  return routesOf(settings).flatMap(routeSecrets);
+}
+
+/** Every route of a call, the policy's first. */
+export function routesOf(settings: Pick<CallSettings, "policy" | "replicas" | "models">): ModelRoute[] {
+  const { policy, replicas, models } = settings;
+  const policyRoutes = policy === null || policy === "baseline" ? [] : [policy, ...replicas];
+  return [...policyRoutes, ...Object.values(models)];
+}
+
+export function routeSecrets(route: ModelRoute): string[] {
+  if (route.via !== "http") return [];
+  const url = new URL(route.base_url);
+  const named = [...Object.entries(route.headers), ...url.searchParams];
+  const values = named.filter(([name]) => /key|token|secret|auth|cookie|sig/i.test(name)).map(([, value]) => value);
+  // A server may echo a credential without its scheme, such as "Bearer".
+  const withoutScheme = values.map((value) => value.replace(/^\S+ /, ""));
+  return [route.api_key ?? "", url.password, ...values, ...withoutScheme];
+}

@@ -1,0 +1,55 @@
+// What a back end can be asked to do with one group.
+import type { DatasetRow } from "./input.js";
+import type { Message } from "./messages.js";
+import type { StoredResult } from "./result.js";
+
+/** A rollout of an earlier run, to be scored again. */
+export interface SavedRollout {
+  result: StoredResult;
+  replay: boolean;
+}
+
+/** One rollout of a group. With a `completion`, or if it is `saved`, it is only scored. */
+export interface Member {
+  position: number;
+  row: DatasetRow;
+  hash: string;
+  /** Whether no other selected row has this hash. Only a call with a cache says so. */
+  unique?: boolean;
+  /** The row has no id of its own and no place in a run, so its seed comes from its hash. */
+  anonymous?: boolean;
+  completion?: Message[];
+  saved?: SavedRollout;
+}
+
+/** Plays and scores `size` rollouts of a row that the worker finds in its own dataset. */
+export interface PlayRowRequest {
+  kind: "play_row";
+  /** The group's number within its run. It is also the row's position in the selection, unless `position` is given. */
+  group: number;
+  position?: number;
+  /** The worker refuses a row that has another hash. */
+  hash: string;
+  size: number;
+  /** Whether no other selected row has this hash. Only a call with a cache says so. */
+  unique?: boolean;
+}
+
+/** A group whose rows travel with the request. */
+export interface MembersRequest {
+  /** `play` runs the policy, `score` takes a completion for each member, and `rescore` a saved rollout. */
+  kind: "play" | "score" | "rescore";
+  /** The group's number within its run. */
+  group: number;
+  /** `Member[]` as JSON. */
+  members: string;
+}
+
+/** Runs none of the environment's hooks, and records an error for each rollout of another request. */
+export interface FailRequest {
+  kind: "fail";
+  request: PlayRowRequest | MembersRequest;
+  error: { code: string; message: string };
+}
+
+export type GroupRequest = PlayRowRequest | MembersRequest | FailRequest;

@@ -1,0 +1,36 @@
+// How a caller and its workers agree on a dataset's rows without sending them.
+
+/** Which rows a caller wants. */
+export interface SelectionRequest {
+  split: "train" | "eval";
+  shuffle_seed: number | null;
+  limit: number | null;
+}
+
+/** A selection as `describe` found it: enough for any worker to find the same rows. */
+export interface Selection {
+  split: "train" | "eval";
+  shuffle_seed: number | null;
+  count: number;
+  /** The length of the split, where a shuffle needed it. */
+  total: number | null;
+  /** Whether a worker holds these rows of an iterable, rather than reading along with the run. */
+  held: boolean;
+}
+
+export const ROWS_PER_PAGE = 4096;
+
+export interface DescribeRequest {
+  selection: SelectionRequest;
+  /** The position of the page's first row. */
+  offset: number;
+}
+
+export interface Description {
+  selection: Selection;
+  fingerprint: string;
+  /** One page of row hashes, joined, from `offset` on. */
+  hashes: string;
+  /** The same rows' sources, as JSON: a list of `[source, how many in a row]`. */
+  sources: string;
+}
