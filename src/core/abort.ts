@@ -27,14 +27,15 @@ export class Abort {
     if (this.#reason) throw this.#reason;
   }
 
+  /** Calls `listener` on abort, or at once if the abort has already happened. */
   on(listener: () => void): void {
     if (this.#reason) listener();
     else this.#listeners.push(listener);
   }
 
   off(listener: () => void): void {
-    const at = this.#listeners.lastIndexOf(listener);
-    if (at >= 0) this.#listeners.splice(at, 1);
+    const index = this.#listeners.lastIndexOf(listener);
+    if (index >= 0) this.#listeners.splice(index, 1);
   }
 
   /** Settles with `work`, or rejects on abort even if `work` never ends. */
@@ -55,10 +56,14 @@ export class Abort {
     });
   }
 
+  /** Resolves after `ms` milliseconds, or rejects on abort. */
   async sleep(ms: number): Promise<void> {
     let timer: NodeJS.Timeout | undefined;
+    const elapsed = new Promise<void>((resolve) => {
+      timer = setTimeout(resolve, ms);
+    });
     try {
-      await this.race(new Promise((resolve) => (timer = setTimeout(resolve, ms))));
+      await this.race(elapsed);
     } finally {
       clearTimeout(timer);
     }

@@ -98,12 +98,12 @@ export const errorRecordSchema = z.object({
     return errorRecordSchema.nullable();
   },
 });
-/** An error as it crosses a boundary. */
+/** An error as it is sent from a worker, a host or a node. */
 export type ErrorRecord = z.infer<typeof errorRecordSchema>;
 
 const MAX_CAUSES = 8;
 
-/** A text property of whatever was thrown. */
+/** Reads one property of whatever was thrown. Returns null unless the property is a string. */
 export function textProperty(value: unknown, key: string): string | null {
   const found: unknown = typeof value === "object" && value !== null ? Reflect.get(value, key) : undefined;
   return typeof found === "string" ? found : null;
@@ -113,6 +113,7 @@ export function causeOf(value: unknown): unknown {
   return typeof value === "object" && value !== null && "cause" in value ? value.cause : undefined;
 }
 
+/** A message that is never empty, for any thrown value other than an empty string. */
 export function messageOf(thrown: unknown): string {
   if (typeof thrown === "string") return thrown;
   const message = textProperty(thrown, "message");
@@ -125,7 +126,7 @@ function messageTextOf(thrown: unknown): MessageText {
   return RollpoolError.is(thrown) && thrown.message ? wordingOf(thrown) : messageOf(thrown);
 }
 
-/** Keeps an error that already has one of our codes, and gives any other `code` and a lead-in. */
+/** Returns a `RollpoolError` unchanged. Anything else becomes the cause of a new error with this code and lead-in. */
 export function wrapError(thrown: unknown, code: ErrorCode, leadIn: string): RollpoolError {
   if (RollpoolError.is(thrown)) return thrown;
   return new RollpoolError(code, `${leadIn}: ${messageOf(thrown)}`, { cause: thrown });
@@ -152,15 +153,18 @@ export function fromErrorRecord(record: ErrorRecord): RollpoolError {
   return error;
 }
 
+/** Rebuilds the chain of causes, as the `options` argument of an error's constructor. */
 function causeOption({ cause }: ErrorRecord): { cause: Error } | undefined {
   if (cause === null) return undefined;
   const { name, code, stack } = cause;
-  const error = Object.assign(new Error(cause.message, causeOption(cause)), { name }, code === null ? {} : { code });
+  const error = new Error(cause.message, causeOption(cause));
+  error.name = name;
+  if (code !== null) Object.assign(error, { code });
   error.stack = stack ?? `${name}: ${cause.message}`;
   return { cause: error };
 }
 
-/** An error whose own stack leads to the code that threw, and not only to the place that caught it. */
+/** Makes an error whose own stack leads to the code that threw, and not only to the place that caught it. */
 export function failedBecause(code: ErrorCode, leadIn: string, cause: unknown): RollpoolError {
   const error = new RollpoolError(code, words`${leadIn}: ${messageTextOf(cause)}`, { cause });
   const stack = textProperty(cause, "stack");
@@ -177,6 +181,7 @@ export function closed(): RollpoolError {
   return new RollpoolError("CLOSED", "The environment is closed. Load it again to run more.");
 }
 
+/** The error for a dataset whose rows changed between two builds. */
 export function readDifferently(): RollpoolError {
   return new RollpoolError(
     "DATASET_MISMATCH",

@@ -5,7 +5,7 @@ import { RollpoolError } from "./errors.js";
 export type Json = null | boolean | number | string | Json[] | JsonObject;
 export type JsonObject = { [key: string]: Json };
 
-// What reaches these schemas came from JSON.parse or toJson, so a second walk would find nothing.
+// These schemas look only at the top level: their input comes from JSON.parse or toJson, so all of it is JSON already.
 export const jsonSchema = z.custom<Json>((value) => value !== undefined, "expected a JSON value");
 export const jsonObjectSchema = z.custom<JsonObject>(isObject, "expected an object");
 
@@ -52,6 +52,7 @@ export function toJson(value: unknown, name: string, maxDepth = DEFAULT_MAX_DEPT
     if (item === null || item === undefined) return null;
     if (typeof item === "number") {
       if (!Number.isFinite(item)) throw refuse(String(item));
+      // JSON has no negative zero, so -0 becomes 0.
       return item === 0 ? 0 : item;
     }
     if (typeof item !== "object") throw refuse(`a ${typeof item}`);
@@ -60,12 +61,12 @@ export function toJson(value: unknown, name: string, maxDepth = DEFAULT_MAX_DEPT
       throw new RollpoolError("LIMIT_EXCEEDED", `${name} is nested deeper than ${maxDepth} levels (limits.maxDepth).`);
     }
     ancestors.push(item);
-    const copy = isList(item) ? Array.from(item, child) : convertObject(item);
+    const copy = isList(item) ? Array.from(item, convertChild) : convertObject(item);
     ancestors.pop();
     return copy;
   }
 
-  function child(item: unknown, key: string | number): Json {
+  function convertChild(item: unknown, key: string | number): Json {
     path.push(key);
     const copy = convert(item);
     path.pop();
@@ -76,7 +77,9 @@ export function toJson(value: unknown, name: string, maxDepth = DEFAULT_MAX_DEPT
     const tag = Object.prototype.toString.call(item);
     if (tag !== "[object Object]" && tag !== "[object Module]") throw refuse(`a value of type ${tag.slice(8, -1)}`);
     const copy: JsonObject = {};
-    for (const [key, entry] of Object.entries(item)) if (entry !== undefined) setOwn(copy, key, child(entry, key));
+    for (const [key, entry] of Object.entries(item)) {
+      if (entry !== undefined) setOwn(copy, key, convertChild(entry, key));
+    }
     return copy;
   }
 
@@ -91,11 +94,16 @@ function isList(value: object): value is ArrayLike<unknown> {
   return Array.isArray(value) || (ArrayBuffer.isView(value) && "length" in value);
 }
 
+/** Writes a path as code would, such as `info.tags[2]`. */
 export function formatPath(path: readonly PropertyKey[]): string {
-  return path.map((key, at) => (typeof key === "number" ? `[${key}]` : `${at ? "." : ""}${String(key)}`)).join("");
+  const segments = path.map((key, index) => {
+    if (typeof key === "number") return `[${key}]`;
+    return index === 0 ? String(key) : `.${String(key)}`;
+  });
+  return segments.join("");
 }
 
-/** A deep copy of JSON data; several times quicker than `structuredClone` on small values. */
+/** Makes a deep copy of JSON data. It is several times quicker than `structuredClone` on small values. */
 export function cloneJson<T>(value: T): T;
 export function cloneJson(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(cloneJson);
@@ -105,10 +113,12 @@ export function cloneJson(value: unknown): unknown {
   return copy;
 }
 
-/** Whether `copy` is still what `cloneJson` made of `value`; several times quicker than `isDeepStrictEqual`. */
+/** Whether `copy` is still what `cloneJson` made of `value`. It is several times quicker than `isDeepStrictEqual`. */
 export function isCloneOf(copy: unknown, value: unknown): boolean {
-  if (Array.isArray(value))
-    return Array.isArray(copy) && copy.length === value.length && value.every((item, at) => isCloneOf(copy[at], item));
+  if (Array.isArray(value)) {
+    if (!Array.isArray(copy) || copy.length !== value.length) return false;
+    return value.every((item, index) => isCloneOf(copy[index], item));
+  }
   if (!isObject(value)) return copy === value;
   if (!isObject(copy) || Object.getPrototypeOf(copy) !== Object.prototype) return false;
   const keys = Object.keys(value);

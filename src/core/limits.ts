@@ -4,9 +4,9 @@ import { DEFAULT_MAX_DEPTH } from "./json.js";
 import { wholeNumber } from "./validation.js";
 
 const MIB = 2 ** 20;
-/** Each of these is held as one string, and Node's longest is just under 512 MiB. */
+/** Whatever a byte limit bounds is held as one string, and Node's longest string is just under 512 MiB. */
 export const MAX_BYTES = 500 * MIB;
-const bytes = wholeNumber(1, MAX_BYTES);
+const byteCount = wholeNumber(1, MAX_BYTES);
 
 export interface Limits {
   /** One group's inputs, or its results. At least 4 KiB; default 256 MiB. */
@@ -25,9 +25,9 @@ export interface Limits {
 
 export const limitsSchema = z.strictObject({
   maxFrameBytes: wholeNumber(4096, MAX_BYTES).default(256 * MIB),
-  maxRowBytes: bytes.default(32 * MIB),
-  maxReplyBytes: bytes.default(128 * MIB),
-  maxToolOutputBytes: bytes.default(8 * MIB),
+  maxRowBytes: byteCount.default(32 * MIB),
+  maxReplyBytes: byteCount.default(128 * MIB),
+  maxToolOutputBytes: byteCount.default(8 * MIB),
   maxDepth: wholeNumber(8, 1000).default(DEFAULT_MAX_DEPTH),
   maxPendingGroups: wholeNumber(1).default(250_000),
 }) satisfies z.ZodType<Limits>;
@@ -38,6 +38,7 @@ export function tooLarge(subject: string, limits: Limits, name: ByteLimit): Roll
   return new RollpoolError("LIMIT_EXCEEDED", `${subject} is larger than ${limits[name]} bytes (limits.${name}).`);
 }
 
+/** Throws if `text`, as UTF-8, is larger than the limit called `name`. */
 export function checkSize(text: string, subject: string, limits: Limits, name: ByteLimit): void {
   // A UTF-16 unit takes at most three bytes, so short texts need no counting.
   if (text.length * 3 > limits[name] && Buffer.byteLength(text) > limits[name]) throw tooLarge(subject, limits, name);

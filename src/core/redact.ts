@@ -4,17 +4,18 @@ import { Wording, withMessage, wordingOf } from "./wording.js";
 const REDACTED = "[redacted]";
 const SECRET_ENDING =
   /(^|_)(apikey|(api|access|secret|private|subscription|auth)_key|secret|token|password|passwd|authorization|auth|cookie|credentials?)$/;
-/** A tokenizer's special tokens are no secret, and a resumed run must see them change. */
+/** A tokenizer's special tokens are not secrets. If they were hidden, resuming could not notice that one changed. */
 const TOKENIZER_TOKEN = /(^|_)(stop|start|end|eos|bos|pad|unk|sep|mask|think)_token$/;
 /** Replacing a placeholder key such as "x" or "EMPTY" would only garble messages. */
 const MIN_SECRET_LENGTH = 6;
 
+/** Whether a key, a header or a variable is named like a secret, in any of the usual spellings. */
 export function isSecretName(name: string): boolean {
-  const words = name
+  const snakeCase = name
     .replace(/([a-z0-9])([A-Z])/g, "$1_$2")
     .replace(/[- ]/g, "_")
     .toLowerCase();
-  return SECRET_ENDING.test(words) && !TOKENIZER_TOKEN.test(words);
+  return SECRET_ENDING.test(snakeCase) && !TOKENIZER_TOKEN.test(snakeCase);
 }
 
 /** Hides the user information and secret query values of each URL in a text. */
@@ -28,11 +29,12 @@ export function redactUrls(text: string): string {
   );
 }
 
+/** Copies an object, hiding each value whose key is named like a secret, and the secrets in each URL. */
 export function redactObject(object: JsonObject): JsonObject {
-  const hidden = (key: string, value: Json): boolean =>
+  const isHidden = (key: string, value: Json): boolean =>
     value !== null && typeof value !== "boolean" && isSecretName(key);
   return Object.fromEntries(
-    Object.entries(object).map(([key, value]) => [key, hidden(key, value) ? REDACTED : redactValue(value)]),
+    Object.entries(object).map(([key, value]) => [key, isHidden(key, value) ? REDACTED : redactValue(value)]),
   );
 }
 
@@ -42,12 +44,12 @@ function redactValue(value: Json): Json {
   return isObject(value) ? redactObject(value) : value;
 }
 
-/** The texts that `redactObject` hides by name, to keep them out of messages too. */
-export function secretsIn(value: Json, secret = false): string[] {
-  if (typeof value === "string") return secret ? [value] : [];
-  if (Array.isArray(value)) return value.flatMap((item) => secretsIn(item, secret));
+/** Lists the strings that `redactObject` hides by name, so that they can be kept out of messages too. */
+export function secretsIn(value: Json, underSecretKey = false): string[] {
+  if (typeof value === "string") return underSecretKey ? [value] : [];
+  if (Array.isArray(value)) return value.flatMap((item) => secretsIn(item, underSecretKey));
   if (!isObject(value)) return [];
-  return Object.entries(value).flatMap(([key, item]) => secretsIn(item, secret || isSecretName(key)));
+  return Object.entries(value).flatMap(([key, item]) => secretsIn(item, underSecretKey || isSecretName(key)));
 }
 
 /** Whether any part of a value was hidden before it was saved. */
@@ -55,16 +57,20 @@ export function isRedacted(value: Json): boolean {
   return JSON.stringify(value).includes(REDACTED);
 }
 
+/** Whether any string inside `value` contains one of the secrets. */
 export function holdsSecret(value: Json, secrets: readonly string[]): boolean {
-  if (typeof value === "string")
+  if (typeof value === "string") {
     return secrets.some((secret) => secret.length >= MIN_SECRET_LENGTH && value.includes(secret));
+  }
   return typeof value === "object" && Object.values(value ?? {}).some((item) => holdsSecret(item, secrets));
 }
 
-/** Servers echo keys in their errors, and environments print them. */
+/** Hides secrets in a message, which may hold one because servers echo keys and environments print them. */
 export function redactText(text: string, secrets: Iterable<string>): string {
   let clean = text;
-  for (const secret of secrets) if (secret.length >= MIN_SECRET_LENGTH) clean = clean.replaceAll(secret, REDACTED);
+  for (const secret of secrets) {
+    if (secret.length >= MIN_SECRET_LENGTH) clean = clean.replaceAll(secret, REDACTED);
+  }
   return redactUrls(clean);
 }
 

@@ -10,7 +10,7 @@ export const tokenOptions = {
   token: z.string().optional(),
 };
 
-/** The secret that a host and its clients share, if there is one. */
+/** Reads the secret that a host and its clients share. Returns undefined if none is set. */
 export function readToken({ token, tokenVar }: { token?: string; tokenVar?: string }): string | undefined {
   const refuse = (message: string): RollpoolError => new RollpoolError("INVALID_OPTIONS", message);
   if (token !== undefined && tokenVar !== undefined) throw refuse("Give token or tokenVar, and not both.");

@@ -27,46 +27,53 @@ export function validateOptions<T>(schema: z.ZodType<T>, options: unknown, subje
 
 const MAX_ISSUES = 5;
 
+/** Writes a sentence for each of the first few issues that zod found. */
 export function explainIssues(schema: z.ZodType, value: unknown, issues: readonly z.core.$ZodIssue[]): string {
   return issues
     .slice(0, MAX_ISSUES)
-    .map((issue) => explain(schema, value, issue))
+    .map((issue) => explainIssue(schema, value, issue))
     .join(" ");
 }
 
-function explain(schema: z.ZodType, value: unknown, issue: z.core.$ZodIssue): string {
+function explainIssue(schema: z.ZodType, value: unknown, issue: z.core.$ZodIssue): string {
   if (issue.code === "unrecognized_keys") {
     const known = keysAt(schema, issue.path);
     return issue.keys.map((key) => `Unknown "${formatPath([...issue.path, key])}".${suggest(key, known)}`).join(" ");
   }
   const where = formatPath(issue.path);
   const given = issue.path.reduce<unknown>((parent, key) => Reflect.get(Object(parent), key), value);
-  const secret = issue.path.some((key) => key === "headers" || isSecretName(String(key)));
-  const got = secret || typeof given === "object" || given === undefined ? "" : ` (got ${preview(given)})`;
+  const isSecret = issue.path.some((key) => key === "headers" || isSecretName(String(key)));
+  const canShow = !isSecret && typeof given !== "object" && given !== undefined;
+  const got = canShow ? ` (got ${preview(given)})` : "";
   const message = issue.message.replace(/^Invalid input: /, "");
   if (where === "") return `${message}${got}.`;
-  return `${where}${/^(must|is) /.test(message) ? " " : ": "}${message}${got}.`;
+  const continuesSentence = /^(must|is) /.test(message);
+  return `${where}${continuesSentence ? " " : ": "}${message}${got}.`;
 }
 
+/** Shows any value on one short line, for a message. */
 export function preview(value: unknown): string {
   return inspect(value, { depth: 1, maxStringLength: 60, maxArrayLength: 5, breakLength: Number.POSITIVE_INFINITY });
 }
 
+/** The keys that the object at `path` may have, or none if the schema has no object there. */
 function keysAt(root: z.ZodType, path: readonly PropertyKey[]): string[] {
-  let schema: unknown = root;
-  for (let depth = 0; ; depth++) {
-    while (
-      schema instanceof z.ZodOptional ||
-      schema instanceof z.ZodDefault ||
-      schema instanceof z.ZodPrefault ||
-      schema instanceof z.ZodPipe
-    ) {
-      schema = schema instanceof z.ZodPipe ? schema.out : schema.unwrap();
-    }
-    if (depth === path.length) return schema instanceof z.ZodObject ? Object.keys(schema.shape) : [];
-    if (schema instanceof z.ZodRecord) schema = schema.valueType;
-    else schema = schema instanceof z.ZodObject ? schema.shape[String(path[depth])] : undefined;
+  let schema = unwrap(root);
+  for (const key of path) {
+    if (schema instanceof z.ZodRecord) schema = unwrap(schema.valueType);
+    else if (schema instanceof z.ZodObject) schema = unwrap(schema.shape[String(key)]);
+    else return [];
   }
+  return schema instanceof z.ZodObject ? Object.keys(schema.shape) : [];
+}
+
+/** Looks through the wrappers that make a schema optional, give it a default or prepare its input. */
+function unwrap(schema: unknown): unknown {
+  if (schema instanceof z.ZodPipe) return unwrap(schema.out);
+  if (schema instanceof z.ZodOptional || schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault) {
+    return unwrap(schema.unwrap());
+  }
+  return schema;
 }
 
 /** A sentence that offers the nearest known name, or else all of them. It starts with a space. */
@@ -75,8 +82,8 @@ export function suggest(given: string, known: readonly string[]): string {
   const ranked = known.map((name) => ({ name, distance: editDistance(plain(given.slice(0, 80)), plain(name)) }));
   const [nearest] = ranked.sort((a, b) => a.distance - b.distance);
   if (nearest === undefined) return "";
-  const near = nearest.distance <= Math.min(2, given.length / 2);
-  return near ? ` Did you mean "${nearest.name}"?` : ` Known: ${known.join(", ")}.`;
+  const isNear = nearest.distance <= Math.min(2, given.length / 2);
+  return isNear ? ` Did you mean "${nearest.name}"?` : ` Known: ${known.join(", ")}.`;
 }
 
 function editDistance(a: string, b: string): number {
@@ -97,7 +104,7 @@ export function wholeNumber(min: number, max?: number): z.ZodNumber {
   return z.number({ error }).refine((n) => Number.isSafeInteger(n) && n >= min && n <= (max ?? n), { error });
 }
 
-/** Node fires a longer timer at once. */
+/** Node fires a timer at once if its delay is longer than this. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
 const durationError = `must be above 0 and at most ${MAX_TIMER_MS} milliseconds`;
 export const durationMs = z

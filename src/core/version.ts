@@ -1,4 +1,4 @@
 import { createRequire } from "node:module";
 
-// The path is from the built file, in dist/src/core.
+// This path is relative to the built file, which is in dist/src/core.
 export const VERSION: string = createRequire(import.meta.url)("../../../package.json").version;

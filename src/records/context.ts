@@ -27,22 +27,23 @@ interface ChatBody {
   tools?: readonly object[];
 }
 
-/** One of an environment's other `models`. Calls are retried and counted, and end with their rollout. */
+/** One of an environment's other `models`. Its model calls are retried and counted, and end with their rollout. */
 export interface ModelHandle {
   model: string;
   client: {
     chat: {
       completions: {
-        // The second form lets a literal have other keys; the first admits a body typed by an interface.
+        // The first form admits a body that is typed by an interface. The second lets a literal have other keys.
         create(body: ChatBody | (ChatBody & Record<string, unknown>)): Promise<ChatCompletion>;
       };
     };
   };
 }
 
-/** The row type of parts that say nothing about their rows. */
+/** The row type of a rubric, tool or hook that does not declare the columns it reads. */
 export type AnyRow = Record<string, unknown>;
 
+// These types work out `answer` and `info` from the row type `R`, by the rules that `checkRow` applies to a row.
 type Column<R, K extends string> = K extends keyof R ? R[K] : undefined;
 type Answer<R> = Exclude<Column<R, "answer">, undefined> | (undefined extends Column<R, "answer"> ? null : never);
 type Flat<T> = { [K in keyof T]: T[K] };
@@ -55,7 +56,7 @@ export interface SetupContext<R = AnyRow, M extends string = never> {
   answer: Answer<R>;
   /** The row's `info`, and its other columns. */
   info: Info<R>;
-  /** Shared by the rollouts of a group. */
+  /** All the rollouts of a group get the same seed. */
   seed: number;
   /** Aborts when the rollout fails, times out or is cancelled. */
   signal: AbortSignal;
@@ -68,7 +69,7 @@ export interface Context<S = unknown, R = AnyRow, M extends string = never> exte
   completion: Message[];
   /** The last assistant text, or `""`. */
   text: string;
-  /** The rewards of the steps so far that gave one. */
+  /** The reward of each step so far. Steps that gave no reward are left out. */
   stepRewards: number[];
 }
 

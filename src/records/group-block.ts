@@ -6,6 +6,7 @@ import { type Summary, summarise } from "./summary.js";
 
 const NEWLINE = 10;
 
+// Small blocks are cut from one shared buffer, the slab, which saves an allocation for each group.
 const SLAB_BYTES = 2 ** 18;
 let slab = Buffer.alloc(0);
 let slabUsed = 0;
@@ -15,32 +16,38 @@ export function linesOf(result: StoredResult): [summary: string, result: string]
   return [JSON.stringify(summarise(result)), JSON.stringify(result)];
 }
 
-/** Each line is encoded once, straight into place. A small block is a view on a slab that others share. */
+/** Joins lines into a block. Each line is encoded once, straight into its place. */
 export function toBlock(lines: readonly string[]): Buffer {
   // A UTF-16 unit takes at most three bytes.
-  const most = lines.reduce((sum, line) => sum + 3 * line.length + 1, 0);
-  if (most > SLAB_BYTES / 4) {
-    return writeLines(lines, Buffer.allocUnsafe(lines.reduce((sum, line) => sum + Buffer.byteLength(line) + 1, 0)), 0);
+  const maxBytes = lines.reduce((sum, line) => sum + 3 * line.length + 1, 0);
+  if (maxBytes > SLAB_BYTES / 4) {
+    const exactBytes = lines.reduce((sum, line) => sum + Buffer.byteLength(line) + 1, 0);
+    return writeLines(lines, Buffer.allocUnsafe(exactBytes), 0);
   }
-  if (slabUsed + most > slab.length) [slab, slabUsed] = [Buffer.alloc(SLAB_BYTES), 0];
+  if (slabUsed + maxBytes > slab.length) {
+    slab = Buffer.alloc(SLAB_BYTES);
+    slabUsed = 0;
+  }
   const block = writeLines(lines, slab, slabUsed);
   slabUsed += block.length;
   return block;
 }
 
 function writeLines(lines: readonly string[], target: Buffer, start: number): Buffer {
-  let at = start;
+  let offset = start;
   for (const line of lines) {
-    at += target.write(line, at);
-    target[at++] = NEWLINE;
+    offset += target.write(line, offset);
+    target[offset] = NEWLINE;
+    offset += 1;
   }
-  return target.subarray(start, at);
+  return target.subarray(start, offset);
 }
 
 /** Calls `visit` for each rollout with where its summary starts, where its result starts, and where that ends. */
 export function scanBlock<T>(block: Buffer, visit: (summary: number, result: number, end: number) => T): T[] {
   const found: T[] = [];
-  for (let start = 0; start < block.length; ) {
+  let start = 0;
+  while (start < block.length) {
     const result = block.indexOf(NEWLINE, start) + 1;
     const end = block.indexOf(NEWLINE, result) + 1;
     if (result === 0 || end === 0) break;

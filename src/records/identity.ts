@@ -7,7 +7,7 @@ export function digest(data: string | Buffer): string {
 }
 export const DIGEST_LENGTH = 32;
 
-/** The seed that a group's rollouts share: 31 bits, which any server or library takes. */
+/** The seed that a group's rollouts share. It has 31 bits, so any server or library takes it. */
 export function groupSeed(envSeed: number, source: string | null, exampleId: number | string): number {
   return Number.parseInt(digest(JSON.stringify([envSeed, source, exampleId])).slice(0, 8), 16) >>> 1;
 }
@@ -25,6 +25,7 @@ export function shuffledIndices(total: number, count: number, seed: number): Uin
   return indices.slice(0, count);
 }
 
+/** The SplitMix32 generator. Each call returns the next number from 0 up to, but not including, 1. */
 function splitMix32(seed: number): () => number {
   let state = seed;
   return () => {

@@ -13,13 +13,13 @@ export interface Row {
   /** Default: the row's position. */
   example_id?: number | string | null;
   answer?: unknown;
-  /** A label. */
+  /** A label that is copied to each result. */
   task?: string | null;
-  /** Which environment of several. */
+  /** Which of an `EnvGroup`'s environments plays the row. */
   source?: string | null;
   info?: object | null;
 }
-/** The second form lets a literal have other columns; the first admits rows typed by an interface. */
+/** The first form admits a row that is typed by an interface. The second lets a literal have other columns. */
 export type RolloutInput = Row | (Row & Record<string, unknown>);
 
 export const exampleIdSchema = z.union([z.number(), z.string()], "must be a number or a string");
@@ -47,41 +47,46 @@ export interface CheckedRow {
   row: DatasetRow;
   /** The `input_hash`. */
   hash: string;
-  /** Roughly its size in memory. */
+  /** The length of the row's content as JSON, which is roughly its size in memory. */
   length: number;
 }
 
-/** Checks and copies a row. `name` says which, in errors: "Row 3 of the dataset". */
+/** Checks and copies a row. `name` is what errors call the row, such as "Row 3 of the dataset". */
 export function checkRow(given: unknown, position: number, name: string, limits: Limits): CheckedRow {
   const columns = toJson(given, name, limits.maxDepth);
   if (!isObject(columns)) {
     throw new RollpoolError("INVALID_INPUT", `${name} must be an object with a prompt (got ${preview(columns)}).`);
   }
   const { example_id, task, source, info } = validate(rowSchema, columns, "INVALID_INPUT", name);
-  const asked = readPrompt(columns, name);
   const row: DatasetRow = {
     example_id: idOf({ example_id }, position),
-    ...asked,
+    ...readPrompt(columns, name),
     answer: columns.answer ?? null,
     task: task || null,
     source: source || null,
     info: info ?? {},
   };
-  for (const [key, value] of Object.entries(columns)) {
-    const unusedPrompt = (key === "prompt" || key === "question") && value === null;
-    if (OWN_COLUMNS.has(key) || Object.hasOwn(asked, key) || unusedPrompt) continue;
-    if (Object.hasOwn(row.info, key) && canonicalJson(row.info[key]) !== canonicalJson(value)) {
-      throw new RollpoolError("INVALID_INPUT", `${name} has "${key}" both as a column and in info. Rename one.`);
-    }
-    setOwn(row.info, key, value);
-  }
-  // Ids and labels stay out of the hash, so that a task is recognised wherever it is filed.
+  moveOtherColumnsToInfo(columns, row, name);
+  // Ids and labels stay out of the hash, so that the same content has the same hash in any dataset.
   const content = canonicalJson([promptOf(row), row.answer, row.info]);
   checkSize(content, name, limits, "maxRowBytes");
   return { row, hash: digest(content), length: content.length };
 }
 
-/** A blank cell is no id: it would make one group of all the rows that have it. */
+function moveOtherColumnsToInfo(columns: JsonObject, row: DatasetRow, name: string): void {
+  for (const [key, value] of Object.entries(columns)) {
+    if (OWN_COLUMNS.has(key)) continue;
+    // Of "prompt" and "question", the one that was not used is kept like any other column, unless it is null.
+    const isPromptColumn = key === "prompt" || key === "question";
+    if (isPromptColumn && (Object.hasOwn(row, key) || value === null)) continue;
+    if (Object.hasOwn(row.info, key) && canonicalJson(row.info[key]) !== canonicalJson(value)) {
+      throw new RollpoolError("INVALID_INPUT", `${name} has "${key}" both as a column and in info. Rename one.`);
+    }
+    setOwn(row.info, key, value);
+  }
+}
+
+/** A row's id, or else its position. A blank cell counts as no id, or all rows with one would form a single group. */
 export function idOf<T>({ example_id: id }: { example_id?: T }, position: number): NonNullable<T> | number {
   return id === "" ? position : (id ?? position);
 }
@@ -89,7 +94,8 @@ export function idOf<T>({ example_id: id }: { example_id?: T }, position: number
 function readPrompt(columns: JsonObject, name: string): Pick<DatasetRow, "prompt" | "question"> {
   const { prompt, question }: Record<string, unknown> = columns;
   if (typeof prompt === "string" && prompt !== "") return { prompt };
-  if (prompt && !(Array.isArray(prompt) && prompt.length === 0)) {
+  const isEmptyList = Array.isArray(prompt) && prompt.length === 0;
+  if (prompt && !isEmptyList) {
     assertMessages(prompt, `${name}: prompt`);
     return { prompt };
   }
@@ -106,7 +112,7 @@ export function promptOf(row: DatasetRow): Message[] {
   return typeof prompt === "string" ? [{ role: "user", content: prompt }] : prompt;
 }
 
-/** A fingerprint also covers ids and labels, which change seeds and records. */
+/** What a row adds to its dataset's fingerprint. Unlike the hash, it covers ids and labels, which change results. */
 export function fingerprintPart({ row, hash }: Pick<CheckedRow, "row" | "hash">): string {
   return JSON.stringify([hash, row.example_id, row.task, row.source]);
 }

@@ -27,9 +27,9 @@ export const messageSchema = z.object({
 /** An OpenAI chat message. Keys that are not listed here are kept, and sent on to the model. */
 export type Message = z.infer<typeof messageSchema>;
 
-/** Wide enough for the message types of the OpenAI SDK. */
+/** A message as a caller gives it. The type is wide enough to admit the message types of the OpenAI SDK. */
 export type MessageInput = Message | { role: string; content?: unknown };
-/** Text stands for one message. */
+/** One message or several. A string stands for one message with that text. */
 export type MessagesInput = string | MessageInput | readonly MessageInput[];
 
 export const toolDefinitionSchema = z.object({
@@ -45,7 +45,7 @@ export function assertMessages(value: unknown, subject: string): asserts value i
   validate(messagesSchema, value, "INVALID_INPUT", `${subject} must be text or OpenAI chat messages`);
 }
 
-/** A checked copy of the text, message or messages that other people's code gave us. */
+/** Returns a checked copy of what a caller or a hook gave: text, which gets `role`, or one message, or several. */
 export function toMessages(value: unknown, role: string, subject: string, maxDepth?: number): Message[] {
   if (typeof value === "string") return [{ role, content: value }];
   const messages: unknown = toJson(Array.isArray(value) ? value : [value], subject, maxDepth);
@@ -58,10 +58,11 @@ export function textOf({ content }: Message): string {
   return content?.map((part) => part.text ?? "").join("") ?? "";
 }
 
-/** Text joins a last user message, because some chat templates refuse two in a row. */
+/** Adds text from the user. It joins a last user message, because some chat templates refuse two in a row. */
 export function appendText(messages: readonly Message[], text: string): Message[] {
   const last = messages.at(-1);
-  return last?.role === "user" && typeof last.content === "string"
-    ? messages.with(-1, { ...last, content: `${last.content}\n\n${text}` })
-    : [...messages, { role: "user", content: text }];
+  if (last?.role === "user" && typeof last.content === "string") {
+    return messages.with(-1, { ...last, content: `${last.content}\n\n${text}` });
+  }
+  return [...messages, { role: "user", content: text }];
 }

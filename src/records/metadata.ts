@@ -12,12 +12,12 @@ const figuresSchema = z.object({
   num_errors: z.number(),
   /** The mean of per-example means, over scored rollouts. */
   avg_reward: z.number().nullable(),
-  /** The standard error of `avg_reward`, over those means. Null with fewer than two. */
+  /** The standard error of `avg_reward`, over those means. It is null with fewer than two examples. */
   stderr: z.number().nullable(),
   avg_reward_errors_as_zero: z.number().nullable(),
-  /** Each over the rollouts that have it. */
+  /** The mean of each metric, over the rollouts that have that metric. */
   avg_metrics: z.record(z.string(), z.number().nullable()),
-  /** By k, over groups whose rollouts were all scored. */
+  /** Keyed by k. Only groups whose rollouts were all scored count. */
   pass_at_k: counts,
 });
 export type Figures = z.infer<typeof figuresSchema>;
@@ -43,10 +43,10 @@ const timeSpentSchema = z.object({
   scoring_ms: z.number(),
   waiting_ms: z.number(),
 });
-/** Summed over rollouts, which overlap. */
+/** Time summed over rollouts. They run side by side, so a sum can exceed the wall time. */
 export type TimeSpent = z.infer<typeof timeSpentSchema>;
 
-/** What a run is: known before its first rollout. */
+/** Everything about a run that is known before its first rollout. This is what run.json holds. */
 export const runHeaderSchema = z.object({
   format_version: z.number(),
   run_id: z.string(),
@@ -54,18 +54,18 @@ export const runHeaderSchema = z.object({
   method: z.enum(["evaluate", "generate", "score", "rescore"]),
   /** The run whose completions these are, and whether its steps were run again. */
   rescored_from: z.object({ run_id: z.string(), path: z.string(), replayed: z.boolean() }).nullable().default(null),
-  /** Where it was made, as a path from its own folder, so that the two can move together. Null if it is not saved. */
+  /** The working directory, relative to the run's folder so that both can move together. Null for an unsaved run. */
   working_dir: z.string().nullable().default(null),
   env_id: z.string(),
   env_args: jsonObjectSchema,
-  /** Of the environment's entry file. Null for a definition that came from no file. */
+  /** The hash of the environment's entry file. Null for a definition that came from no file. */
   env_hash: z.string().nullable(),
   model: z.string().nullable(),
-  /** As the caller named it. No server is asked. */
+  /** The revision that the caller gave. It is not checked with the server. */
   model_revision: z.string().nullable().default(null),
-  /** The run file or manifest that it was made from. */
+  /** The plan or manifest that the run was made from. */
   plan: z.object({ hash: z.string(), frozen: z.boolean() }).nullable().default(null),
-  /** Which part this is, counted from 1, and the size and the asked-for group size of the whole. */
+  /** Which shard this is, counted from 1. `num_examples` and `group_size` describe the whole run. */
   shard: z
     .object({ index: z.number(), count: z.number(), num_examples: z.number(), group_size: z.number() })
     .nullable()

@@ -38,21 +38,21 @@ export type StoredStep = z.infer<typeof stepSchema>;
 
 const spanSchema = z.object({
   kind: z.enum(["model", "env", "scoring"]),
-  /** `policy` or another model's name; or the hook that ran. */
+  /** For a model call, `policy` or the other model's name. Otherwise, the name of the hook that ran. */
   name: z.string(),
-  /** From the rollout's start. */
+  /** Measured from the rollout's start. */
   start_ms: z.number(),
   duration_ms: z.number(),
-  /** There only on a model call that the cache answered. */
+  /** Present only on a model call that the cache answered. */
   cached: z.literal(true).optional(),
 });
 export type Span = z.infer<typeof spanSchema>;
 
-/** Something went wrong that voids nothing: a weight-0 metric, `cleanup`, a state column or the cache. */
+/** A failure that leaves the reward valid: that of a weight-0 metric, `cleanup`, a state column or the cache. */
 export const warningSchema = z.object({ code: z.string(), name: z.string(), message: z.string() });
 export type Warning = z.infer<typeof warningSchema>;
 
-/** The parts of a hook's context that are copies of the record's. */
+/** The keys of a hook's context that hold copies of the result's values, which a hook may therefore change. */
 export const CHANGEABLE = ["answer", "info", "prompt", "completion", "text", "stepRewards"] as const;
 
 /** What the rubric was given that the rest of a result does not show. Each key is there only if it is needed. */
@@ -129,11 +129,12 @@ export interface RolloutGroup {
   rollouts: RolloutResult[];
 }
 
-/** Checks a parsed line of a file. Zod's copy would lack the keys of a message that only one server knows. */
+/** Checks a parsed line in place, because zod's copy would lack the message keys that only one server knows. */
 export function isStoredResult(value: unknown): value is StoredResult {
   return resultSchema.safeParse(value).success;
 }
 
+/** Turns a stored result into the one that callers get, whose token ids and logprobs are typed arrays. */
 export function reviveResult(stored: StoredResult): RolloutResult {
   const trajectory = stored.trajectory.map((step) => ({ ...step, tokens: step.tokens && reviveTokens(step.tokens) }));
   return { ...stored, trajectory };

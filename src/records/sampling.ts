@@ -2,13 +2,14 @@ import { RollpoolError } from "../core/errors.js";
 import { isObject, type JsonObject, toJson } from "../core/json.js";
 import { type MessageText, option, words } from "../core/wording.js";
 
+/** The keys of a request that sampling arguments may not set, each with where it is set instead. */
 const SET_ELSEWHERE = {
   model: words`Use ${option("model", "the model option")}.`,
   messages: "The environment makes the messages.",
   tools: "Give the environment its tools.",
 };
 
-/** A checked copy, with `extra_body` merged in as the OpenAI SDK for Python does. */
+/** Returns a checked copy, with `extra_body` merged in as the OpenAI SDK for Python does. */
 export function readSamplingArgs(given: unknown): JsonObject {
   const refuse = (why: MessageText): RollpoolError =>
     new RollpoolError("INVALID_OPTIONS", words`${option("samplingArgs")} ${why}`);
@@ -17,15 +18,20 @@ export function readSamplingArgs(given: unknown): JsonObject {
   const { extra_body: extra = null, ...rest } = copy;
   if (extra !== null && !isObject(extra)) throw refuse("must have an object as its extra_body.");
   const merged = { ...rest, ...extra };
-  for (const [key, wayOut] of Object.entries(SET_ELSEWHERE))
-    if (key in merged) throw refuse(words`cannot set "${key}". ${wayOut}`);
+  for (const [key, advice] of Object.entries(SET_ELSEWHERE)) {
+    if (key in merged) throw refuse(words`cannot set "${key}". ${advice}`);
+  }
   if ((merged.n ?? 1) !== 1) throw refuse(words`cannot set "n". Use ${option("rolloutsPerExample")}.`);
   return merged;
 }
 
-/** A call's arguments over an environment's. Null takes one out, and either name of the token limit replaces both. */
+/**
+ * Lays a call's sampling arguments over the environment's. A null removes that argument. The token limit has two
+ * names, and setting either one replaces both.
+ */
 export function mergeSamplingArgs(base: JsonObject, overlay: JsonObject): JsonObject {
   const setsLimit = "max_tokens" in overlay || "max_completion_tokens" in overlay;
-  const merged = { ...base, ...(setsLimit && { max_tokens: null, max_completion_tokens: null }), ...overlay };
+  const clearedLimit = setsLimit ? { max_tokens: null, max_completion_tokens: null } : {};
+  const merged = { ...base, ...clearedLimit, ...overlay };
   return Object.fromEntries(Object.entries(merged).filter(([, value]) => value !== null));
 }

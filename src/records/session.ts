@@ -3,7 +3,7 @@ import type { RollpoolError } from "../core/errors.js";
 import type { Json, JsonObject } from "../core/json.js";
 import type { Message, ToolDefinition } from "./messages.js";
 
-/** How one environment is stepped. */
+/** What a trainer needs to know to step one environment. */
 export interface Controls {
   /** Whether the first reply ends an episode. */
   single_step: boolean;
@@ -16,7 +16,7 @@ export interface Controls {
 export type SessionCommand =
   /**
    * Starts an episode on `row`, or else on the dataset's row `index` modulo its length. Without a `seed` it gets the
-   * one that a rollout of that row would.
+   * seed that a rollout of that row would get.
    */
   | {
       op: "reset";
@@ -25,19 +25,21 @@ export type SessionCommand =
       split?: "train" | "eval";
       source?: string;
       seed?: number;
-      /** Added to the row's. */
+      /** Added to the row's `info`. */
       info?: object;
     }
-  /** The player's next message: text, or an assistant message. */
+  /** Sends the policy's next message, which is text or an assistant message. */
   | { op: "say"; message: Json }
+  /** Sends a JSON action. */
   | { op: "act"; action: Json }
+  /** Calls one of the environment's tools. */
   | { op: "call"; name: string; arguments: Json }
-  /** The latest JSON observation. It changes nothing. */
+  /** Asks for the latest JSON observation, and changes nothing. */
   | { op: "observe" }
-  /** Ends the episode as it stands, after a last `message` if there is one. It may be asked again. */
+  /** Ends the episode as it stands, after a last `message` if there is one. It may be repeated. */
   | { op: "score"; message?: Json };
 
-/** The player's mistake, which the episode survives. */
+/** A mistake of the policy, such as a bad tool call. The episode goes on after it. */
 export interface Refusal {
   kind: "tool_not_found" | "invalid_args" | "execution_error";
   message: string;
@@ -48,19 +50,19 @@ export interface SessionReply {
   messages: Message[];
   /** Null unless the environment takes JSON actions. After `call`, what the tool returned. */
   observation: Json;
-  /** This step's own. */
+  /** The reward of this step alone. */
   reward: number | null;
   refusal: Refusal | null;
   /** Set once the episode is done. Its metrics include the hidden ones. */
   outcome: { stop_condition: string; reward: number | null; metrics: Record<string, number | null> } | null;
-  /** After a reset. */
+  /** Says which row the episode is on. Only the reply to a reset has it. */
   task?: { example_id: number | string; source: string | null; seed: number };
 }
 
 export interface Session {
   /** Commands run in order. After any failure but `INVALID_INPUT` or `NO_EPISODE`, the episode needs a reset. */
   send(command: SessionCommand): Promise<SessionReply>;
-  /** Set once it is closed (`CLOSED`), or its worker has died (`SESSION_LOST`). Each command then rejects with this. */
+  /** Set once the session is closed (`CLOSED`) or its worker has died (`SESSION_LOST`). Commands then throw it. */
   readonly ended: RollpoolError | undefined;
   /** Resolves once its episode has been cleaned up. */
   close(): Promise<void>;

@@ -4,7 +4,7 @@ import { resultSchema, type StoredResult } from "./result.js";
 /** The name of the policy's spans. No other model may take it. */
 export const POLICY = "policy";
 
-/** The warning of a rollout whose state lacks a column. */
+/** The code of the warning that a rollout gets when its state lacks one of the `stateColumns`. */
 export const STATE_MISSING = "STATE_MISSING";
 
 export const summarySchema = resultSchema
@@ -23,7 +23,7 @@ export const summarySchema = resultSchema
   })
   .extend({
     error_code: z.string().nullable(),
-    /** Microseconds in the policy, the environment and scoring, and the rest of the rollout's time. */
+    /** Microseconds spent in the policy, in the environment, in scoring and waiting, in that order. */
     time_us: z.tuple([z.number(), z.number(), z.number(), z.number()]),
     /** Model calls that the cache answered, if there were any. */
     cache_hits: z.number().optional(),
@@ -36,12 +36,12 @@ export function summarise(result: StoredResult): Summary {
   let cacheHits = 0;
   for (const { kind, name, duration_ms, cached } of result.timing.spans) {
     if (cached) cacheHits++;
-    // Another model's call lies within the span of the hook that made it.
+    // A model call to a judge or the like is not added, since it lies within the span of the hook that made it.
     if (kind !== "model" || name === POLICY) spent[kind] += Math.round(duration_ms * 1000);
   }
-  // An agent's one span holds its policy calls too.
-  if (result.timing.spans.some(({ kind, name }) => kind === "env" && name === "run"))
-    spent.env = Math.max(0, spent.env - spent.model);
+  // An agent's single "run" span includes the policy's model calls, which must not be counted twice.
+  const isAgent = result.timing.spans.some(({ kind, name }) => kind === "env" && name === "run");
+  if (isAgent) spent.env = Math.max(0, spent.env - spent.model);
   const waiting = Math.round(result.timing.total_ms * 1000) - spent.model - spent.env - spent.scoring;
   const summary: Summary = {
     id: result.id,

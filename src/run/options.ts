@@ -8,20 +8,20 @@ export interface ModelChoice {
 }
 
 export interface CallOptions {
-  /** Settings, with which workers call the model themselves, or an SDK object, to which calls are relayed. */
+  /** Settings, with which workers call the model themselves, or an SDK object, to which model calls are relayed. */
   client?: ClientSettings | ChatClient;
   /** `"baseline"`, with no `client`, runs the environment's scripted policy. Only `score` needs none. */
   model?: string;
   /** Each other model that the environment names, such as a judge. */
   models?: Record<string, ModelChoice>;
-  /** Sent with each policy call, over the environment's own. `extra_body` is merged in; null takes a key out. */
+  /** Sent to the policy, laid over the environment's own. `extra_body` is merged in, and a null removes a key. */
   samplingArgs?: object;
   signal?: AbortSignal;
-  /** One rollout and its scoring, not its wait for a slot or for siblings. Default an hour. */
+  /** The time limit of one rollout and its scoring. Waiting to start, or for its group, is free. Default an hour. */
   timeoutMs?: number;
   /** Further tries of one model call. 0 or more; default 4, or an SDK object's own `maxRetries` if that is more. */
   maxModelRetries?: number;
-  /** Ends a rollout once its policy calls have used this many tokens, prompts included. Default no limit. */
+  /** Ends a rollout once the policy has used this many tokens, prompts included. Default no limit. */
   maxTotalTokens?: number;
   /** Records token ids and logprobs, from a server that has `return_token_ids`. */
   returnTokens?: boolean;
@@ -31,11 +31,11 @@ export interface CallOptions {
   envSeed?: number;
   /** Keys of `state` to record. */
   stateColumns?: readonly string[];
-  /** Reuses model replies, kept in this folder, or with `true` in the user's cache folder. Not on a host or a cluster. */
+  /** Reuses model replies, kept in this folder, or with `true` in the user's cache. Not on a host or a cluster. */
   cache?: boolean | string;
 }
 
-/** Counted in rollouts. */
+/** How far a run has got. Every count is of rollouts. */
 export interface Progress {
   total: number;
   done: number;
@@ -47,20 +47,23 @@ export interface Progress {
   runDir: string | null;
 }
 
-/** In rollouts; one whole group always fits. Giving any of the last three lets the limit adapt to the model server. */
+/**
+ * Limits on the rollouts in flight. One whole group is always let in, however large it is. Giving `minInflight`,
+ * `initialInflight` or `maxInflight` lets the limit adapt to the model server.
+ */
 export interface InflightOptions {
-  /** Default 128. */
+  /** The fixed limit. Default 128. */
   maxConcurrent?: number;
-  /** Default 1. */
+  /** The lowest that an adapting limit goes. Default 1. */
   minInflight?: number;
-  /** Default 32, or the nearer bound. */
+  /** Where an adapting limit starts. Default 32, or the nearer bound. */
   initialInflight?: number;
-  /** Default `maxConcurrent`, or 1,024. */
+  /** The highest that an adapting limit goes. Default `maxConcurrent`, or 1,024. */
   maxInflight?: number;
 }
 
 export interface RunOptions extends CallOptions, InflightOptions {
-  /** 1 to 65,536; default 1. */
+  /** The size of each group, from 1 to 65,536. Default 1. */
   rolloutsPerExample?: number;
   /** The least reward that counts as a pass in `pass_at_k`. Default 0.5. */
   passThreshold?: number;
@@ -81,9 +84,9 @@ export interface SelectionOptions {
   split?: "eval" | "train";
   /** Shuffles before `numExamples` are taken. Default: whether a `shuffleSeed` is given. */
   shuffle?: boolean;
-  /** Default 0. */
+  /** Chooses the order of the shuffle. Default 0. */
   shuffleSeed?: number;
-  /** 1 or more; default all. */
+  /** How many rows to take, 1 or more. Default all. */
   numExamples?: number;
 }
 
@@ -93,7 +96,7 @@ export interface EvaluateOptions extends RunOptions, SelectionOptions {
 }
 
 export interface StreamOptions extends EvaluateOptions {
-  /** Default `"row"`. */
+  /** Whether groups come in the order of their rows, or as they finish. Default `"row"`. */
   order?: "row" | "finish";
 }
 

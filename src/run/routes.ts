@@ -1,29 +1,113 @@
-import { z } from "zod";
+// Decides how each model of a call is reached: by a worker over HTTP, or by a relay to the caller's own client.
 import { RollpoolError, textProperty } from "../core/errors.js";
 import { isObject } from "../core/json.js";
-import { validate } from "../core/validation.js";
 import { hint, type MessageText, option, words } from "../core/wording.js";
 import type { ChatClient } from "../model/client.js";
 import { callClient } from "../model/relay.js";
 import type { Backend } from "../records/backend.js";
-import type { CallSettings, HttpRoute, ModelRoute, Relay } from "../records/call.js";
+import type { CallSettings, ModelRoute, Relay } from "../records/call.js";
 import { POLICY } from "../records/summary.js";
+import { httpRoute, POLICY_CLIENT } from "./http-route.js";
 import type { CheckedCall } from "./options.js";
 
 const DEFAULT_RETRIES = 4;
-const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
-const HEADER_VALUE = /^[\t\x20-\x7e\x80-\xff]*$/;
-const OWN_HEADER = /^(content-length|transfer-encoding|connection|keep-alive|upgrade|expect)$/i;
+const MAX_REPLICAS = 256;
 
-const settingsSchema = z.strictObject({
-  baseUrl: z.string().default("https://api.openai.com/v1"),
-  apiKeyVar: z.string().optional(),
-  apiKey: z.string().optional(),
-  headers: z.record(z.string(), z.string()).default({}),
-});
+/** Stands in for a `client` whose route a host has already decided. */
+export class RoutedClient {
+  constructor(
+    readonly route: ModelRoute,
+    readonly relay: Relay,
+  ) {}
+}
 
-function refuse(message: MessageText): RollpoolError {
-  return new RollpoolError("INVALID_OPTIONS", message);
+/** Which models a call must be given. Scoring needs the environment's other models, but no policy. */
+export type Needs = "all" | "others" | "none";
+
+type PolicyRoutes = Pick<CallSettings, "policy" | "replicas">;
+
+/** Makes the route to one model. `path` says where among the options its client was given, for errors. */
+type MakeRoute = (role: string, client: object, model: string, path: string) => ModelRoute;
+
+/** Returns a route for each model that the call needs, and refuses a call that lacks one. */
+export function routeModels(
+  { info, limits }: Backend,
+  options: CheckedCall,
+  needs: Needs,
+): PolicyRoutes & Pick<CallSettings, "models"> & { relay: Relay } {
+  const { maxModelRetries } = options;
+  const clientsByRole = new Map<string, ChatClient | RoutedClient>();
+  const makeRoute: MakeRoute = (role, client, model, path) => {
+    if (client instanceof RoutedClient) {
+      clientsByRole.set(role, client);
+      return { ...client.route, max_retries: maxModelRetries ?? DEFAULT_RETRIES };
+    }
+    if (isChatClient(client)) {
+      clientsByRole.set(role, client);
+      return relayRoute(client, model, maxModelRetries);
+    }
+    return httpRoute(client, model, maxModelRetries ?? DEFAULT_RETRIES, path);
+  };
+  const relay: Relay = async (role, body, signal) => {
+    const client = clientsByRole.get(role);
+    if (client === undefined) return { kind: "threw", code: "PROTOCOL_ERROR", message: `No client for "${role}".` };
+    if (client instanceof RoutedClient) return client.relay(role, body, signal);
+    return callClient(client, body, signal, limits);
+  };
+
+  const policyRoutes = needs === "all" ? routePolicy(info, options, makeRoute) : { policy: null, replicas: [] };
+  const models = needs === "none" ? {} : routeOtherModels(info.models, options.models, makeRoute);
+  return { ...policyRoutes, models, relay };
+}
+
+function routePolicy(info: Backend["info"], { client, model }: CheckedCall, makeRoute: MakeRoute): PolicyRoutes {
+  if (model === undefined) {
+    throw refuse(`No model was given. Name one${info.has_baseline ? ', or use "baseline"' : ""}.`);
+  }
+  if (client !== undefined) {
+    const routes = clientPerServer(client).map((one) => makeRoute(POLICY, one, model, POLICY_CLIENT));
+    const [policy = null, ...replicas] = routes;
+    return { policy, replicas };
+  }
+  if (model !== "baseline") throw refuse(`The model "${model}" has no client. Give one, such as { baseUrl }.`);
+  if (!info.has_baseline) {
+    const advice = hint("name-model", "Name a model and its server");
+    throw refuse(words`The environment "${info.env_id}" has no scripted policy, so "baseline" cannot run. ${advice}.`);
+  }
+  return { policy: "baseline", replicas: [] };
+}
+
+/** Splits settings whose `baseUrl` is a list into one client for each URL. Any other client stays as it is. */
+function clientPerServer(client: object): object[] {
+  const urls = !isChatClient(client) && "baseUrl" in client ? client.baseUrl : undefined;
+  if (!Array.isArray(urls)) return [client];
+  if (urls.length === 0 || urls.length > MAX_REPLICAS) {
+    throw refuse(words`${option("baseUrl", "client.baseUrl")} must have 1 to ${MAX_REPLICAS} URLs.`);
+  }
+  return urls.map((baseUrl) => ({ ...client, baseUrl }));
+}
+
+function routeOtherModels(
+  names: readonly string[],
+  choices: CheckedCall["models"],
+  makeRoute: MakeRoute,
+): CallSettings["models"] {
+  const routes = names.map((name): [string, ModelRoute] => {
+    const choice = Object.hasOwn(choices, name) ? choices[name] : undefined;
+    if (choice === undefined) {
+      const example = `{ "${name}": { "client": { "baseUrl": ... }, "model": ... } }`;
+      throw refuse(words`The environment needs a model "${name}". Give it in ${option("models")}, as ${example}.`);
+    }
+    return [name, makeRoute(name, choice.client, choice.model, `models.${name}.client`)];
+  });
+  return Object.fromEntries(routes);
+}
+
+/** Unless the call says otherwise, an SDK object is retried at least as often as it would retry by itself. */
+function relayRoute(client: ChatClient, model: string, maxModelRetries: number | undefined): ModelRoute {
+  const ownRetries = "maxRetries" in client && typeof client.maxRetries === "number" ? client.maxRetries : 0;
+  const maxRetries = maxModelRetries ?? Math.max(DEFAULT_RETRIES, ownRetries);
+  return { via: "relay", model, base_url: textProperty(client, "baseURL"), max_retries: maxRetries };
 }
 
 function isChatClient(client: object): client is ChatClient {
@@ -31,120 +115,6 @@ function isChatClient(client: object): client is ChatClient {
   return isObject(chat) && isObject(chat.completions) && typeof chat.completions.create === "function";
 }
 
-function hasReadableLogin({ username, password }: URL): boolean {
-  try {
-    decodeURIComponent(`${username}:${password}`);
-    return true;
-  } catch {
-    return false;
-  }
-}
-
-/** Marks the option in the name of a client, such as `models` in `models.judge.client`. */
-function clientName(name: string): MessageText {
-  const [optionName = name] = name.split(".");
-  return words`${option(optionName)}${name.slice(optionName.length)}`;
-}
-
-/** No message here repeats a value, since any of them may be a key in the wrong place. */
-export function httpRoute(client: object, model: string, max_retries: number, name: string): HttpRoute {
-  const subject = clientName(name);
-  const setting = (key: string): MessageText =>
-    name === "client" ? option(key, `client.${key}`) : words`${subject}.${key}`;
-  const { baseUrl, apiKeyVar, apiKey, headers } = validate(settingsSchema, client, "INVALID_OPTIONS", subject);
-  if (!/^https?:\/\//i.test(baseUrl) || !URL.canParse(baseUrl)) {
-    throw refuse(words`${setting("baseUrl")} must be an http or https URL, such as http://127.0.0.1:8000/v1.`);
-  }
-  if (baseUrl.includes("%") && !hasReadableLogin(new URL(baseUrl))) {
-    throw refuse(words`${setting("baseUrl")} has a stray % in its user name or password. Write it as %25.`);
-  }
-  if (apiKey !== undefined && apiKeyVar !== undefined)
-    throw refuse(words`${subject} has both apiKey and apiKeyVar. Give one.`);
-  if (apiKeyVar !== undefined && !/^[A-Za-z_]\w*$/.test(apiKeyVar)) {
-    throw refuse(words`${setting("apiKeyVar")} must be the name of an environment variable, and not the key itself.`);
-  }
-  const variable = apiKey === undefined ? (apiKeyVar ?? "OPENAI_API_KEY") : null;
-  const key = (variable === null ? apiKey : process.env[variable])?.trim() || null;
-  if (key === null && apiKeyVar !== undefined && apiKeyVar !== "OPENAI_API_KEY") {
-    const shown = /^[A-Z_][A-Z\d_]*$/.test(apiKeyVar) ? ` ${apiKeyVar}` : "";
-    throw refuse(`The key variable${shown} is not set. Set it, or name none to send no key.`);
-  }
-  if (!HEADER_VALUE.test(key ?? ""))
-    throw refuse(
-      words`The key${name === "client" ? hint("policy-client", " of client") : words` of ${subject}`} has a character that a header cannot hold.`,
-    );
-  for (const [header, value] of Object.entries(headers)) {
-    if (!HEADER_NAME.test(header))
-      throw refuse(words`${setting("headers")} has a name with a character that a header cannot hold.`);
-    if (OWN_HEADER.test(header)) throw refuse(words`${setting("headers")} cannot set ${header}.`);
-    if (!HEADER_VALUE.test(value)) throw refuse(`The header ${header} has a character that a header cannot hold.`);
-  }
-  return { via: "http", model, base_url: baseUrl, api_key: key, api_key_var: variable, headers, max_retries };
-}
-
-/** Stands for a `client` whose route a host has already decided. */
-export class Routed {
-  constructor(
-    readonly route: ModelRoute,
-    readonly relay: Relay,
-  ) {}
-}
-
-/** Which models a call must be given. Scoring needs the others, but no policy. */
-export type Needs = "all" | "others" | "none";
-
-/** Decides how each model of a call is reached, and refuses a call that lacks one. */
-export function routeModels(
-  { info, limits }: Backend,
-  options: CheckedCall,
-  needs: Needs,
-): Pick<CallSettings, "policy" | "replicas" | "models"> & { relay: Relay } {
-  const clients = new Map<string, ChatClient | Routed>();
-  const route = (role: string, client: object, model: string, name: string): ModelRoute => {
-    if (client instanceof Routed) {
-      clients.set(role, client);
-      return { ...client.route, max_retries: options.maxModelRetries ?? DEFAULT_RETRIES };
-    }
-    if (!isChatClient(client)) return httpRoute(client, model, options.maxModelRetries ?? DEFAULT_RETRIES, name);
-    clients.set(role, client);
-    const own = "maxRetries" in client && typeof client.maxRetries === "number" ? client.maxRetries : 0;
-    const max_retries = options.maxModelRetries ?? Math.max(DEFAULT_RETRIES, own);
-    return { via: "relay", model, base_url: textProperty(client, "baseURL"), max_retries };
-  };
-
-  const replicas: ModelRoute[] = [];
-  const routePolicy = ({ client, model }: CheckedCall): CallSettings["policy"] => {
-    if (model === undefined)
-      throw refuse(`No model was given. Name one${info.has_baseline ? ', or use "baseline"' : ""}.`);
-    const urls = client && !isChatClient(client) && "baseUrl" in client ? client.baseUrl : undefined;
-    if (Array.isArray(urls)) {
-      if (urls.length === 0 || urls.length > 256)
-        throw refuse(words`${option("baseUrl", "client.baseUrl")} must have 1 to 256 URLs.`);
-      replicas.push(...urls.map((baseUrl) => route(POLICY, { ...client, baseUrl }, model, "client")));
-      return replicas.shift() ?? null;
-    }
-    if (client) return route(POLICY, client, model, "client");
-    if (model !== "baseline") throw refuse(`The model "${model}" has no client. Give one, such as { baseUrl }.`);
-    if (info.has_baseline) return "baseline";
-    throw refuse(
-      words`The environment "${info.env_id}" has no scripted policy, so "baseline" cannot run. ${hint("name-model", "Name a model and its server")}.`,
-    );
-  };
-
-  const policy = needs === "all" ? routePolicy(options) : null;
-  const models = (needs === "none" ? [] : info.models).map((name) => {
-    const choice = Object.hasOwn(options.models, name) ? options.models[name] : undefined;
-    if (choice) return [name, route(name, choice.client, choice.model, `models.${name}.client`)] as const;
-    throw refuse(
-      words`The environment needs a model "${name}". Give it in ${option("models")}, as { "${name}": { "client": { "baseUrl": ... }, "model": ... } }.`,
-    );
-  });
-  const relay: Relay = async (role, body, signal) => {
-    const client = clients.get(role);
-    if (client instanceof Routed) return client.relay(role, body, signal);
-    return client
-      ? callClient(client, body, signal, limits)
-      : { kind: "threw", code: "PROTOCOL_ERROR", message: `No client for "${role}".` };
-  };
-  return { policy, replicas, models: Object.fromEntries(models), relay };
+function refuse(message: MessageText): RollpoolError {
+  return new RollpoolError("INVALID_OPTIONS", message);
 }

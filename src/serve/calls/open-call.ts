@@ -4,36 +4,46 @@ import type { Json } from "../../core/json.js";
 
 /** One call in flight: how many items its client has asked for, and why it was stopped. */
 export class OpenCall {
-  readonly #stop = new AbortController();
-  readonly signal: AbortSignal = this.#stop.signal;
-  listener: (data: Json) => void = () => {
+  readonly #controller = new AbortController();
+  readonly signal: AbortSignal = this.#controller.signal;
+  /** Receives the `data` of each `tell` message. An operation that takes such messages replaces it. */
+  onTell: (data: Json) => void = () => {
     throw new RollpoolError("PROTOCOL_ERROR", "This call takes no tell.");
   };
-  /** Its work is done, and only its answer is left to send. */
-  finishing = false;
-  #wanted = 0;
-  #wake: (() => void) | undefined;
+  /** Whether the call's work is done, so that only its answer is left to send. */
+  isFinishing = false;
+  #itemsWanted = 0;
+  #wakeSender: (() => void) | undefined;
 
   constructor() {
-    // Each relayed model call listens.
+    // Each relayed model call adds a listener, and there may be thousands at once.
     setMaxListeners(0, this.signal);
   }
 
+  /** Records that the client has asked for `count` more items. */
   want(count: number): void {
-    this.#wanted += count;
-    this.#wake?.();
+    this.#itemsWanted += count;
+    this.wake();
   }
 
   stop(reason: unknown): void {
-    this.#stop.abort(reason);
-    this.#wake?.();
+    this.#controller.abort(reason);
+    this.wake();
   }
 
-  /** Resolves once one more item may be sent. */
-  async turn(isBlocked: () => boolean): Promise<void> {
-    while (!this.signal.aborted && (this.#wanted === 0 || isBlocked()))
-      await new Promise<void>((resolve) => (this.#wake = resolve));
+  /** Makes `waitToSend` look again at whether it may go on. */
+  wake(): void {
+    this.#wakeSender?.();
+  }
+
+  /** Resolves once the client wants another item and the socket has room for it. Rejects if the call is stopped. */
+  async waitToSend(isSocketFull: () => boolean): Promise<void> {
+    while (!this.signal.aborted && (this.#itemsWanted === 0 || isSocketFull())) {
+      await new Promise<void>((resolve) => {
+        this.#wakeSender = resolve;
+      });
+    }
     this.signal.throwIfAborted();
-    this.#wanted--;
+    this.#itemsWanted--;
   }
 }

@@ -1,3 +1,4 @@
+// What each `op` of the calls protocol does: it checks its arguments, and calls one method of the environment.
 import { z } from "zod";
 import type { Environment } from "../../client/environment.js";
 import type { Json } from "../../core/json.js";
@@ -11,16 +12,16 @@ export interface OperationContext {
   env: Environment;
   /** Aborts when the client cancels the call, or leaves. */
   signal: AbortSignal;
-  /** Checked options as the library takes them, with the signal, and a route for each model. */
+  /** Turns checked arguments into the library's options, adding the signal and a route for each model. */
   options(checked: z.output<typeof callSchema>): CallOptions;
   /** Sends one item of the answer, once the client has asked for it. */
   emit(item: unknown): Promise<void>;
-  /** The same, for an item that is made only once it has been asked for. */
+  /** Like `emit`, but the item is not made until the client has asked for it. */
   emitLazily(make: () => Promise<unknown>): Promise<void>;
-  /** Says that only items are left to send, which a draining host waits for. */
-  finishing(): void;
+  /** Says that the work is done and only items are left to send. A draining host waits for those. */
+  markFinishing(): void;
   /** Takes the `data` of each `tell` that the client sends to this call. What it throws ends the call. */
-  onTold(listener: (data: Json) => void): void;
+  onTell(listener: (data: Json) => void): void;
 }
 
 /** Resolves to the call's result, after its items. */
@@ -33,14 +34,14 @@ function operation<T>(
   return async (request, context) => run(validate(schema, request, "INVALID_OPTIONS", "The call"), context);
 }
 
-// The environment checks each of these, with the errors that its other callers get.
+// Inputs and completions pass unchecked here. The environment checks them, so every caller gets the same errors.
 const inputs = z.array(z.custom<RolloutInput>());
 const completions = z.array(z.custom<MessagesInput>());
-const toldSchema = z.object({ policy_version: z.number() });
+const tellSchema = z.object({ policy_version: z.number() });
 const ROWS_PER_ITEM = 256;
 
-/** Each of these may hold many rows or results for a client that has not asked for them yet. */
-export const STREAMING = new Set(["evaluate", "batches", "get_dataset"]);
+/** These operations may each hold many rows or results for a client that has not asked for them yet. */
+export const STREAMING_OPS = new Set(["evaluate", "batches", "get_dataset"]);
 
 export const OPERATIONS = new Map<string, Operation>([
   [
@@ -57,23 +58,30 @@ export const OPERATIONS = new Map<string, Operation>([
   ],
   [
     "evaluate",
-    operation(evaluateSchema, async (given, { env, options, emit, finishing }) => {
+    operation(evaluateSchema, async (given, { env, options, emit, markFinishing }) => {
       const groups = env.stream(options(given));
-      // The loop throws whatever this rejects with.
-      groups.metadata.then(finishing, () => {});
+      // A rejection can be ignored here, because the loop below throws the same error.
+      groups.metadata.then(markFinishing, () => {});
       for await (const group of groups) await emit(group);
       return groups.metadata;
     }),
   ],
   [
     "batches",
-    operation(batchesSchema, async (given, { env, options, emitLazily, onTold }) => {
+    operation(batchesSchema, async (given, { env, options, emitLazily, onTell }) => {
       const feed = env.batches({ ...options(given), batchSize: given.batch_size });
       const batches = feed[Symbol.asyncIterator]();
-      onTold((data) => feed.setPolicyVersion(validate(toldSchema, data, "INVALID_OPTIONS", "The tell").policy_version));
+      onTell((data) => {
+        const { policy_version } = validate(tellSchema, data, "INVALID_OPTIONS", "The tell");
+        feed.setPolicyVersion(policy_version);
+      });
+      const nextBatch = async (): Promise<object> => {
+        const { value: batch } = await batches.next();
+        return { ...batch, position: feed.position };
+      };
       try {
-        // It ends only by cancellation, or with an error.
-        for (;;) await emitLazily(async () => ({ ...(await batches.next()).value, position: feed.position }));
+        // A feed has no end, so this loop stops only when the call is cancelled or fails.
+        while (true) await emitLazily(nextBatch);
       } finally {
         await batches.return?.();
       }
@@ -81,10 +89,12 @@ export const OPERATIONS = new Map<string, Operation>([
   ],
   [
     "get_dataset",
-    operation(selectionSchema, async (given, { env, emit, finishing }) => {
+    operation(selectionSchema, async (given, { env, emit, markFinishing }) => {
       const rows = await env.getDataset(camelCased(given));
-      finishing();
-      for (let at = 0; at < rows.length; at += ROWS_PER_ITEM) await emit(rows.slice(at, at + ROWS_PER_ITEM));
+      markFinishing();
+      for (let start = 0; start < rows.length; start += ROWS_PER_ITEM) {
+        await emit(rows.slice(start, start + ROWS_PER_ITEM));
+      }
       return null;
     }),
   ],

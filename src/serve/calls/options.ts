@@ -5,13 +5,13 @@ import { wholeNumber } from "../../core/validation.js";
 import { batchOptionsSchema } from "../../run/feed/options.js";
 import { streamOptionsSchema } from "../../run/options.js";
 
-const own = streamOptionsSchema.shape;
+const streamOptions = streamOptionsSchema.shape;
 const name = z.string().min(1).max(1000);
 
 export const modelSchema = z.strictObject({
   name,
   base_url: z.url({ protocol: /^https?$/, error: "must be an http or https URL" }).max(4000),
-  /** Asks for a relay even if the URL is allowed, as a caller with headers of its own must. */
+  /** Has model calls relayed even if the host may call the URL. A client that sends its own headers needs this. */
   relay: z.boolean().default(false),
 });
 export type WireModel = z.output<typeof modelSchema>;
@@ -20,58 +20,58 @@ export const callSchema = z.strictObject({
   model: z.union([name, modelSchema]).optional(),
   models: z.record(name, modelSchema).default({}),
   sampling_args: jsonObjectSchema.optional(),
-  timeout_ms: own.timeoutMs,
-  max_model_retries: own.maxModelRetries,
-  max_total_tokens: own.maxTotalTokens,
-  return_tokens: own.returnTokens,
-  requests_per_minute: own.requestsPerMinute,
-  env_seed: own.envSeed,
+  timeout_ms: streamOptions.timeoutMs,
+  max_model_retries: streamOptions.maxModelRetries,
+  max_total_tokens: streamOptions.maxTotalTokens,
+  return_tokens: streamOptions.returnTokens,
+  requests_per_minute: streamOptions.requestsPerMinute,
+  env_seed: streamOptions.envSeed,
   state_columns: z.array(name).max(1000).default([]),
 });
 
-/** A feed plans this far ahead at once, in the host's memory and on the loop that all its clients share. */
-const rollouts = wholeNumber(1, 65_536);
+/** These counts are capped because a feed prepares that many rollouts at once, on the host's shared event loop. */
+const rolloutCount = wholeNumber(1, 65_536);
 
 const inflight = {
-  max_concurrent: rollouts.optional(),
-  min_inflight: rollouts.optional(),
-  initial_inflight: rollouts.optional(),
-  max_inflight: rollouts.optional(),
+  max_concurrent: rolloutCount.optional(),
+  min_inflight: rolloutCount.optional(),
+  initial_inflight: rolloutCount.optional(),
+  max_inflight: rolloutCount.optional(),
 };
 
-const feed = batchOptionsSchema.shape;
+const feedOptions = batchOptionsSchema.shape;
 export const batchesSchema = callSchema.extend({
   ...inflight,
-  batch_size: rollouts,
-  rollouts_per_example: feed.rolloutsPerExample,
-  max_off_policy_steps: feed.maxOffPolicySteps,
-  drop_zero_advantage: feed.dropZeroAdvantage,
-  max_unusable_groups: feed.maxUnusableGroups,
-  shuffle_seed: feed.shuffleSeed,
-  policy_version: feed.policyVersion,
-  position: feed.position,
+  batch_size: rolloutCount,
+  rollouts_per_example: feedOptions.rolloutsPerExample,
+  max_off_policy_steps: feedOptions.maxOffPolicySteps,
+  drop_zero_advantage: feedOptions.dropZeroAdvantage,
+  max_unusable_groups: feedOptions.maxUnusableGroups,
+  shuffle_seed: feedOptions.shuffleSeed,
+  policy_version: feedOptions.policyVersion,
+  position: feedOptions.position,
 });
 
 export const scoreSchema = callSchema.extend({
   ...inflight,
-  pass_threshold: own.passThreshold,
-  deadline_ms: own.deadlineMs,
+  pass_threshold: streamOptions.passThreshold,
+  deadline_ms: streamOptions.deadlineMs,
 });
 
 export const selectionSchema = z.strictObject({
-  split: own.split,
-  shuffle: own.shuffle,
-  shuffle_seed: own.shuffleSeed,
-  num_examples: own.numExamples,
+  split: streamOptions.split,
+  shuffle: streamOptions.shuffle,
+  shuffle_seed: streamOptions.shuffleSeed,
+  num_examples: streamOptions.numExamples,
 });
 
 export const evaluateSchema = scoreSchema.extend({
   ...selectionSchema.shape,
-  rollouts_per_example: own.rolloutsPerExample,
-  order: own.order,
+  rollouts_per_example: streamOptions.rolloutsPerExample,
+  order: streamOptions.order,
 });
 
-/** Checked options under the library's names. Values, such as `sampling_args`, keep their own keys. */
+/** Renames checked options to the library's names. Values, such as `sampling_args`, keep their own keys. */
 export function camelCased(options: object): object {
   const rename = (key: string): string => key.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
   return Object.fromEntries(Object.entries(options).map(([key, value]) => [rename(key), value]));

@@ -1,4 +1,4 @@
-// Whole calls as JSON, for clients that should not repeat a run's ordering and statistics. See docs/python.md.
+// Serves whole calls as JSON, so that a client need not implement a run's ordering and statistics. See docs/python.md.
 import type { WebSocket } from "ws";
 import { z } from "zod";
 import { exchangeSchema } from "../../backend/protocol/network.js";
@@ -10,15 +10,19 @@ import type { Host, Protocol } from "../core/host.js";
 import { parseBounded } from "../http/json.js";
 import { Outbox } from "../http/outbox.js";
 import { OpenCall } from "./open-call.js";
-import { OPERATIONS, type OperationContext, STREAMING } from "./operations.js";
+import { OPERATIONS, type OperationContext, STREAMING_OPS } from "./operations.js";
 import { camelCased, type WireModel } from "./options.js";
 import { Relays } from "./relays.js";
 
-const BEAT_MS = 10_000;
-const MAX_SILENT_BEATS = 12;
+const PING_EVERY_MS = 10_000;
+const MAX_UNANSWERED_PINGS = 12;
 const MAX_OPEN_CALLS = 4096;
 const MAX_OPEN_STREAMS = 64;
+/** The most characters that the messages of one connection's open calls may have in all. */
 const MAX_HELD_LENGTH = 2 ** 28;
+
+/** The WebSocket close code for a message that breaks the protocol. */
+const POLICY_VIOLATION = 1008;
 
 const id = wholeNumber(0);
 const messageSchema = z.discriminatedUnion("type", [
@@ -43,6 +47,7 @@ export function callsProtocol(host: Host): Protocol {
   };
 }
 
+/** One client's socket, with the calls that it has open. */
 class CallsConnection {
   readonly #host: Host;
   readonly #socket: WebSocket;
@@ -50,11 +55,11 @@ class CallsConnection {
   readonly #outbox: Outbox;
   readonly #relays: Relays;
   readonly #calls = new Map<number, OpenCall>();
-  readonly #timer = setInterval(() => this.#beat(), BEAT_MS);
+  readonly #pingTimer = setInterval(() => this.#ping(), PING_EVERY_MS);
   #heldLength = 0;
-  #streams = 0;
-  #silentBeats = 0;
-  #full = false;
+  #openStreams = 0;
+  #unansweredPings = 0;
+  #isSocketFull = false;
 
   constructor(host: Host, socket: WebSocket) {
     const share = host.newShare();
@@ -63,17 +68,19 @@ class CallsConnection {
     this.#env = new BackendEnvironment(share);
     this.#relays = new Relays(host, (message) => this.#send(message));
     this.#outbox = new Outbox(socket, (full) => {
-      this.#full = full;
+      this.#isSocketFull = full;
       share.setPaused(full);
-      for (const call of this.#calls.values()) call.want(0);
+      for (const call of this.#calls.values()) call.wake();
     });
     socket.on("message", (data: Buffer) => this.#receive(data.toString()));
-    socket.on("pong", () => (this.#silentBeats = 0));
+    socket.on("pong", () => {
+      this.#unansweredPings = 0;
+    });
     socket.on("close", () => this.#end());
   }
 
   get isFinishing(): boolean {
-    return [...this.#calls.values()].some((call) => call.finishing);
+    return [...this.#calls.values()].some((call) => call.isFinishing);
   }
 
   get #isOpen(): boolean {
@@ -92,32 +99,46 @@ class CallsConnection {
 
   #receive(text: string): void {
     if (!this.#isOpen) return;
-    this.#silentBeats = 0;
+    this.#unansweredPings = 0;
     try {
       const parsed = parseBounded(text, this.#host.pool.limits);
       this.#handle(validate(messageSchema, parsed, "PROTOCOL_ERROR", "A message is not valid"), text.length);
     } catch (thrown) {
-      // No one call can be blamed, and its client would wait for ever.
+      // The message cannot be tied to a call. The connection is closed so that the client does not wait for ever.
       this.#sendError(null, thrown);
-      this.#socket.close(1008);
+      this.#socket.close(POLICY_VIOLATION);
       this.#end();
     }
   }
 
   #handle(message: Message, length: number): void {
-    if (message.type === "model_reply") return void this.#relays.settle(message.model_call, message.exchange);
-    const call = this.#calls.get(message.id);
-    if (message.type === "call") {
-      if (call) throw new RollpoolError("PROTOCOL_ERROR", "That id is in use.");
-      void this.#run(message, length);
-    } else if (message.type === "more") call?.want(message.count);
-    else if (message.type === "cancel") call?.stop(cancelled());
-    else {
-      try {
-        call?.listener(message.data);
-      } catch (thrown) {
-        call?.stop(thrown);
-      }
+    switch (message.type) {
+      case "call":
+        if (this.#calls.has(message.id)) throw new RollpoolError("PROTOCOL_ERROR", "That id is in use.");
+        void this.#run(message, length);
+        break;
+      case "more":
+        this.#calls.get(message.id)?.want(message.count);
+        break;
+      case "cancel":
+        this.#calls.get(message.id)?.stop(cancelled());
+        break;
+      case "tell":
+        this.#tell(message);
+        break;
+      case "model_reply":
+        this.#relays.settle(message.model_call, message.exchange);
+        break;
+    }
+  }
+
+  /** A `tell` that its call refuses ends that call, and not the connection. */
+  #tell({ id, data }: Extract<Message, { type: "tell" }>): void {
+    const call = this.#calls.get(id);
+    try {
+      call?.onTell(data);
+    } catch (thrown) {
+      call?.stop(thrown);
     }
   }
 
@@ -125,25 +146,33 @@ class CallsConnection {
     const call = new OpenCall();
     this.#calls.set(id, call);
     this.#heldLength += length;
-    if (STREAMING.has(op)) this.#streams++;
+    if (STREAMING_OPS.has(op)) this.#openStreams++;
     try {
       const operation = OPERATIONS.get(op);
-      if (!operation)
+      if (!operation) {
         throw new RollpoolError("PROTOCOL_ERROR", `There is no such op.${suggest(op, [...OPERATIONS.keys()])}`);
-      if (
-        this.#calls.size > MAX_OPEN_CALLS ||
-        (STREAMING.has(op) && this.#streams > MAX_OPEN_STREAMS) ||
-        (this.#calls.size > 1 && this.#heldLength > MAX_HELD_LENGTH)
-      )
-        throw new RollpoolError("LIMIT_EXCEEDED", "Too much is in flight on one connection. Make fewer calls at once.");
-      this.#send({ type: "result", id, data: await operation(args, this.#contextOf(id, call)) });
+      }
+      this.#checkLimits(op);
+      const data = await operation(args, this.#contextOf(id, call));
+      this.#send({ type: "result", id, data });
     } catch (thrown) {
       this.#sendError(id, call.signal.aborted ? call.signal.reason : thrown);
     } finally {
       call.stop(cancelled());
       this.#calls.delete(id);
       this.#heldLength -= length;
-      if (STREAMING.has(op)) this.#streams--;
+      if (STREAMING_OPS.has(op)) this.#openStreams--;
+    }
+  }
+
+  /** Throws if the call that was just counted takes the connection past one of its limits. */
+  #checkLimits(op: string): void {
+    const tooManyCalls = this.#calls.size > MAX_OPEN_CALLS;
+    const tooManyStreams = STREAMING_OPS.has(op) && this.#openStreams > MAX_OPEN_STREAMS;
+    // A lone call is let in at any length, since the size limit of one message already bounds it.
+    const tooMuchHeld = this.#calls.size > 1 && this.#heldLength > MAX_HELD_LENGTH;
+    if (tooManyCalls || tooManyStreams || tooMuchHeld) {
+      throw new RollpoolError("LIMIT_EXCEEDED", "Too much is in flight on one connection. Make fewer calls at once.");
     }
   }
 
@@ -159,29 +188,34 @@ class CallsConnection {
       options: ({ model, models, ...rest }) => ({
         ...camelCased(rest),
         ...(typeof model === "object" ? choose(model) : { model }),
-        models: Object.fromEntries(Object.entries(models).map(([role, one]) => [role, choose(one)])),
+        models: Object.fromEntries(Object.entries(models).map(([role, other]) => [role, choose(other)])),
         signal,
       }),
       emit: async (data) => {
-        await call.turn(() => this.#full);
+        await call.waitToSend(() => this.#isSocketFull);
         this.#send({ type: "item", id, data });
       },
       emitLazily: async (make) => {
-        await call.turn(() => this.#full);
+        await call.waitToSend(() => this.#isSocketFull);
         this.#send({ type: "item", id, data: await make() });
       },
-      finishing: () => (call.finishing = true),
-      onTold: (listener) => (call.listener = listener),
+      markFinishing: () => {
+        call.isFinishing = true;
+      },
+      onTell: (listener) => {
+        call.onTell = listener;
+      },
     };
   }
 
-  #beat(): void {
-    if (++this.#silentBeats > MAX_SILENT_BEATS) this.#socket.terminate();
+  #ping(): void {
+    this.#unansweredPings++;
+    if (this.#unansweredPings > MAX_UNANSWERED_PINGS) this.#socket.terminate();
     else this.#socket.ping();
   }
 
   #end(): void {
-    clearInterval(this.#timer);
+    clearInterval(this.#pingTimer);
     for (const call of this.#calls.values()) call.stop(cancelled());
     void this.#env.close();
   }

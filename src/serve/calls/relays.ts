@@ -1,52 +1,59 @@
 import { modelAddress } from "../../backend/protocol/network.js";
 import { redactUrls } from "../../core/redact.js";
 import type { Exchange, Relay } from "../../records/call.js";
-import { Routed } from "../../run/routes.js";
+import { RoutedClient } from "../../run/routes.js";
 import type { Host } from "../core/host.js";
 import type { WireModel } from "./options.js";
 
 const CANCELLED: Exchange = { kind: "threw", code: "CANCELLED", message: "The call was cancelled." };
 
-/** Decides who calls each of a connection's models, and keeps the model calls that its client is making. */
+/** Decides who calls each of a connection's models, and tracks the model calls that are relayed to its client. */
 export class Relays {
   readonly #host: Host;
   readonly #send: (message: object) => void;
   readonly #waiting = new Map<number, (exchange: Exchange) => void>();
-  #count = 0;
+  #lastModelCall = 0;
 
   constructor(host: Host, send: (message: object) => void) {
     this.#host = host;
     this.#send = send;
   }
 
-  /** For one model of the call `id`, which is over once `ended` aborts. */
-  route(id: number, { name, base_url, relay }: WireModel, ended: AbortSignal): Routed {
+  /** Routes one model of the call `id`. `callEnded` aborts when that call is over. */
+  route(id: number, { name, base_url, relay }: WireModel, callEnded: AbortSignal): RoutedClient {
     const { inbound } = this.#host;
     const address = modelAddress(base_url);
-    const allowed = !relay && new URL(base_url).search === "" && inbound.allowedModels.includes(address);
+    // An allowed address has no query, so a URL with one is relayed rather than called without it.
+    const hasQuery = new URL(base_url).search !== "";
+    const hostCalls = !relay && !hasQuery && inbound.allowedModels.includes(address);
     const route = inbound.route({
-      via: allowed ? "host" : "relay",
+      via: hostCalls ? "host" : "relay",
       model: name,
-      base_url: allowed ? address : redactUrls(base_url),
+      base_url: hostCalls ? address : redactUrls(base_url),
       max_retries: 0,
     });
     this.#host.noteRoutes({ policy: route, models: {} });
-    return new Routed(route, this.#relay(id, ended));
+    return new RoutedClient(route, this.#relay(id, callEnded));
   }
 
-  /** A reply that comes after its call was cancelled is dropped. */
+  /** Takes the client's reply to a model call. A reply to a model call that was cancelled is dropped. */
   settle(modelCall: number, exchange: Exchange): void {
     this.#waiting.get(modelCall)?.(exchange);
   }
 
-  #relay(id: number, ended: AbortSignal): Relay {
+  #relay(id: number, callEnded: AbortSignal): Relay {
     return (role, body, signal) =>
       new Promise((resolve) => {
-        if (signal.aborted || ended.aborted) return resolve(CANCELLED);
-        const model_call = ++this.#count;
+        if (signal.aborted || callEnded.aborted) {
+          resolve(CANCELLED);
+          return;
+        }
+        this.#lastModelCall++;
+        const model_call = this.#lastModelCall;
         const finish = (exchange: Exchange): void => {
           this.#waiting.delete(model_call);
-          for (const one of [signal, ended]) one.removeEventListener("abort", cancel);
+          signal.removeEventListener("abort", cancel);
+          callEnded.removeEventListener("abort", cancel);
           resolve(exchange);
         };
         const cancel = (): void => {
@@ -54,7 +61,8 @@ export class Relays {
           finish(CANCELLED);
         };
         this.#waiting.set(model_call, finish);
-        for (const one of [signal, ended]) one.addEventListener("abort", cancel);
+        signal.addEventListener("abort", cancel);
+        callEnded.addEventListener("abort", cancel);
         this.#send({ type: "model_call", id, model_call, role, body });
       });
   }

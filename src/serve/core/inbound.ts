@@ -10,7 +10,7 @@ import type { Member } from "../../records/group-request.js";
 import { checkRow } from "../../records/input.js";
 import { toMessages } from "../../records/messages.js";
 import { readSamplingArgs } from "../../records/sampling.js";
-import { httpRoute } from "../../run/routes.js";
+import { httpRoute } from "../../run/http-route.js";
 import type { AllowedModel } from "./options.js";
 
 const membersSchema = z

@@ -11,36 +11,37 @@ export interface AllowedModel {
 }
 
 export interface ServerOptions extends PoolOptions {
-  /** Default 127.0.0.1. An address that is not loopback needs a token, or `openToAll`. */
+  /** The address to listen on. Default 127.0.0.1. An address that is not loopback needs a token, or `openToAll`. */
   host?: string;
   /** Default 8000. With 0 a free one is picked. */
   port?: number;
   /** The variable that holds the token which clients must send. Default `ROLLPOOL_TOKEN`, if that is set. */
   tokenVar?: string;
+  /** The token itself, in place of `tokenVar`. */
   token?: string;
   /** Serves an address that is not loopback with no token. */
   openToAll?: boolean;
-  /** Names by which it is reached, beside addresses, `localhost` and the machine's own name. */
+  /** Other names by which the host is reached, besides IP addresses, `localhost` and the machine's own name. */
   allowHosts?: readonly string[];
-  /** Web pages that may call it. */
+  /** The origins of web pages that may use the host. */
   allowOrigins?: readonly string[];
-  /** The model servers that it calls itself. Every other call is relayed to its client. */
+  /** The model servers that the host calls itself. Every other model call is relayed to the client. */
   allowModels?: readonly AllowedModel[];
   /** The environment's other models, for sessions, which have no client to relay to. */
   models?: Record<string, ModelChoice>;
   /** Rollouts in flight, shared fairly among clients. Default 1,024. */
   maxConcurrent?: number;
-  /** Requests of one client that wait for a slot. Default 20,000. */
+  /** How many requests of one client may wait to start. Default 20,000. */
   maxQueued?: number;
-  /** Default 16,384. */
+  /** How many sockets may be open. Default 16,384. */
   maxConnections?: number;
-  /** One JSON message or HTTP body. Default 16 MiB. */
+  /** The size limit of one JSON message or HTTP body. Default 16 MiB. */
   maxMessageBytes?: number;
-  /** Default 10,000. */
+  /** How many sessions may be open. Default 10,000. */
   maxSessions?: number;
   /** A session that has sent nothing for this long is closed. Default an hour. */
   sessionIdleMs?: number;
-  /** One reset or step of a session. Default 10 minutes. */
+  /** The time limit of one reset or step of a session. Default 10 minutes. */
   stepTimeoutMs?: number;
   /** Shows sessions the hidden metrics too. */
   exposeHidden?: boolean;
