@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { describeBuiltIns } from "../../dist/src/cli/built-ins.js";
+import { describeBuiltIns } from "../../dist/src/cli/list/built-ins.js";
 import { runCli } from "../support/cli.js";
 import { needsProgram } from "../support/needs.js";
 import { folderWith } from "./module.js";

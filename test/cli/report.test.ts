@@ -1,9 +1,9 @@
 import type { Metadata } from "rollpool";
 import { expect, test } from "vitest";
 import { duration, percent, plainText } from "../../dist/src/analysis/report/text.js";
-import { progressBar, progressLine } from "../../dist/src/cli/print/progress.js";
+import { failedGates } from "../../dist/src/cli/evaluate/gates.js";
+import { progressBar, progressLine } from "../../dist/src/cli/evaluate/progress-text.js";
 import { saturationAdvice } from "../../dist/src/cli/print/time-spent.js";
-import { failedGates } from "../../dist/src/cli/print/verdict.js";
 
 const progress = { total: 2000, done: 1500, resumed: 1000, errors: 1, avgReward: 0.5, runDir: null };
 

@@ -27,7 +27,7 @@ export function addCheck(program: Command): void {
   addEnvironmentFlags(command);
   command.action(async (env: string, flags: CheckFlags) => {
     const { checkEnvironment } = await import("../check/check.js");
-    const { renderChecks } = await import("../print/checks.js");
+    const { renderChecks } = await import("../check/render.js");
     const { explain } = await import("../explain.js");
     const checks = await checkEnvironment(env, {
       args: flags.envArgs ?? {},

@@ -8,8 +8,8 @@ export function addList(program: Command): void {
     .description("List the built-in environments, with their arguments.")
     .option("--json", "print an array of { name, description, arguments, has_baseline }")
     .action(async (flags: { json?: boolean }) => {
-      const { describeBuiltIns } = await import("../built-ins.js");
-      const { renderCatalog } = await import("../print/catalog.js");
+      const { describeBuiltIns } = await import("../list/built-ins.js");
+      const { renderCatalog } = await import("../list/render.js");
       const builtIns = await describeBuiltIns();
       if (flags.json) printJson(builtIns);
       else print(renderCatalog(builtIns));

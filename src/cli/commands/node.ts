@@ -3,7 +3,7 @@ import { addEnvironmentFlags, ENV_ARGUMENT, environmentId } from "../flags/envir
 import { addAllowModelFlag, addDrainFlag } from "../flags/hosting.js";
 import { addPoolFlags } from "../flags/pool.js";
 import { flag, text, whole } from "../flags/values.js";
-import type { NodeFlags } from "../node.js";
+import type { NodeFlags } from "../serve/node.js";
 
 export function addNode(program: Command): void {
   const command = program
@@ -27,6 +27,6 @@ export function addNode(program: Command): void {
   addEnvironmentFlags(command);
   addPoolFlags(command);
   command.action(async (env: string, flags: NodeFlags) => {
-    process.exitCode = await (await import("../node.js")).node(env, flags);
+    process.exitCode = await (await import("../serve/node.js")).node(env, flags);
   });
 }

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import type { RescoreFlags } from "../evaluate/rescore.js";
 import { allowCacheBeforeArgument } from "../flags/bare-cache.js";
 import { addLimitsFlag, ENV_ARGUMENT } from "../flags/environment.js";
 import { cacheFlag, maxRetriesFlag, modelsFlag } from "../flags/model.js";
@@ -6,7 +7,6 @@ import { addOutcomeFlags, recordTyped } from "../flags/outcome.js";
 import { addPoolFlags } from "../flags/pool.js";
 import { addRunFlags } from "../flags/run.js";
 import { flag, jsonObject, text } from "../flags/values.js";
-import type { RescoreFlags } from "../rescore.js";
 
 const EPILOGUE = `
 Examples:
@@ -37,6 +37,6 @@ export function addRescore(program: Command): void {
   const typed = recordTyped(command);
   allowCacheBeforeArgument(command, typed);
   command.action(async (dir: string, flags: RescoreFlags) => {
-    process.exitCode = await (await import("../rescore.js")).rescore(dir, flags, typed);
+    process.exitCode = await (await import("../evaluate/rescore.js")).rescore(dir, flags, typed);
   });
 }

@@ -4,7 +4,7 @@ import { addAllowModelFlag, addDrainFlag, addTokenFlag } from "../flags/hosting.
 import { MODELS_EXAMPLE } from "../flags/model.js";
 import { addPoolFlags } from "../flags/pool.js";
 import { commaList, flag, jsonObject, seconds, text, whole } from "../flags/values.js";
-import type { ServeFlags } from "../serve.js";
+import type { ServeFlags } from "../serve/host.js";
 
 const EPILOGUE = `
 Examples:
@@ -47,7 +47,7 @@ export function addServe(program: Command): void {
     .addOption(flag("--models <json>", "the environment's other models, such as a judge", jsonObject(MODELS_EXAMPLE)))
     .option("--expose-hidden", "show sessions the hidden metrics too")
     .action(async (env: string, flags: ServeFlags) => {
-      const { serve } = await import("../serve.js");
+      const { serve } = await import("../serve/host.js");
       process.exitCode = await serve(env, flags);
     });
 }

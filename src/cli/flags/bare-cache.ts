@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { TypedFlag } from "../resume-command.js";
+import type { TypedFlag } from "../evaluate/resume-command.js";
 
 /** `--cache` takes the next word for its folder. Where the command would then lack its argument, that word is the argument. */
 export function allowCacheBeforeArgument(command: Command, typed: readonly TypedFlag[]): void {

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { TypedFlag } from "../resume-command.js";
+import type { TypedFlag } from "../evaluate/resume-command.js";
 import { flag, number } from "./values.js";
 
 export function addOutcomeFlags(command: Command): void {

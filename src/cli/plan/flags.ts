@@ -1,6 +1,6 @@
 // How flags and a plan's own settings combine.
 import type { PlanSettings } from "../../plan/schema.js";
-import type { EvalFlags } from "../evaluate.js";
+import type { EvalFlags } from "../evaluate/evaluate.js";
 
 export interface PlanFlags extends Omit<EvalFlags, "model"> {
   model?: string;

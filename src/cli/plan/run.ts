@@ -3,13 +3,13 @@ import { refuseDrift } from "../../plan/drift.js";
 import { checkedTasks, namesIn, openPlan, type Part } from "../../plan/environment.js";
 import { type PlanFile, readPlan } from "../../plan/read.js";
 import { Concurrency } from "../../run/concurrency.js";
-import { evaluate } from "../evaluate.js";
+import { evaluate } from "../evaluate/evaluate.js";
+import type { TypedFlag } from "../evaluate/resume-command.js";
 import { runOptions } from "../flags/run.js";
-import { renderPlan } from "../print/plan.js";
-import type { TypedFlag } from "../resume-command.js";
 import { divertOutput, print, printJson } from "../terminal.js";
 import { UsageError } from "../usage-error.js";
 import { flagDrift, type PlanFlags, withFlags } from "./flags.js";
+import { renderPlan } from "./render.js";
 
 /** Runs `rollpool run`, and returns its exit status. */
 export async function runPlan(path: string, flags: PlanFlags, typed: readonly TypedFlag[]): Promise<number> {

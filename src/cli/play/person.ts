@@ -1,9 +1,9 @@
 import { createInterface } from "node:readline";
 import { canonicalJson } from "../../core/json.js";
 import type { Message, ToolDefinition } from "../../records/messages.js";
-import { renderTools, renderTurn } from "../print/play.js";
 import { log, print, showPrompt } from "../terminal.js";
 import { UsageError } from "../usage-error.js";
+import { renderTools, renderTurn } from "./render.js";
 import { parseReply, readReply } from "./syntax.js";
 
 interface Request {

@@ -5,15 +5,15 @@ import { Abort } from "../../core/abort.js";
 import { cancelled } from "../../core/errors.js";
 import { redactText, secretsIn } from "../../core/redact.js";
 import type { DatasetRow } from "../../records/input.js";
+import { closeInTime } from "../evaluate/open-environment.js";
 import { explain } from "../explain.js";
 import type { EnvironmentFlags } from "../flags/environment.js";
 import type { ModelFlags } from "../flags/model.js";
-import { closeInTime } from "../open-environment.js";
-import { renderOutcome, renderTurn } from "../print/play.js";
 import { type Interruption, onInterruption, statusOf } from "../process.js";
 import { escapeOutput, log, print } from "../terminal.js";
 import { UsageError } from "../usage-error.js";
 import { Person } from "./person.js";
+import { renderOutcome, renderTurn } from "./render.js";
 
 export interface PlayFlags extends EnvironmentFlags, Pick<ModelFlags, "models"> {
   row?: number;

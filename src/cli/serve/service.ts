@@ -1,13 +1,13 @@
-import { Abort } from "../core/abort.js";
-import { cancelled } from "../core/errors.js";
-import { redactText, secretsIn } from "../core/redact.js";
-import { explain } from "./explain.js";
-import type { EnvironmentFlags } from "./flags/environment.js";
-import type { PoolFlags } from "./flags/pool.js";
-import { logPoolEvents, type Watched } from "./pool-log.js";
-import { type Interruption, onInterruption, statusOf } from "./process.js";
-import { divertOutput, log, print } from "./terminal.js";
-import { UsageError } from "./usage-error.js";
+import { Abort } from "../../core/abort.js";
+import { cancelled } from "../../core/errors.js";
+import { redactText, secretsIn } from "../../core/redact.js";
+import { explain } from "../explain.js";
+import type { EnvironmentFlags } from "../flags/environment.js";
+import type { PoolFlags } from "../flags/pool.js";
+import { logPoolEvents, type Watched } from "../pool-log.js";
+import { type Interruption, onInterruption, statusOf } from "../process.js";
+import { divertOutput, log, print } from "../terminal.js";
+import { UsageError } from "../usage-error.js";
 
 export interface ServiceFlags extends EnvironmentFlags, PoolFlags {
   verbose?: boolean;

@@ -1,5 +1,5 @@
 import { counted, oneLine } from "../../analysis/report/text.js";
-import type { Verdict } from "../check/verdict.js";
+import type { Verdict } from "./verdict.js";
 
 const LABELS = { passed: "ok", failed: "FAIL", skipped: "skip" };
 

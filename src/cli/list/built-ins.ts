@@ -1,12 +1,12 @@
 import { pathToFileURL } from "node:url";
 import { z } from "zod";
-import { DESCRIPTIONS } from "../catalog/descriptions.js";
-import { toJson } from "../core/json.js";
-import { loadModule } from "../env/load.js";
-import { builtInNames, resolveEnv } from "../env/resolve.js";
-import { isZodSchema } from "../env/tools.js";
-import type { BuiltIn } from "./print/catalog.js";
-import { parametersOf } from "./print/parameters.js";
+import { DESCRIPTIONS } from "../../catalog/descriptions.js";
+import { toJson } from "../../core/json.js";
+import { loadModule } from "../../env/load.js";
+import { builtInNames, resolveEnv } from "../../env/resolve.js";
+import { isZodSchema } from "../../env/tools.js";
+import { parametersOf } from "../print/parameters.js";
+import type { BuiltIn } from "./render.js";
 
 export function describeBuiltIns(): Promise<BuiltIn[]> {
   return Promise.all(builtInNames().map(describe));

@@ -1,4 +1,4 @@
-import { type Parameter, renderParameters } from "./parameters.js";
+import { type Parameter, renderParameters } from "../print/parameters.js";
 
 export interface BuiltIn {
   name: string;

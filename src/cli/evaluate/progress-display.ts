@@ -1,6 +1,6 @@
-import type { Progress } from "../run/options.js";
-import { progressBar, progressLine } from "./print/progress.js";
-import { isLive, log, showStatus } from "./terminal.js";
+import type { Progress } from "../../run/options.js";
+import { isLive, log, showStatus } from "../terminal.js";
+import { progressBar, progressLine } from "./progress-text.js";
 
 const REDRAW_MS = 100;
 const LINE_MS = 5000;

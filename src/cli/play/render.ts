@@ -1,7 +1,7 @@
 import { figure, oneLine, table } from "../../analysis/report/text.js";
 import { type Message, type ToolDefinition, textOf } from "../../records/messages.js";
 import type { RolloutResult } from "../../records/result.js";
-import { parametersOf, renderParameters } from "./parameters.js";
+import { parametersOf, renderParameters } from "../print/parameters.js";
 
 /** Indented, so that no text can pass for a heading or for the outcome. */
 function indent(text: string): string {

@@ -1,7 +1,7 @@
-import type { AllowedModel, ServerOptions } from "../serve/core/options.js";
-import { EnvServer } from "../serve/env-server.js";
-import { poolOptions } from "./flags/pool.js";
-import { toMs } from "./flags/values.js";
+import type { AllowedModel, ServerOptions } from "../../serve/core/options.js";
+import { EnvServer } from "../../serve/env-server.js";
+import { poolOptions } from "../flags/pool.js";
+import { toMs } from "../flags/values.js";
 import { runService, type ServiceFlags } from "./service.js";
 
 type SameName =

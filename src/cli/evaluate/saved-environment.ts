@@ -1,11 +1,11 @@
 // What a saved run was made with, found again.
 import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
-import type { JsonObject } from "../core/json.js";
-import { isRedacted } from "../core/redact.js";
-import { resolveEnv } from "../env/resolve.js";
-import type { Metadata } from "../records/metadata.js";
-import { UsageError } from "./usage-error.js";
+import type { JsonObject } from "../../core/json.js";
+import { isRedacted } from "../../core/redact.js";
+import { resolveEnv } from "../../env/resolve.js";
+import type { Metadata } from "../../records/metadata.js";
+import { UsageError } from "../usage-error.js";
 
 /** The folder from which the run's `env_id`, and any path in its arguments, mean what they did. */
 export async function homeOf(dir: string, { env_id, env_hash, working_dir, path_to_save }: Metadata): Promise<string> {

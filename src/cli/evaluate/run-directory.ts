@@ -1,9 +1,9 @@
 import { basename, join, resolve } from "node:path";
-import type { RunHeader } from "../records/metadata.js";
-import { findResumable, readRunHeader } from "../store/resume.js";
-import type { RunFlags } from "./flags/run.js";
-import { log } from "./terminal.js";
-import { UsageError } from "./usage-error.js";
+import type { RunHeader } from "../../records/metadata.js";
+import { findResumable, readRunHeader } from "../../store/resume.js";
+import type { RunFlags } from "../flags/run.js";
+import { log } from "../terminal.js";
+import { UsageError } from "../usage-error.js";
 
 export const OUTPUT_DIR = "outputs";
 

@@ -1,15 +1,15 @@
 import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
-import { resolveEnv } from "../env/resolve.js";
-import { readPlan } from "../plan/read.js";
-import { requireFinished } from "../store/saved-groups.js";
+import { resolveEnv } from "../../env/resolve.js";
+import { readPlan } from "../../plan/read.js";
+import { requireFinished } from "../../store/saved-groups.js";
+import { runOptions } from "../flags/run.js";
+import { asFlags } from "../plan/flags.js";
+import { UsageError } from "../usage-error.js";
 import { type CommandFlags, runCommand } from "./evaluate.js";
-import { runOptions } from "./flags/run.js";
-import { asFlags } from "./plan/flags.js";
 import type { TypedFlag } from "./resume-command.js";
 import { OUTPUT_DIR } from "./run-directory.js";
-import { argumentsOf, homeOf } from "./run-environment.js";
-import { UsageError } from "./usage-error.js";
+import { argumentsOf, homeOf } from "./saved-environment.js";
 
 export interface RescoreFlags extends CommandFlags {
   env?: string;

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { BackendEnvironment } from "../client/backend-environment.js";
-import type { EnvironmentFlags } from "./flags/environment.js";
-import { type PoolFlags, poolOptions } from "./flags/pool.js";
-import { toMs } from "./flags/values.js";
-import { nodeCommand } from "./hints.js";
-import { logPoolEvents } from "./pool-log.js";
-import { log } from "./terminal.js";
-import { UsageError } from "./usage-error.js";
+import type { BackendEnvironment } from "../../client/backend-environment.js";
+import type { EnvironmentFlags } from "../flags/environment.js";
+import { type PoolFlags, poolOptions } from "../flags/pool.js";
+import { toMs } from "../flags/values.js";
+import { nodeCommand } from "../hints.js";
+import { logPoolEvents } from "../pool-log.js";
+import { log } from "../terminal.js";
+import { UsageError } from "../usage-error.js";
 
 export interface OpenEnvironment {
   env: BackendEnvironment;
@@ -33,12 +33,12 @@ export async function openEnvironment(id: string | undefined, flags: OpenFlags):
   if (numWorkers === 0) {
     if (Object.values(supervision).some((value) => value !== undefined))
       log("note: With -w 0 there are no workers, so the other pool flags do nothing.");
-    const { loadInProcess } = await import("../client/load-environment.js");
+    const { loadInProcess } = await import("../../client/load-environment.js");
     const env = await loadInProcess(id, envArgs, { limits });
     const start = performance.eventLoopUtilization();
     return { env, loops: () => [performance.eventLoopUtilization(start).utilization] };
   }
-  const { EnvClient } = await import("../client/env-client.js");
+  const { EnvClient } = await import("../../client/env-client.js");
   const env = await EnvClient.load(id, envArgs, { numWorkers, ...supervision, limits });
   logPoolEvents(env, flags.verbose === true);
   return { env, loops: () => env.stats().workers.flatMap((worker) => worker.loopUtilization ?? []) };
@@ -60,7 +60,7 @@ async function connectTo(url: string, id: string | undefined, flags: OpenFlags):
     throw new UsageError(
       "With --connect the environment, its arguments, limits and pool are the host's. Leave them out.",
     );
-  const { EnvClient } = await import("../client/env-client.js");
+  const { EnvClient } = await import("../../client/env-client.js");
   const env = await EnvClient.connect(url, {
     queue: flags.queue,
     onWaiting: (message) => log(`note: ${message}\n  ${nodeCommand(flags.queue ?? "NAME")}`),

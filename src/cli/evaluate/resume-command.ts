@@ -1,7 +1,7 @@
 import { basename, delimiter, dirname } from "node:path";
 import type { Option } from "commander";
-import { isObject, type Json } from "../core/json.js";
-import { isSecretName, redactUrls } from "../core/redact.js";
+import { isObject, type Json } from "../../core/json.js";
+import { isSecretName, redactUrls } from "../../core/redact.js";
 
 /** A flag as it was given. */
 export interface TypedFlag {

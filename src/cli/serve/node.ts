@@ -1,7 +1,7 @@
-import type { AllowedModel } from "../serve/core/options.js";
-import { ClusterNode } from "../serve/node/cluster-node.js";
-import { poolOptions } from "./flags/pool.js";
-import { toMs } from "./flags/values.js";
+import type { AllowedModel } from "../../serve/core/options.js";
+import { ClusterNode } from "../../serve/node/cluster-node.js";
+import { poolOptions } from "../flags/pool.js";
+import { toMs } from "../flags/values.js";
 import { runService, type ServiceFlags } from "./service.js";
 
 export interface NodeFlags extends ServiceFlags {
