@@ -1,9 +1,9 @@
 import { causeOf, messageOf, RollpoolError, textProperty } from "../core/errors.js";
+import { isOwnFrame } from "../core/own-frames.js";
 import { UsageError } from "./usage-error.js";
 import { wordMessage } from "./word-message.js";
 
 const THROWN_BY_ENVIRONMENT = new Set(["ENV_LOAD_FAILED", "DATASET_FAILED"]);
-const OWN_CODE = new URL("../../", import.meta.url).pathname;
 const RUNTIME_FRAME = /\bnode:|node_modules[\\/]jiti[\\/]|\((<anonymous>|index \d+)\)/;
 
 /** One message for a failure. Where the environment's code threw, it ends with that code's frames. */
@@ -19,5 +19,5 @@ function framesToShow(error: RollpoolError, verbose: boolean): string[] {
   const frames = (stack ?? error.stack ?? "").split("\n").filter((line) => /^\s+at /.test(line));
   if (verbose || error.code === "INTERNAL") return frames;
   if (!THROWN_BY_ENVIRONMENT.has(error.code)) return [];
-  return frames.filter((frame) => !frame.includes(OWN_CODE) && !RUNTIME_FRAME.test(frame));
+  return frames.filter((frame) => !isOwnFrame(frame) && !RUNTIME_FRAME.test(frame));
 }

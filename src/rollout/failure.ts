@@ -1,9 +1,8 @@
-import { fileURLToPath } from "node:url";
 import { causeOf, messageOf, RollpoolError, textProperty } from "../core/errors.js";
+import { isOwnFrame } from "../core/own-frames.js";
 import { redactText } from "../core/redact.js";
 import type { StoredResult } from "../records/result.js";
 
-const OWN_CODE = fileURLToPath(new URL("../../", import.meta.url));
 const MAX_MESSAGE_LENGTH = 8000;
 
 export function cleanMessage(thrown: unknown, secrets: readonly string[]): string {
@@ -16,7 +15,7 @@ export function recordError(error: RollpoolError, secrets: readonly string[]): N
   const record = { code: error.code, message: cleanMessage(error, secrets) };
   const cause = causeOf(error);
   const frames = (textProperty(cause, "stack") ?? "").split("\n").filter((line) => /^\s+at /.test(line));
-  const end = frames.findIndex((frame) => frame.includes(OWN_CODE) || frame.includes(encodeURI(OWN_CODE)));
+  const end = frames.findIndex(isOwnFrame);
   const theirs = frames.slice(0, end < 0 ? undefined : end).filter((frame) => !frame.includes("node:internal"));
   if (theirs.length === 0 || RollpoolError.is(cause)) return record;
   return { ...record, stack: redactText(theirs.join("\n"), secrets) };
