@@ -1,5 +1,6 @@
 // Bundles page/ and its libraries into dist/page, so that users install neither.
-import { readFileSync } from "node:fs";
+// Its argument names a file, to which it writes the list of our own files that went into the bundle.
+import { readFileSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
 const BUNDLED = ["preact", "uplot"];
@@ -21,3 +22,6 @@ for (const input of Object.keys(metafile.inputs)) {
   const name = /.*node_modules\/([^/]+)/.exec(input)?.[1];
   if (name && !BUNDLED.includes(name)) throw new Error(`The page now includes ${name}. Add it to BUNDLED, or drop it.`);
 }
+
+const ownInputs = Object.keys(metafile.inputs).filter((input) => !input.includes("node_modules/"));
+writeFileSync(process.argv[2], JSON.stringify(ownInputs));
