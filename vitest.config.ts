@@ -1,16 +1,103 @@
 import { availableParallelism } from "node:os";
+import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
+
+/** These run against every back end. The quick project runs them in process, and another project runs the rest. */
+const CONFORMANCE = ["test/conformance/**/*.test.ts"];
+const CONFORMANCE_IN_A_SANDBOX = ["test/conformance/shell.test.ts"];
+
+/** Files that take a second or two, and need no Redis, Python, browser, sandbox, shared data or registry. */
+const QUICK = [
+  "test/{ai-sdk,core,math,protocol,records,rollout,scoring,statistics}/**/*.test.ts",
+  "test/catalog/{advocacy,catch,echo,gsm8k,qa,question-files,wordle}.test.ts",
+  "test/cli/report.test.ts",
+  "test/compare/pairing.test.ts",
+  "test/dataset/{formats,parquet}.test.ts",
+  "test/env/{forward-reader,gym-actions,reward-order}.test.ts",
+  "test/model/{llama-cpp,replies}.test.ts",
+  "test/openenv/view.test.ts",
+  "test/pool/dispatcher.test.ts",
+  "test/run/{concurrency,feed-stops}.test.ts",
+  "test/serve/fair-queue.test.ts",
+  "test/store/{audit,format,lines,load-run,refusals}.test.ts",
+];
+
+/** The slowest files, slowest first. One that started last would keep a single core busy while the others sat idle. */
+const SLOWEST = [
+  "package/installed",
+  "docs",
+  "cli/check",
+  "release/both-ways",
+  "cli/rescore",
+  "cluster/cluster",
+  "view/page",
+  "store/interruptions",
+  "cluster/gsm8k",
+];
+
+class SlowestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const slowest = SLOWEST.flatMap((name) => files.filter((file) => file.moduleId.endsWith(`/test/${name}.test.ts`)));
+    const others = await super.sort(files.filter((file) => !slowest.includes(file)));
+    return [...slowest, ...others];
+  }
+}
+
+const inCheckout = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
+
+const common = {
+  // These only end a test that hangs, so they leave room for a heavily loaded machine.
+  testTimeout: 180_000,
+  hookTimeout: 180_000,
+  expect: { poll: { timeout: 60_000 } },
+  // Tests use the built package as Node loads it, since workers can run nothing else.
+  server: { deps: { external: [/\/dist\//] } },
+  // Workers and commands inherit this, so their stacks point into src. vitest maps the stacks that it prints itself.
+  env: { NODE_OPTIONS: `${process.env.NODE_OPTIONS ?? ""} --enable-source-maps`.trim() },
+};
 
 export default defineConfig({
+  // An edit in src causes a build, whose writes must not cause a second run.
+  server: { watch: { ignored: [inCheckout("dist/**")] } },
   test: {
-    include: ["test/**/*.test.ts"],
-    reporters: ["default", "./scripts/skip-reporter.js"],
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
-    expect: { poll: { timeout: 20_000 } },
-    // Most files start pools of their own, so each gets two cores. They also wait a lot, so two always run at once.
-    maxWorkers: Math.max(2, Math.floor(availableParallelism() / 2)),
-    // Tests use the built package as Node loads it, since workers can run nothing else.
-    server: { deps: { external: [/\/dist\//] } },
+    globalSetup: "test/support/global-setup.ts",
+    forceRerunTriggers: ["src", "workers", "page", "test/fixtures"].map((folder) => inCheckout(`${folder}/**`)),
+    reporters: ["minimal", "./scripts/skip-reporter.js"],
+    sequence: { sequencer: SlowestFirst },
+    // Most files start pools of their own, so each gets two cores. They also wait a lot, so three always run at once.
+    maxWorkers: Math.max(3, Math.floor(availableParallelism() / 2)),
+    projects: [
+      {
+        test: {
+          ...common,
+          name: "quick",
+          include: [...QUICK, ...CONFORMANCE],
+          exclude: CONFORMANCE_IN_A_SANDBOX,
+          provide: { backends: "in process" },
+          // Starting a process and loading rollpool would cost more than most of these files do.
+          isolate: false,
+        },
+      },
+      {
+        test: {
+          ...common,
+          name: "backends",
+          include: CONFORMANCE,
+          exclude: CONFORMANCE_IN_A_SANDBOX,
+          provide: { backends: "on workers" },
+          isolate: false,
+        },
+      },
+      {
+        test: {
+          ...common,
+          name: "system",
+          include: ["test/**/*.test.ts"],
+          exclude: [...QUICK, "test/conformance/**/!(shell).test.ts"],
+          provide: { backends: "all" },
+        },
+      },
+    ],
   },
 });

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Environment, RolloutResult } from "rollpool";
-import { afterAll, beforeEach, describe, expect } from "vitest";
+import { afterAll, beforeEach, describe, expect, inject } from "vitest";
 import { backends, type TestBackend } from "../support/backends.js";
 import { fixture, scratchDir } from "../support/scratch.js";
 
@@ -18,9 +18,22 @@ interface Subject {
   load: TestBackend["load"];
 }
 
+declare module "vitest" {
+  interface ProvidedContext {
+    backends: "in process" | "on workers" | "all";
+  }
+}
+
+/** The back ends that this vitest project covers. Together the projects run each test once on each back end. */
+const chosenBackends = {
+  "in process": backends.filter(({ name }) => name === "in process"),
+  "on workers": backends.filter(({ name }) => name !== "in process"),
+  all: backends,
+}[inject("backends")];
+
 /** Declares the same tests for every way of running an environment. */
 export function conformance(topic: string, tests: (subject: Subject) => void) {
-  describe.each(backends)(`${topic} $name`, (backend) => {
+  describe.each(chosenBackends)(`${topic} $name`, (backend) => {
     const opened = new Map<string, Promise<Environment>>();
     beforeEach((context) => void backend.needs?.(context));
     afterAll(() => Promise.all(Array.from(opened.values(), async (env) => (await env).close())));
@@ -50,7 +63,7 @@ export function gate() {
 }
 
 export const never = () => new Promise(() => {});
-export const patiently = { timeout: 20_000, interval: 10 };
+export const patiently = { timeout: 60_000, interval: 10 };
 export const column = <T, K extends keyof T>(records: readonly T[], key: K) => records.map((record) => record[key]);
 export const texts = (rollouts: RolloutResult[]) => rollouts.map(({ completion }) => completion.at(-1)?.content);
 export const refusal = (code: string, message: RegExp) => ({ code, message: expect.stringMatching(message) });

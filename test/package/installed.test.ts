@@ -48,7 +48,7 @@ describe("a fresh clone", () => {
     await setUp();
     expect(await setUp()).toBe("");
     writeFiles(clone, { "dist/src/left-behind.js": "" });
-    expect(await setUp()).toBe("Building...\n");
+    expect(await setUp()).toBe("Compiling...\nBundling the page...\n");
     expect(existsSync(join(clone, "dist/src/left-behind.js"))).toBe(false);
   });
 
