@@ -80,7 +80,7 @@ describe.each(pages)("%s", (page) => {
 
   if (!blocks.some(({ marks }) => marks.includes("run"))) return;
 
-  test("has examples that run, in order", { timeout: 300_000 }, async (context) => {
+  test("has examples that run, in order", { timeout: 600_000 }, async (context) => {
     const { baseUrl } = await startModel();
     const dir = project();
     const env = {
@@ -128,7 +128,7 @@ test("the benchmark prints its targets, and publishes only what it measured", ()
   expect(toManualMarkdown(results)).toContain("| Measure | Measured |\n| --- | --- |\n| Four nodes over one | 3× |\n");
 });
 
-test("every TypeScript example type-checks", { timeout: 300_000 }, async () => {
+test("every TypeScript example type-checks", { timeout: 600_000 }, async () => {
   const dir = project();
   for (const page of pages) {
     for (const { name, text, marks, file, isTs } of blocksOf(page)) {

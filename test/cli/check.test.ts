@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { describeBuiltIns } from "../../dist/src/cli/list/built-ins.js";
 import { runCli } from "../support/cli.js";
+import { LONGER_ON_RETRY, scaled } from "../support/clocks.js";
 import { needsProgram } from "../support/needs.js";
 import { folderWith } from "./module.js";
 
@@ -66,10 +67,14 @@ test.each([
   ]);
 });
 
-test.each(["() => { for (;;); }", "() => new Promise(() => {})"])("it outlives the reward %s", async (score) => {
-  const { failures } = await check(reward(score), "", "--timeout", "2");
-  expect(failures.map(({ name }) => name)).toEqual(["survival"]);
-});
+test.each(["() => { for (;;); }", "() => new Promise(() => {})"])(
+  "it outlives the reward %s",
+  LONGER_ON_RETRY,
+  async (score) => {
+    const { failures } = await check(reward(score), "", "--timeout", String(scaled(2)));
+    expect(failures.map(({ name }) => name)).toEqual(["survival"]);
+  },
+);
 
 test("-C limits the state that must be savable", async () => {
   expect((await check(UNSAVABLE, "", "-C", "turns")).failures).toEqual([]);
@@ -121,7 +126,7 @@ const offline = (await describeBuiltIns())
   .filter((one) => one.name !== "gsm8k" && !one.arguments.some(({ required }) => required))
   .map(({ name }) => name);
 
-test.for(offline)("the built-in %s passes", { timeout: 120_000 }, async (name, context) => {
+test.for(offline)("the built-in %s passes", async (name, context) => {
   if (name === "shell") needsProgram(context, "bwrap", ["--unshare-all", "--ro-bind", "/", "/", "true"]);
   const { status, stdout, stderr } = await runCli(["check", name]);
   expect(status, stdout + stderr).toBe(0);

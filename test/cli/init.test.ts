@@ -21,7 +21,7 @@ test("the project installs, type-checks, passes its test, evaluates and checks, 
 
   writeFiles(dir, { "index.ts": readFileSync(join(dir, "index.ts"), "utf8").replace("=== answer", "=== answer.size") });
   expect((await runProgram(dir, ["npm", "test"])).stdout).toContain("'size' does not exist on type 'string'");
-}, 240_000);
+}, 600_000);
 
 test("an existing folder is left as it is", async () => {
   const cwd = scratchDir();

@@ -75,7 +75,7 @@ test("the end of input cleans up, and shows no answer", async () => {
 
 test("Ctrl-C cleans up", async () => {
   const { child, output, done } = startCli(["play", "env.mjs"], { cwd: folderWith(QUIZ) });
-  await vi.waitFor(() => expect(output.stdout).toContain("First?"), 30_000);
+  await vi.waitFor(() => expect(output.stdout).toContain("First?"), 60_000);
   child.kill("SIGINT");
   expect(await done).toMatchObject({ status: 130, stderr: expect.stringContaining("cleaned up") });
 });

@@ -4,14 +4,15 @@ import { expect, test } from "vitest";
 import { baseline, column, gate, never, refusal, SCRIPTED } from "../conformance/suite.js";
 import { connect } from "../support/backends.js";
 import { runShell, startCli } from "../support/cli.js";
+import { LONGER_ON_RETRY, scaled } from "../support/clocks.js";
 import { startModel } from "../support/model-server.js";
 import { checkout, writeFiles } from "../support/program.js";
 import { scratchDir } from "../support/scratch.js";
 import { startCluster } from "./nodes.js";
 
-test("a caller says what it waits for, and nodes join and leave during its run", async (context) => {
+test("a caller says what it waits for, and nodes join and leave during its run", LONGER_ON_RETRY, async (context) => {
   const [cluster, { open, opened }] = [await startCluster(context), gate()];
-  await expect(cluster.caller({ reconnectTimeoutMs: 100 })).rejects.toMatchObject(
+  await expect(cluster.caller({ reconnectTimeoutMs: scaled(100) })).rejects.toMatchObject(
     refusal("NO_NODES", /queue "q". Start one with rollpool node/),
   );
   const model = await startModel(({ last }) => opened.then(() => last));

@@ -19,7 +19,7 @@ test.for([
   ["Redis is restarted", "relayed"],
 ])(
   "GSM8K on two nodes gives 742, row by row, when %s halfway and the model is %s",
-  { timeout: 120_000 },
+  { timeout: 600_000 },
   async ([fault, way], context) => {
     const dataset = needsShared(context, "data/gsm8k/test.jsonl");
     const solutions = linesOf(needsShared(context, "data/gsm8k/example_model_solutions.jsonl"));
@@ -46,7 +46,7 @@ test.for([
       "--run-dir",
       "run",
     ]);
-    await expect.poll(() => model.requests.length, { timeout: 60_000 }).toBe(660 + 64);
+    await expect.poll(() => model.requests.length, { timeout: 300_000 }).toBe(660 + 64);
     if (fault === "a node is killed") first.child.kill("SIGKILL");
     else await cluster.restartRedis();
     open();

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { LONGER_ON_RETRY, scaled } from "../support/clocks.js";
 import { startModel } from "../support/model-server.js";
 import { baseline, conformance, eventLog, never, patiently, SCRIPTED } from "./suite.js";
 
@@ -35,19 +36,23 @@ conformance("life cycle", ({ shared, load }) => {
     expect(result).toMatchObject({ reward: 1, warnings: [{ code: "CLEANUP_FAILED" }] });
   });
 
-  test("a hook that ignores its signal ends at the deadline; a metric that does voids nothing", async () => {
-    const { log, count } = eventLog();
-    const inputs = ["respond", "reward", "group", "metric"].map((hangIn) => ({
-      question: "q",
-      turns: 1,
-      score: 1,
-      log,
-      hangIn,
-    }));
-    const { rollouts } = await (await multi()).generate(inputs, { ...baseline, timeoutMs: 500 });
-    expect(rollouts.map((one) => one.error?.code ?? one.reward)).toEqual(["TIMEOUT", "TIMEOUT", "TIMEOUT", 1]);
-    expect([count("aborted"), count("cleanup")]).toEqual([4, 4]);
-  });
+  test(
+    "a hook that ignores its signal ends at the deadline; a metric that does voids nothing",
+    LONGER_ON_RETRY,
+    async () => {
+      const { log, count } = eventLog();
+      const inputs = ["respond", "reward", "group", "metric"].map((hangIn) => ({
+        question: "q",
+        turns: 1,
+        score: 1,
+        log,
+        hangIn,
+      }));
+      const { rollouts } = await (await multi()).generate(inputs, { ...baseline, timeoutMs: scaled(500) });
+      expect(rollouts.map((one) => one.error?.code ?? one.reward)).toEqual(["TIMEOUT", "TIMEOUT", "TIMEOUT", 1]);
+      expect([count("aborted"), count("cleanup")]).toEqual([4, 4]);
+    },
+  );
 
   test("cancelling closes the model's connection, cleans up once and leaves the environment usable", async () => {
     const [env, model, controller] = [await multi(), await startModel(never), new AbortController()];

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { LONGER_ON_RETRY, scaled } from "../support/clocks.js";
 import { send, startModel } from "../support/model-server.js";
 import { baseline, column, conformance, refusal } from "./suite.js";
 
@@ -29,9 +30,9 @@ conformance("sharing a model server", ({ shared }) => {
   test.each([
     [{ initialInflight: 1, maxInflight: 6 }, 6],
     [{ minInflight: 3, initialInflight: 3, maxInflight: 3 }, 3],
-  ])("with %j it reaches %i in flight, and no more", async (options, peak) => {
+  ])("with %j it reaches %i in flight, and no more", LONGER_ON_RETRY, async (options, peak) => {
     const model = await startModel(async () => {
-      await (model.requests.length > 12 && model.load.peak < peak ? sleep(300) : undefined);
+      await (model.requests.length > 12 && model.load.peak < peak ? sleep(scaled(300)) : undefined);
       return "ok";
     });
     await (await shared()).generate(rows(40), { ...model.options, ...options });

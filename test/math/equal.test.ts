@@ -16,8 +16,8 @@ test.for(pairs)("$given $verdict $expected, either way round", async ({ given, v
 test("letters commute only where they are a product", async () => {
   expect(await mathEqual("5 not", "5 ton")).toBe(false);
   expect(await mathEqual("f(2)", "2f")).toBe(false);
-  expect(await mathEqual("f(1+1)", "f(2)")).toBe(true);
-  expect(await mathEqual("2abc", "2cba")).toBe(true);
+  expect(await mathEqual("f(1+1)", "f(2)", patient)).toBe(true);
+  expect(await mathEqual("2abc", "2cba", patient)).toBe(true);
 });
 
 test("fractions of any size are equal exactly when their cross products are", async () => {

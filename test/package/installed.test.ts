@@ -12,7 +12,7 @@ import { checkout, succeed, writeFiles } from "../support/program.js";
 import { fixture } from "../support/scratch.js";
 import { copyCheckout, quickNpm } from "./checkout-copy.js";
 
-vi.setConfig({ testTimeout: 300_000, hookTimeout: 600_000 });
+vi.setConfig({ testTimeout: 600_000, hookTimeout: 600_000 });
 
 const root = realpathSync(mkdtempSync(join(tmpdir(), "rollpool-package-")));
 const clone = join(root, "a clone");

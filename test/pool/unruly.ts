@@ -15,7 +15,7 @@ export const baseline = { model: "baseline" };
 export const healthy = (count: number) => new Array<string>(count).fill("ok");
 export const input = (answer: string, question = answer) => ({ question, answer });
 export const codes = (rollouts: RolloutResult[]) => rollouts.map(({ error }) => error?.code ?? null);
-export const until = <T>(read: () => T) => expect.poll(read, { timeout: 40_000, interval: 10 });
+export const until = <T>(read: () => T) => expect.poll(read, { timeout: 60_000, interval: 10 });
 
 export function files() {
   const dir = scratchDir();

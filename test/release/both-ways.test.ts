@@ -8,6 +8,7 @@ import { promisify } from "node:util";
 import * as today from "rollpool";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { completion, send, startModel } from "../support/model-server.js";
+import { missing } from "../support/needs.js";
 import { replyTo } from "./wire/replies.mjs";
 
 const BUILDER = fileURLToPath(new URL("../../scripts/build-release.js", import.meta.url));
@@ -40,10 +41,7 @@ beforeAll(async () => {
 afterAll(() => rmSync(folder, { recursive: true, force: true }));
 
 beforeEach((context) => {
-  if (release) return;
-  // The mark tells scripts/count-tests.js that a copy without history may skip these tests.
-  Object.assign(context.task.meta, { maySkip: true });
-  context.skip("needs the released commit 03e6d3d, which is not in this clone's history");
+  if (!release) missing(context, "the released commit 03e6d3d in this clone's history (git fetch --unshallow)");
 });
 
 const rewardsOf = ({ rollouts }) => rollouts.map(({ reward }) => reward);

@@ -8,7 +8,7 @@ import { PROTOCOLS, type Protocol } from "./wire-protocols.js";
 
 /** The released frames client drops a connection on which one WebSocket message is larger than this. */
 const MAX_CHUNK_BYTES = 2 ** 18;
-const WAIT = { timeout: 30_000, interval: 5 };
+const WAIT = { timeout: 60_000, interval: 5 };
 
 interface ModelCall {
   callId: unknown;

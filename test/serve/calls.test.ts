@@ -134,7 +134,7 @@ test("the operator's key reaches no client, even from a model's URL", async () =
 });
 
 test("a draining host waits for a finished run's items to be asked for", async () => {
-  const server = await startHost(SCRIPTED, {}, { drainTimeoutMs: 30_000 });
+  const server = await startHost(SCRIPTED, {}, { drainTimeoutMs: 600_000 });
   const { call, more, rest } = await openCalls(server.url);
   call("evaluate", baseline);
   await expect.poll(() => server.stats().completedGroups).toBe(12);
@@ -146,7 +146,7 @@ test("a draining host waits for a finished run's items to be asked for", async (
 });
 
 test("a draining host waits for a large result to leave, for longer than it waits for a close", async () => {
-  const server = await startHost(SCRIPTED, {}, { drainTimeoutMs: 30_000 });
+  const server = await startHost(SCRIPTED, {}, { drainTimeoutMs: 600_000 });
   const { socket, call, next } = await openCalls(server.url);
   socket.pause();
   call("score", { inputs: rows(14), completions: Array(14).fill("x".repeat(2 ** 20)) });

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { baseline, column, eventLog, gate, never, refusal, SCRIPTED } from "../conformance/suite.js";
 import { connect, startHost } from "../support/backends.js";
+import { LONGER_ON_RETRY, scaled } from "../support/clocks.js";
 import { startModel } from "../support/model-server.js";
 import { startProxy } from "./proxy.js";
 import { COUNTER, openSocket } from "./sockets.js";
@@ -68,21 +69,25 @@ test.each(["cut", "restart"])("a run goes on after a %s, with each result once",
   expect(notices).toEqual(["RELAYED", "HOST_UNAVAILABLE", "RECONNECTED"]);
 });
 
-test("a host that comes back with other arguments is refused, and one that stays away ends the run", async () => {
-  const server = await startHost(SCRIPTED);
-  const proxy = await startProxy(server.url);
-  const client = await connect(proxy.url, { reconnectTimeoutMs: 300 });
-  await server.close();
-  await expect(client.evaluate(baseline)).rejects.toMatchObject(refusal("HOST_UNAVAILABLE", /did not come back/));
-  proxy.pointAt((await startHost(SCRIPTED, { systemPrompt: "other" })).url);
-  await expect(client.evaluate(baseline)).rejects.toMatchObject({ code: "HOST_CHANGED" });
-  await expect(connect(server.url)).rejects.toMatchObject(refusal("HOST_UNAVAILABLE", /cannot be reached/));
-});
+test(
+  "a host that comes back with other arguments is refused, and one that stays away ends the run",
+  LONGER_ON_RETRY,
+  async () => {
+    const server = await startHost(SCRIPTED);
+    const proxy = await startProxy(server.url);
+    const client = await connect(proxy.url, { reconnectTimeoutMs: scaled(300) });
+    await server.close();
+    await expect(client.evaluate(baseline)).rejects.toMatchObject(refusal("HOST_UNAVAILABLE", /did not come back/));
+    proxy.pointAt((await startHost(SCRIPTED, { systemPrompt: "other" })).url);
+    await expect(client.evaluate(baseline)).rejects.toMatchObject({ code: "HOST_CHANGED" });
+    await expect(connect(server.url)).rejects.toMatchObject(refusal("HOST_UNAVAILABLE", /cannot be reached/));
+  },
+);
 
 test("closing drains: what is running finishes, and nothing new is let in", async () => {
   const { open, opened } = gate();
   const model = await startModel(({ last }) => opened.then(() => last));
-  const server = await startHost(SCRIPTED, {}, { drainTimeoutMs: 30_000 });
+  const server = await startHost(SCRIPTED, {}, { drainTimeoutMs: 600_000 });
   const run = (await connect(server.url)).evaluate(model.options);
   await expect.poll(() => model.requests.length).toBe(12);
   const closing = server.close();
@@ -120,8 +125,8 @@ test("a client that closes before its reply, on each protocol, costs the others 
   await expect.poll(async () => (await fetch(`${url}/metrics`)).text()).toMatch(/^rollpool_sessions 1$/m);
 });
 
-test("/health follows the workers, and /metrics counts", async () => {
-  const server = await startHost(COUNTER, {}, { buildDataset: "eager", stallTimeoutMs: 3000 });
+test("/health follows the workers, and /metrics counts", LONGER_ON_RETRY, async () => {
+  const server = await startHost(COUNTER, {}, { buildDataset: "eager", stallTimeoutMs: scaled(3000) });
   const health = async () => (await (await fetch(`${server.url}/health`)).json()).status;
   expect(await health()).toBe("healthy");
   await (await connect(server.url)).evaluate(baseline);

@@ -2,11 +2,12 @@ import { once } from "node:events";
 import { expect, test } from "vitest";
 import { eventLog } from "../conformance/suite.js";
 import { connect, isolations, startHost } from "../support/backends.js";
+import { LONGER_ON_RETRY, scaled } from "../support/clocks.js";
 import { COUNTER, openSocket, rpc } from "./sockets.js";
 
-test("a silent client loses its slot to the next, and is cleaned up once", async () => {
+test("a silent client loses its slot to the next, and is cleaned up once", LONGER_ON_RETRY, async () => {
   const { log, count } = eventLog();
-  const { url } = await startHost(COUNTER, { log }, { maxSessions: 1, sessionIdleMs: 1000 });
+  const { url } = await startHost(COUNTER, { log }, { maxSessions: 1, sessionIdleMs: scaled(1000) });
   const silent = await openSocket(`${url}/ws`);
   await silent.ask("reset");
   const early = await openSocket(`${url}/ws`);
@@ -63,12 +64,12 @@ test("four clients that close and reopen need no spare capacity, however slow cl
   expect(answers.flat()).toEqual(Array(200).fill(false));
 });
 
-test("pings are answered while a step burns CPU", async () => {
+test("pings are answered while a step burns CPU", LONGER_ON_RETRY, async () => {
   const { url } = await startHost(COUNTER);
   const { socket, ask } = await openSocket(`${url}/ws`);
   await ask("reset");
   let [pongs, stepped] = [0, false];
-  const step = ask("step", { amount: 1, burnMs: 1000 }).finally(() => (stepped = true));
+  const step = ask("step", { amount: 1, burnMs: scaled(1000) }).finally(() => (stepped = true));
   for (; !stepped; pongs++) {
     socket.ping();
     await Promise.all([once(socket, "pong"), new Promise((resolve) => setTimeout(resolve, 100))]);
@@ -111,8 +112,8 @@ test("a session keeps a recycled worker until it ends", async () => {
 test.each([
   ["throw", "ENV_ERROR"],
   ["hang", "TIMEOUT"],
-])("a step that fails (%s) ends its episode with no score", async (fault, cause) => {
-  const { url } = await startHost(COUNTER, {}, { stepTimeoutMs: 500 });
+])("a step that fails (%s) ends its episode with no score", LONGER_ON_RETRY, async (fault, cause) => {
+  const { url } = await startHost(COUNTER, {}, { stepTimeoutMs: scaled(500) });
   const { ask } = await openSocket(`${url}/ws`);
   await ask("reset");
   expect(await ask("step", { amount: 1, fault })).toMatchObject({ code: "EXECUTION_ERROR", cause });

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { LONGER_ON_RETRY, scaled } from "../support/clocks.js";
 import { writeFiles } from "../support/program.js";
 import { scratchDir } from "../support/scratch.js";
 import { needsSandbox, play, sleeper, watchFolders } from "./support.js";
@@ -31,14 +32,18 @@ describe.each([false, true])("with unconfined %s", (unconfined) => {
     expect(outputs[1]).toMatch(/\[stopped after more than 64 MiB of output\]$/);
   });
 
-  test("a command ends at its time limit, and background processes end with their command", async () => {
-    const { sleep, running } = sleeper();
-    const moves = [`${sleep} & echo left`, `trap '' TERM; echo so far; ${sleep} & ${sleep}`];
-    const { outputs, reward } = await play(moves, { unconfined, commandTimeoutMs: 2000 });
-    expect(outputs).toEqual(["left\n", "so far\n[stopped at the time limit of 2 s]"]);
-    expect(reward).toBe(1);
-    await expect.poll(running).toBe(0);
-  });
+  test(
+    "a command ends at its time limit, and background processes end with their command",
+    LONGER_ON_RETRY,
+    async () => {
+      const { sleep, running } = sleeper();
+      const moves = [`${sleep} & echo left`, `trap '' TERM; echo so far; ${sleep} & ${sleep}`];
+      const { outputs, reward } = await play(moves, { unconfined, commandTimeoutMs: scaled(2000) });
+      expect(outputs).toEqual(["left\n", `so far\n[stopped at the time limit of ${scaled(2)} s]`]);
+      expect(reward).toBe(1);
+      await expect.poll(running).toBe(0);
+    },
+  );
 
   test("edit creates files, replaces one match, and keeps the other bytes and the mode", async () => {
     const { outputs } = await play(

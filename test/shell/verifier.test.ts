@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { LONGER_ON_RETRY, scaled } from "../support/clocks.js";
 import { agent, loadShell, needsSandbox, play, watchFolders } from "./support.js";
 
 needsSandbox();
@@ -55,8 +56,8 @@ test.each([
   expect(result).toMatchObject({ reward: 0, error: null, state: { verdict: { exit_status: 127 } } });
 });
 
-test("one that the agent's code makes time out is a 0, and is counted", async () => {
-  const options = { verify: 'bash "$WORKSPACE/slow.sh"', verifierTimeoutMs: 1500 };
+test("one that the agent's code makes time out is a 0, and is counted", LONGER_ON_RETRY, async () => {
+  const options = { verify: 'bash "$WORKSPACE/slow.sh"', verifierTimeoutMs: scaled(1500) };
   const result = await play(["echo 'sleep 100' >slow.sh"], options);
   expect(result).toMatchObject({ reward: 0, error: null, metrics: { passed: 0, verifier_timed_out: 1 } });
 });

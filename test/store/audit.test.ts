@@ -2,6 +2,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { auditRun } from "../../dist/src/store/audit.js";
+import { LONGER_ON_RETRY, scaled } from "../support/clocks.js";
 import { startModel } from "../support/model-server.js";
 import { scratchDir } from "../support/scratch.js";
 import { edit, editLines, expectSound, filesOf, finishedRun, loadQuiz, SERIAL, unfinishedRun } from "./support.js";
@@ -65,9 +66,9 @@ test.each<[string, Tamper]>([
   expect(filesOf(runDir)).toEqual(before);
 });
 
-test("errors, timeouts and rewards are problems only when asked", async () => {
+test("errors, timeouts and rewards are problems only when asked", LONGER_ON_RETRY, async () => {
   const model = await startModel(({ last }) => ({ q0: "unscorable", q1: undefined, q2: last })[last]);
-  const { runDir } = await finishedRun({ ...model.options, rolloutsPerExample: 1, timeoutMs: 2000 });
+  const { runDir } = await finishedRun({ ...model.options, rolloutsPerExample: 1, timeoutMs: scaled(1000) });
   const problems = async (options: object) => (await auditRun(runDir, options)).problems;
   expect(await problems({ allowedRewards: [0, 1] })).toEqual([]);
   expect(await problems({ noTimeouts: true })).toEqual(["results.jsonl line 2 timed out."]);

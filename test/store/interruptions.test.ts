@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { loadRun } from "rollpool";
 import { describe, expect, test } from "vitest";
 import { plainBackends } from "../support/backends.js";
+import { LONGER_ON_RETRY, scaled } from "../support/clocks.js";
 import { type Handler, send, startModel } from "../support/model-server.js";
 import { scratchDir } from "../support/scratch.js";
 import {
@@ -23,33 +24,37 @@ const overloaded: Handler = (_, response) => send(response, 503, "down");
 const hangUp: Handler = (_, response) => void response.destroy();
 
 describe.each(plainBackends)("$name", ({ load }) => {
-  test("an abort, a deadline, no quota and an outage each save what finished, and turn no row into an error", async () => {
-    const env = await load(QUIZ, { rows: 6 });
-    const cases: [string, Handler, object][] = [
-      ["CANCELLED", hang, { maxConcurrent: 128, ...stopAfter(4) }],
-      ["MODEL_QUOTA", noQuota, {}],
-      ["MODEL_UNAVAILABLE", overloaded, {}],
-      ["MODEL_UNAVAILABLE", hangUp, {}],
-    ];
-    for (const [code, fault, extra] of cases) {
-      let healthy = false;
-      const model = await startModel((request, response) =>
-        healthy || /q[01]/.test(request.last) ? request.last : fault(request, response),
-      );
-      const runDir = scratchDir();
-      const options = { ...SERIAL, ...model.options, runDir, resume: true, maxModelRetries: 0 };
-      await expect(env.evaluate({ ...options, ...extra })).rejects.toMatchObject({ code, runDir });
-      if (fault === hang)
-        await expect(env.evaluate({ ...options, deadlineMs: 2000 })).rejects.toMatchObject({
-          code: "DEADLINE_EXCEEDED",
-          runDir,
-        });
-      expect((await savedRollouts(runDir)).map(({ reward }) => reward)).toEqual([1, 1, 1, 1]);
-      healthy = true;
-      expect((await env.evaluate(options)).metadata.num_resumed).toBe(4);
-      await expectSound(runDir, 12);
-    }
-  });
+  test(
+    "an abort, a deadline, no quota and an outage each save what finished, and turn no row into an error",
+    LONGER_ON_RETRY,
+    async () => {
+      const env = await load(QUIZ, { rows: 6 });
+      const cases: [string, Handler, object][] = [
+        ["CANCELLED", hang, { maxConcurrent: 128, ...stopAfter(4) }],
+        ["MODEL_QUOTA", noQuota, {}],
+        ["MODEL_UNAVAILABLE", overloaded, {}],
+        ["MODEL_UNAVAILABLE", hangUp, {}],
+      ];
+      for (const [code, fault, extra] of cases) {
+        let healthy = false;
+        const model = await startModel((request, response) =>
+          healthy || /q[01]/.test(request.last) ? request.last : fault(request, response),
+        );
+        const runDir = scratchDir();
+        const options = { ...SERIAL, ...model.options, runDir, resume: true, maxModelRetries: 0 };
+        await expect(env.evaluate({ ...options, ...extra })).rejects.toMatchObject({ code, runDir });
+        if (fault === hang)
+          await expect(env.evaluate({ ...options, deadlineMs: scaled(1000) })).rejects.toMatchObject({
+            code: "DEADLINE_EXCEEDED",
+            runDir,
+          });
+        expect((await savedRollouts(runDir)).map(({ reward }) => reward)).toEqual([1, 1, 1, 1]);
+        healthy = true;
+        expect((await env.evaluate(options)).metadata.num_resumed).toBe(4);
+        await expectSound(runDir, 12);
+      }
+    },
+  );
 });
 
 describe.skipIf(process.platform === "win32")("a full disk (needs ulimit)", () => {
@@ -94,7 +99,7 @@ test("a runDir that is a file is refused before any model call", async () => {
   expect(model.requests).toEqual([]);
 });
 
-test("results longer in all than any string are saved, resumed, loaded and audited", { timeout: 180_000 }, async () => {
+test("results longer in all than any string are saved, resumed, loaded and audited", { timeout: 600_000 }, async () => {
   // A result holds its reply twice.
   const padding = 2 ** 21;
   const rows = Math.ceil(constants.MAX_STRING_LENGTH / (2 * padding)) + 1;

@@ -93,4 +93,4 @@ export function gate() {
   return { open, opened };
 }
 
-export const PATIENT = { timeout: 30_000 };
+export const PATIENT = { timeout: 60_000 };

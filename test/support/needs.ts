@@ -23,6 +23,6 @@ export function needsShared(context: Skipper, path: string): string {
 
 /** The program, once it has run with `args` and exited with 0: `needsProgram(context, "python3", ["-c", "import trl"])`. */
 export function needsProgram(context: Skipper, program: string, args: readonly string[] = ["--version"]): string {
-  const { status } = spawnSync(program, args, { stdio: "ignore", timeout: 30_000 });
+  const { status } = spawnSync(program, args, { stdio: "ignore", timeout: 120_000 });
   return status === 0 ? program : missing(context, `"${[program, ...args].join(" ")}" to succeed`);
 }

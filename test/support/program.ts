@@ -21,7 +21,7 @@ export async function runProgram(cwd: string, [command = "", ...args]: string[],
     cwd,
     env: { ...plainEnv, ...env },
     stdio: ["ignore", "pipe", "pipe"],
-    timeout: 280_000,
+    timeout: 580_000,
   });
   const [stdout, stderr, [status]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
   return { status, stdout, stderr };

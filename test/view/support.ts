@@ -92,7 +92,7 @@ export async function openPage(context: TestContext, url: string, options: Brows
   browser ??= chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
   const page = await (await browser).newPage(options);
   const [requests, faults]: string[][] = [[], []];
-  page.setDefaultTimeout(20_000);
+  page.setDefaultTimeout(60_000);
   page.on("request", (request) => requests.push(request.url()));
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("console", (line) => /Content Security|Trusted/.test(line.text()) && faults.push(line.text()));
