@@ -100,6 +100,41 @@ describe("a URL", () => {
   });
 });
 
+describe("a redirect", () => {
+  test.each([301, 302, 303, 307, 308])(
+    "with status %i takes a password along only within its origin",
+    async (status) => {
+      useCache();
+      const other = await startServer((_request, reply) => reply.end(jsonl(rows)));
+      const first = await startServer(({ url }, reply) => {
+        reply.writeHead(status, { location: url === "/old" ? "/new" : other.url }).end();
+      });
+      expect(await all(readDataset(`${first.url.replace("//", "//me:secret@")}/old`))).toEqual(rows);
+      const basic = `Basic ${btoa("me:secret")}`;
+      expect(first.requests.map(({ headers }) => headers.authorization)).toEqual([basic, basic]);
+      expect(other.requests.map(({ headers }) => headers.authorization)).toEqual([undefined]);
+    },
+  );
+
+  test.each([
+    ["/again", "it redirects more than 20 times", 21],
+    ["data:,question%0Aa", "it redirects to an address that is not http or https", 1],
+  ])("to %s is refused, and not tried again", async (location, message, requests) => {
+    useCache();
+    const server = await startServer((_request, reply) => reply.writeHead(302, { location }).end());
+    await expect(all(readDataset(server.url))).rejects.toMatchObject(failure(message));
+    expect(server.requests).toHaveLength(requests);
+  });
+
+  test("to a missing file names the server that lacks it", async () => {
+    useCache();
+    const other = await startServer((_request, reply) => reply.writeHead(404).end());
+    const first = await startServer((_request, reply) => reply.writeHead(302, { location: other.url }).end());
+    const message = `${new URL(other.url).host} answered with status 404`;
+    await expect(all(readDataset(first.url))).rejects.toMatchObject(failure(message));
+  });
+});
+
 describe("the Hub", () => {
   const filesOf = (...names: string[]) => Object.fromEntries(names.map((name) => [name, jsonl([{ name }])]));
   const names = async (source: string, options = {}) =>
