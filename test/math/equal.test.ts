@@ -1,7 +1,9 @@
 import { execFileSync } from "node:child_process";
+import { Decimal } from "decimal.js";
 import fc from "fast-check";
+import { Fraction } from "fraction.js";
 import { mathEqual } from "rollpool";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { pairs } from "./pairs.js";
 
 // Far more than any pair needs, so that a busy machine changes no verdict.
@@ -62,6 +64,38 @@ test("a right answer that runs out of time is wrong", async () => {
   expect(await mathEqual(given, "7", patient)).toBe(true);
 });
 
+test.for([
+  ["9^{9^9}+x", "x+9^{9^9}", true],
+  ["2(9^{9^9}+x)", "2x+2\\cdot9^{9^9}", true],
+  ["-(x-10^{10^{10}})", "10^{10^{10}}-x", true],
+  ["9^{9^9}+x", "x-9^{9^9}", false],
+  ["9^{9^9}+1", "9^{9^9}", false],
+  ["(9^{9^9}-9^{9^9})\\cdot\\frac10", "x-x", false],
+] as const)("%s and %s, too large to work out, are compared as polynomials", async ([given, expected, verdict]) => {
+  expect(await mathEqual(given, expected, patient)).toBe(verdict);
+});
+
+test.for(["\\frac10", "0^{-1}", "\\ln0", "\\tan\\frac\\pi2", "\\arcsin2", "\\frac{1}{", "\\oint"])(
+  "%s, which has no value or cannot be read, is wrong and no error",
+  async (given) => {
+    expect(await mathEqual(given, "7", patient)).toBe(false);
+    expect(await mathEqual(given, "7\\%", patient)).toBe(false);
+  },
+);
+
+describe.each([new TypeError("a bug"), new RangeError("Maximum call stack size exceeded")])("%s", (bug) => {
+  test.for([
+    ["exact arithmetic", () => vi.spyOn(Fraction.prototype, "add"), "1+1"],
+    ["precise arithmetic", () => vi.spyOn(Decimal.prototype, "sqrt"), "\\sqrt4"],
+  ] as const)("in %s is an error, and never a wrong answer", async ([, spyOn, given]) => {
+    const spy = spyOn().mockImplementation(() => {
+      throw bug;
+    });
+    onTestFinished(() => spy.mockRestore());
+    await expect(mathEqual(given, "2", patient)).rejects.toMatchObject({ code: "INTERNAL", cause: bug });
+  });
+});
+
 test("numbers are read as they print", async () => {
   expect(await mathEqual("\\frac12", 0.5)).toBe(true);
   expect(await mathEqual("2\\cdot10^{-7}", 2e-7)).toBe(true);
@@ -80,7 +114,7 @@ test("a bad option is refused by name", async () => {
   await expect(mathEqual("1", "1", { timeoutMs: 0 })).rejects.toThrow("timeoutMs");
 });
 
-test("the import loads no maths library, and an ordinary comparison does not load mathjs", () => {
+test("the maths library is loaded by the first comparison, and not by the import", () => {
   const program = `
     import { Session } from "node:inspector";
     const { mathEqual } = await import("rollpool");
@@ -91,7 +125,7 @@ test("the import loads no maths library, and an ordinary comparison does not loa
       session.on("Debugger.scriptParsed", ({ params }) => urls.push(params.url));
       session.post("Debugger.enable");
       session.post("Debugger.disable");
-      return ["decimal.js", "mathjs"].filter((name) => urls.some((url) => url.includes("/" + name + "/")));
+      return ["decimal.js"].filter((name) => urls.some((url) => url.includes("/" + name + "/")));
     };
     const before = loaded();
     await mathEqual("1+1", "2");

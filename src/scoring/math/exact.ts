@@ -1,5 +1,5 @@
 import { Fraction } from "fraction.js";
-import { type Tree, Undecided } from "./tree.js";
+import { NoValue, type Tree, Undecided } from "./tree.js";
 
 /** A value for each variable. */
 export type Point = ReadonlyMap<string, Fraction>;
@@ -18,9 +18,15 @@ function falling(from: bigint, count: bigint): Fraction {
   return new Fraction(product);
 }
 
+function divide(dividend: Fraction, divisor: Fraction): Fraction {
+  if (divisor.n === 0n) throw new NoValue();
+  return dividend.div(divisor);
+}
+
 function power(base: Fraction, exponent: Fraction): Fraction | undefined {
   if (exponent.d !== 1n) return undefined;
   if (base.n === 0n && exponent.n === 0n) throw new Undecided();
+  if (base.n === 0n && exponent.s < 0n) throw new NoValue();
   if (BigInt(bitsOf(base) - 1) * exponent.n > MAX_BITS) throw new Undecided();
   return base.pow(exponent);
 }
@@ -40,7 +46,7 @@ export function exactValue(tree: Tree, point: Point): Fraction | undefined {
   if (tree.op === "!") return isCount(first) ? falling(first.n, first.n) : undefined;
   if (!second) return undefined;
   if (tree.op === "^") return power(first, second);
-  if (tree.op === "/") return first.div(second);
+  if (tree.op === "/") return divide(first, second);
   if (tree.op === "binom" && isCount(first) && isCount(second)) {
     return falling(first.n, second.n).div(falling(second.n, second.n));
   }

@@ -1,8 +1,8 @@
 import { createContext, Script } from "node:vm";
 import { z } from "zod";
-import { RollpoolError } from "../../core/errors.js";
+import { failedBecause, messageOf, RollpoolError, textProperty } from "../../core/errors.js";
 import { preview, validate, wholeNumber } from "../../core/validation.js";
-import { loadAlgebra, NEEDS_ALGEBRA } from "./symbolic.js";
+import { NoValue, Undecided } from "./tree.js";
 
 export interface MathEqualOptions {
   /** The longest that one comparison may hold the thread. 1 to 60,000; default 2,000. Loading is not counted. */
@@ -11,30 +11,38 @@ export interface MathEqualOptions {
 
 const optionsSchema = z.strictObject({ timeoutMs: wholeNumber(1, 60_000).default(2000) });
 
-/** In characters. A longer answer matches only the very same text. */
+/** An answer with more characters than this matches only the very same text. */
 const MAX_LENGTH = 5000;
+/** An answer with no more characters than this cannot fill the stack, so an overflow on one is a bug. */
+const SHALLOW_LENGTH = 300;
 
 let runner: { script: Script; context: { work?: () => boolean } } | undefined;
 
-/** The timeout of node:vm is the one way to stop synchronous work on this thread. */
-function within(timeoutMs: number, work: () => boolean): boolean | "needs algebra" {
+/** Throws when time runs out. The timeout of node:vm is the one way to stop synchronous work on this thread. */
+function runWithin(timeoutMs: number, work: () => boolean): boolean {
   runner ??= { script: new Script("work()"), context: createContext({}) };
   runner.context.work = work;
-  try {
-    return runner.script.runInContext(runner.context, { timeout: timeoutMs }) === true;
-  } catch (thrown) {
-    if (thrown === NEEDS_ALGEBRA) return "needs algebra";
-    // Out of time, unreadable, or without a value: none of these shows the two to be equal.
-    return false;
-  }
+  return runner.script.runInContext(runner.context, { timeout: timeoutMs }) === true;
 }
 
-const textOf = (answer: unknown): string =>
-  typeof answer === "string" ? answer.trim() : Number.isFinite(answer) ? String(answer).replace("e", "E") : "";
+/** Whether a comparison threw because an answer is unreadable, has no value or is too costly, and not for a bug. */
+function isFaultOfAnswer(thrown: unknown, longestLength: number): boolean {
+  if (thrown instanceof Undecided || thrown instanceof NoValue) return true;
+  if (textProperty(thrown, "code") === "ERR_SCRIPT_EXECUTION_TIMEOUT") return true;
+  return longestLength > SHALLOW_LENGTH && messageOf(thrown).includes("Maximum call stack size exceeded");
+}
+
+/** The answer as text, which is empty if the answer is missing or is neither text nor a number. */
+function textOf(answer: unknown): string {
+  if (typeof answer === "string") return answer.trim();
+  // With a small e, 2e-7 would be read as a product with Euler's number.
+  return Number.isFinite(answer) ? String(answer).replace("e", "E") : "";
+}
 
 /**
  * Whether two answers in LaTeX are mathematically the same. It is false when `given` is missing, or cannot be shown
- * equal in time. It rejects when `expected` is not text or a number, since that is no fault of the reply.
+ * equal in time. It rejects when `expected` is not text or a number, or when the comparison itself fails, since
+ * neither is a fault of the reply.
  */
 export async function mathEqual(
   given: string | number | null | undefined,
@@ -42,19 +50,20 @@ export async function mathEqual(
   options?: MathEqualOptions,
 ): Promise<boolean> {
   const { timeoutMs } = validate(optionsSchema, options ?? {}, "INVALID_OPTIONS", "The options of mathEqual");
-  const [reply, answer] = [textOf(given), textOf(expected)];
+  const reply = textOf(given);
+  const answer = textOf(expected);
   if (answer === "") {
     const message = `The expected answer must be LaTeX text or a number (got ${preview(expected)}). Give the row an "answer".`;
     throw new RollpoolError("INVALID_OPTIONS", message);
   }
   if (reply === answer) return true;
-  if (reply === "" || reply.length > MAX_LENGTH || answer.length > MAX_LENGTH) return false;
+  const longestLength = Math.max(reply.length, answer.length);
+  if (reply === "" || longestLength > MAX_LENGTH) return false;
   const { sameAnswer } = await import("./same-answer.js");
-  const compare = (): boolean => sameAnswer(reply, answer);
-  const started = performance.now();
-  const verdict = within(timeoutMs, compare);
-  if (verdict !== "needs algebra") return verdict;
-  const leftMs = Math.max(1, Math.floor(timeoutMs - (performance.now() - started)));
-  await loadAlgebra();
-  return within(leftMs, compare) === true;
+  try {
+    return runWithin(timeoutMs, () => sameAnswer(reply, answer));
+  } catch (thrown) {
+    if (isFaultOfAnswer(thrown, longestLength)) return false;
+    throw failedBecause("INTERNAL", `mathEqual failed to compare ${preview(reply)} with ${preview(answer)}`, thrown);
+  }
 }

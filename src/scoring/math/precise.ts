@@ -1,8 +1,9 @@
 import { Decimal } from "decimal.js";
+import { messageOf } from "../../core/errors.js";
 import { exactValue, type Point } from "./exact.js";
-import { argument, type Tree, Undecided } from "./tree.js";
+import { argument, NoValue, type Tree, Undecided } from "./tree.js";
 
-/** The complex numbers of mathjs are pairs of doubles, which are too coarse here. */
+/** A complex number. The libraries for these use pairs of doubles, which are too coarse here. */
 type Complex = readonly [re: Decimal, im: Decimal];
 
 const add = ([a, b]: Complex, [c, d]: Complex): Complex => [a.plus(c), b.plus(d)];
@@ -47,9 +48,15 @@ export class Precise {
     this.#Decimal = Decimal.clone({ precision: digits });
   }
 
-  /** The size of the value, which is zero for a sum that cancels to within rounding. Throws a RangeError where it has none. */
+  /** The size of the value, which is zero for a sum that cancels to within rounding. Throws `NoValue` if it has none. */
   sizeOf(tree: Tree): Decimal {
-    return size(this.#value(tree));
+    try {
+      return size(this.#value(tree));
+    } catch (thrown) {
+      // decimal.js knows about a thousand digits of pi and of ln 10, and a large argument can need more.
+      if (messageOf(thrown) === "[DecimalError] Precision limit exceeded") throw new Undecided();
+      throw thrown;
+    }
   }
 
   #real(value: Decimal | string | number): Complex {
@@ -58,7 +65,7 @@ export class Precise {
 
   #value(tree: Tree): Complex {
     const value = this.#step(tree);
-    if (!value.every((part) => part.isFinite())) throw new RangeError("No value.");
+    if (!value.every((part) => part.isFinite())) throw new NoValue();
     // A part that is dwarfed by the other is what rounding left of a zero.
     const kept = (part: Decimal, other: Decimal): Decimal =>
       other.isZero() || other.e - part.e < this.#digits - NOISY_DIGITS ? part : new this.#Decimal(0);
@@ -103,8 +110,8 @@ export class Precise {
     if (tree.op === "ln") return this.#ln(first);
     const real = tree.op === "floor" ? (x: Decimal) => this.#snap(x).floor() : REAL_FUNCTIONS[tree.op];
     if (!real || !first[1].isZero()) throw new Undecided();
-    if (/^(?:tan|sec)$/.test(tree.op) && this.#snap(first[0].cos()).isZero()) throw new RangeError("No value.");
-    if (/^(?:cot|csc)$/.test(tree.op) && this.#snap(first[0].sin()).isZero()) throw new RangeError("No value.");
+    if (/^(?:tan|sec)$/.test(tree.op) && this.#snap(first[0].cos()).isZero()) throw new NoValue();
+    if (/^(?:cot|csc)$/.test(tree.op) && this.#snap(first[0].sin()).isZero()) throw new NoValue();
     return this.#snapped(this.#real(real(first[0])));
   }
 
@@ -118,7 +125,7 @@ export class Precise {
   }
 
   #ln([re, im]: Complex): Complex {
-    if (re.isZero() && im.isZero()) throw new RangeError("No value.");
+    if (re.isZero() && im.isZero()) throw new NoValue();
     const angle = this.#Decimal.atan2(im.isZero() ? 0 : im, re);
     return [size([re, im]).ln(), angle];
   }

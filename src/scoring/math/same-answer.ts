@@ -80,7 +80,7 @@ function asText(tidied: string): string {
   return /^[\p{L} ,.'-]+$/u.test(compact) && /\p{L}{3}/u.test(compact) ? compact.toLowerCase() : compact;
 }
 
-/** Synchronous and unbounded in time. It may throw on what it cannot read. */
+/** Has no time limit. Throws `Undecided` for an answer that it cannot read, and `NoValue` for one with no value. */
 export function sameAnswer(given: string, expected: string): boolean {
   const [a, b] = [tidy(given), tidy(expected)];
   if (a === "" || b === "") return false;

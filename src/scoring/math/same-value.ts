@@ -6,6 +6,7 @@ import { cancels } from "./symbolic.js";
 import {
   keyOf,
   minus,
+  NoValue,
   negative,
   node,
   number,
@@ -86,8 +87,8 @@ function hasValueAt(tree: Tree, point: Point): boolean {
   try {
     return Boolean(exactValue(tree, point) ?? new Precise(point, 60).sizeOf(tree));
   } catch (thrown) {
-    if (thrown instanceof Undecided) throw thrown;
-    return false;
+    if (thrown instanceof NoValue) return false;
+    throw thrown;
   }
 }
 
@@ -109,6 +110,8 @@ export function sameValue(first: Tree, second: Tree): boolean {
     }
     return agreed >= Math.min(points.length, MIN_POINTS);
   } catch (thrown) {
-    return thrown instanceof Undecided && cancels(difference);
+    if (thrown instanceof Undecided) return cancels(difference);
+    if (thrown instanceof NoValue) return false;
+    throw thrown;
   }
 }

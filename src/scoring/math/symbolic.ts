@@ -1,32 +1,25 @@
+import { createHash } from "node:crypto";
 import { keyOf, type Tree } from "./tree.js";
-
-/** Thrown by `cancels` until `loadAlgebra` is done. mathjs takes seconds to load, and few answers need it. */
-export const NEEDS_ALGEBRA = new Error("mathjs is not loaded.");
-let simplify: typeof import("mathjs").simplify | undefined;
-
-export async function loadAlgebra(): Promise<void> {
-  if (simplify) return;
-  ({ simplify } = await import("mathjs"));
-  // mathjs builds a function at its first call, which a time limit must not cut short.
-  simplify("(a + (-1) * (b + a)) * 2");
-}
 
 /**
  * Whether the expression cancels to zero as a polynomial in its other parts, which are never worked out.
- * Those parts are hidden behind names, since `simplify` would round them to doubles.
+ * Each such part is replaced by a 256-bit hash. A polynomial that is not zero everywhere is all but certain not to be
+ * zero there, and the hashes depend on the whole expression, so no reply can be fitted to them.
  */
 export function cancels(difference: Tree): boolean {
-  const names = new Map<string, string>();
-  const write = (tree: Tree): string => {
-    if (tree.op === "+" || tree.op === "*") return `(${tree.args.map(write).join(tree.op)})`;
-    if (tree.op === "number" && tree.text === "-1") return "(-1)";
+  const seed = createHash("sha256").update(keyOf(difference));
+  const timesWritten = new Map<string, number>();
+
+  function evaluate(tree: Tree): bigint {
+    if (tree.op === "+") return tree.args.reduce((sum, term) => sum + evaluate(term), 0n);
+    if (tree.op === "*") return tree.args.reduce((product, factor) => product * evaluate(factor), 1n);
+    if (tree.op === "number" && tree.text === "-1") return -1n;
     const key = keyOf(tree);
-    if (!names.has(key)) names.set(key, `part${names.size}x`);
-    return names.get(key) ?? "";
-  };
-  const expression = write(difference);
-  // A part that is written once has nothing to cancel against.
-  if ([...names.values()].some((name) => expression.split(name).length === 2)) return false;
-  if (!simplify) throw NEEDS_ALGEBRA;
-  return simplify(expression).toString() === "0";
+    timesWritten.set(key, (timesWritten.get(key) ?? 0) + 1);
+    return BigInt(`0x${seed.copy().update(key).digest("hex")}`);
+  }
+
+  const isZero = evaluate(difference) === 0n;
+  // A part that is written once can vanish only by being multiplied by zero, which would hide one that has no value.
+  return isZero && [...timesWritten.values()].every((count) => count > 1);
 }

@@ -11,6 +11,9 @@ export interface Tree {
 /** The text is not maths that can be read, or its value cannot be worked out within the limits. */
 export class Undecided extends Error {}
 
+/** The expression can be read but has no value, as with a division by zero. */
+export class NoValue extends Error {}
+
 export const node = (op: string, args: readonly Tree[], text = ""): Tree => ({ op, args, text });
 export const number = (digits: string | number): Tree => node("number", [], String(digits));
 export const symbol = (name: string): Tree => node("symbol", [], name);
