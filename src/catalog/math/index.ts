@@ -11,6 +11,7 @@ const LOST_BACKSLASH = /[\b\f]|\t(?:ext\{|imes|heta|frac)|\right/;
 export const argsSchema = z.strictObject({
   dataset: z.string(datasetError).min(1, datasetError),
   columns: z.record(z.string(), z.string()).optional(),
+  encoding: z.string().optional(),
 });
 
 const rowSchema = z.looseObject({
@@ -33,9 +34,9 @@ async function isRight(offered: string[], expected: unknown): Promise<boolean> {
   return true;
 }
 
-export default function math({ dataset, columns }: z.output<typeof argsSchema>): EnvDefinition {
+export default function math({ dataset, columns, encoding }: z.output<typeof argsSchema>): EnvDefinition {
   return new SingleTurnEnv({
-    dataset: () => readDataset(dataset, { schema: rowSchema, columns }),
+    dataset: () => readDataset(dataset, { schema: rowSchema, columns, encoding }),
     systemPrompt: String.raw`Solve the problem step by step. Put your final answer, in exact form, in \boxed{}.`,
     rubric: {
       correct: ({ text, answer }) => isRight(finalAnswers(text), expectedOf(answer)),

@@ -9,6 +9,7 @@ export const argsSchema = z
   .strictObject({
     dataset: z.string(datasetError).min(1, datasetError),
     columns: z.record(z.string(), z.string()).optional(),
+    encoding: z.string().optional(),
     scorer: z.enum(["exact", "contains", "regex", "numeric", "choice", "f1", "judge"]).default("exact"),
     parser: z.enum(["think", "xml", "boxed", "hash"]).default("think"),
     systemPrompt: z.string().optional(),
@@ -29,7 +30,7 @@ const INSTRUCTIONS = {
 };
 
 export default function qa(args: z.output<typeof argsSchema>): EnvDefinition {
-  const { dataset, columns, scorer, parser: parserName, systemPrompt, ...numeric } = args;
+  const { dataset, columns, encoding, scorer, parser: parserName, systemPrompt, ...numeric } = args;
   const parser = parsers[parserName]();
   const byRule = scorers[scorer === "judge" ? "exact" : scorer]({ parser, ...numeric });
   // Naming these has them recognised in any letter case.
@@ -47,7 +48,7 @@ export default function qa(args: z.output<typeof argsSchema>): EnvDefinition {
   });
   const instruction = INSTRUCTIONS[parserName](scorer === "choice" ? "the letter of the right option" : "the answer");
   return new SingleTurnEnv({
-    dataset: () => readDataset(dataset, { schema, columns }),
+    dataset: () => readDataset(dataset, { schema, columns, encoding }),
     systemPrompt: (systemPrompt ?? instruction) || undefined,
     models: scorer === "judge" ? ["judge"] : [],
     opening: scorer === "choice" ? ({ info }) => lettered(info.choices ?? info.options ?? inColumns(info)) : undefined,

@@ -51,14 +51,20 @@ async function* gunzip(bytes: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
 }
 
 export interface OpenBytes {
-  /** The first bytes, as Latin-1 text. */
-  magic: string;
+  /** The first few bytes, which show the kind of file. */
+  start: Buffer;
   gzipped: boolean;
   all: AsyncGenerator<Buffer>;
   close(): Promise<void>;
 }
 
-const MAGIC_BYTES = 8;
+const START_BYTES = 8;
+const GZIP_SIGNATURE = "\x1f\x8b";
+
+/** Whether a file starts with a signature, which is written as one character for each byte. */
+export function hasSignature(start: Buffer, signature: string): boolean {
+  return start.toString("latin1").startsWith(signature);
+}
 
 /** A file's bytes, unpacked if they are gzipped. The file is read once, so it may be a pipe. */
 export async function openBytes(path: string): Promise<OpenBytes> {
@@ -68,14 +74,14 @@ export async function openBytes(path: string): Promise<OpenBytes> {
     await unpacked?.return(undefined);
     await stored.return(undefined);
   };
-  const magicOf = (head: Buffer[]): string => Buffer.concat(head).toString("latin1", 0, MAGIC_BYTES);
+  const startOf = (head: Buffer[]): Buffer => Buffer.concat(head).subarray(0, START_BYTES);
   try {
-    let bytes = await peek(stored, MAGIC_BYTES);
-    if (magicOf(bytes.head).startsWith("\x1f\x8b")) {
+    let bytes = await peek(stored, START_BYTES);
+    if (hasSignature(startOf(bytes.head), GZIP_SIGNATURE)) {
       unpacked = gunzip(bytes.all);
-      bytes = await peek(unpacked, MAGIC_BYTES);
+      bytes = await peek(unpacked, START_BYTES);
     }
-    return { magic: magicOf(bytes.head), gzipped: unpacked !== undefined, all: bytes.all, close };
+    return { start: startOf(bytes.head), gzipped: unpacked !== undefined, all: bytes.all, close };
   } catch (thrown) {
     await close();
     throw thrown;

@@ -1,7 +1,6 @@
 import { setOwn } from "../../core/json.js";
 import { preview } from "../../core/validation.js";
 import { ContentFault } from "./fault.js";
-import type { ParsedRow } from "./formats/row.js";
 
 const ROW_COLUMNS = ["prompt", "question", "answer", "example_id", "task", "source", "info"];
 const MAX_LISTED = 20;
@@ -31,7 +30,7 @@ export class ColumnNames {
     return this.#expected.has(fold(cell)) || this.#mapped.some(([, column]) => fold(column) === fold(cell));
   }
 
-  rename({ line, value }: ParsedRow): Record<string, unknown> {
+  rename(value: Record<string, unknown>, line: number): Record<string, unknown> {
     const keys = Object.keys(value);
     let last = this.#last;
     if (last?.keys.length !== keys.length || last.keys.some((key, at) => key !== keys[at])) {

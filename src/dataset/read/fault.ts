@@ -15,3 +15,6 @@ export class ContentFault extends Error {
     this.line = line;
   }
 }
+
+/** The user's own schema threw on a row, so the stack of the cause leads to code that they can mend. */
+export class SchemaThrew extends ContentFault {}

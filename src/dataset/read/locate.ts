@@ -4,13 +4,8 @@ import { fileURLToPath } from "node:url";
 import { RollpoolError } from "../../core/errors.js";
 import { redactUrls } from "../../core/redact.js";
 import { preview } from "../../core/validation.js";
+import type { DataFile } from "./data-file.js";
 import { type HubChoice, parseHubAddress } from "./remote/hub-address.js";
-
-export interface DataFile {
-  /** For messages. It ends as the file's own name does. */
-  name: string;
-  path: string;
-}
 
 export interface Located {
   name: string;

@@ -5,7 +5,7 @@ import { explainIssues, validate, wholeNumber } from "../../core/validation.js";
 import { hint, wordingOf, words } from "../../core/wording.js";
 import { openBytes } from "./bytes.js";
 import { ColumnNames, listColumns } from "./columns.js";
-import { ContentFault } from "./fault.js";
+import { ContentFault, SchemaThrew } from "./fault.js";
 import { parseFile } from "./formats/detect.js";
 import { type Located, locate } from "./locate.js";
 
@@ -14,6 +14,8 @@ export interface ReadDatasetOptions {
   schema?: z.ZodType;
   /** The file's column for each name that the row should have, as in `{ question: "Problem" }`. */
   columns?: Record<string, string>;
+  /** The encoding of text with no byte order mark, such as `"windows-1252"` or `"shift_jis"`. Default `"utf-8"`. */
+  encoding?: string;
   /** For `hf:`, unless the source says. Default: the dataset's default or only config. */
   config?: string;
   /** For `hf:`, unless the source says. Default: the only split. */
@@ -30,6 +32,7 @@ const name = z.string("must be text").min(1, "must not be empty");
 const optionsSchema = z.strictObject({
   schema: z.custom<z.ZodType>((value) => isObject(value) && "_zod" in value, "must be a zod 4 schema").optional(),
   columns: z.record(z.string(), name).default({}),
+  encoding: name.refine(isEncoding, 'must name an encoding, such as "windows-1252" or "utf-16le"').default("utf-8"),
   config: name.optional(),
   split: name.optional(),
   revision: name.optional(),
@@ -37,6 +40,15 @@ const optionsSchema = z.strictObject({
   maxLineLength: wholeNumber(1, 2 ** 28).default(2 ** 26),
 });
 type Settings = z.output<typeof optionsSchema>;
+
+function isEncoding(label: string): boolean {
+  try {
+    new TextDecoder(label);
+    return true;
+  } catch {
+    return false;
+  }
+}
 
 /**
  * The rows of JSONL, JSON, CSV, TSV or Parquet, from a path, a glob, a URL or `hf:owner/name`. Nothing is opened until
@@ -57,7 +69,8 @@ export function readDataset(source: string | URL, options?: ReadDatasetOptions):
   return { [Symbol.asyncIterator]: () => readRows(located, settings) };
 }
 
-async function* readRows(source: Located, { schema, columns, maxLineLength }: Settings): AsyncGenerator<unknown> {
+async function* readRows(source: Located, settings: Settings): AsyncGenerator<unknown> {
+  const { schema, columns, encoding, maxLineLength } = settings;
   let at = { name: source.name, unit: "line" };
   try {
     for await (const { name, path } of source.files()) {
@@ -66,10 +79,13 @@ async function* readRows(source: Located, { schema, columns, maxLineLength }: Se
       const extension = /\.(\w+?)(\.gz)?$/.exec(name.toLowerCase())?.[1] ?? "";
       const bytes = await openBytes(path);
       try {
-        const { unit, batches } = await parseFile(path, bytes, { extension, maxLineLength, names });
+        const { unit, batches } = await parseFile(path, bytes, { extension, encoding, maxLineLength, names });
         at.unit = unit;
         for await (const rows of batches) {
-          for (const row of rows) yield schema ? conform(schema, row.line, names.rename(row)) : names.rename(row);
+          for (const { line, value } of rows) {
+            const row = names.rename(value, line);
+            yield schema ? conform(schema, line, row) : row;
+          }
         }
       } finally {
         await bytes.close();
@@ -102,7 +118,7 @@ function conform(schema: z.ZodType, line: number, value: object): unknown {
     parsed = schema.safeParse(value);
   } catch {
     return schema.safeParseAsync(value).then(settle, (cause: unknown) => {
-      throw new ContentFault(line, `its schema threw: ${messageOf(cause)}`, { cause });
+      throw new SchemaThrew(line, `its schema threw: ${messageOf(cause)}`, { cause });
     });
   }
   return settle(parsed);
@@ -117,6 +133,8 @@ const SYSTEM_CAUSES: Record<string, string> = {
 
 function failure(file: string, unit: string, thrown: unknown): RollpoolError {
   if (thrown instanceof ContentFault) {
+    // A cause's frames are shown as the place to mend. Those of a parser would only lead away from the file.
+    if (thrown.cause instanceof Error && !(thrown instanceof SchemaThrew)) thrown.cause.stack = String(thrown.cause);
     const message = words`The dataset ${file}, ${unit} ${thrown.line}: ${wordingOf(thrown)}`;
     return new RollpoolError("DATASET_FAILED", message, thrown.cause ? { cause: thrown.cause } : undefined);
   }

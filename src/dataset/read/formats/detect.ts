@@ -1,5 +1,5 @@
 import { isObject, tryParseJson } from "../../../core/json.js";
-import { type OpenBytes, peek } from "../bytes.js";
+import { hasSignature, type OpenBytes, peek } from "../bytes.js";
 import { ContentFault } from "../fault.js";
 import { decodeText } from "../text.js";
 import { parseJsonl } from "./jsonl.js";
@@ -7,7 +7,9 @@ import type { Batches, FormatSettings } from "./row.js";
 
 const SAMPLE_LENGTH = 60_000;
 const FORMATS = "Use JSONL, JSON, CSV, TSV or Parquet, plain or gzipped.";
-const OTHER_FILES: [magic: string, cause: string][] = [
+const OTHER_ENCODING =
+  'Save the file as UTF-8, or give its encoding, as in "encoding": "windows-1252" (Excel on Windows) or "utf-16le".';
+const OTHER_FILES: [signature: string, cause: string][] = [
   ["PK\x03\x04", "it is a zip archive or an Excel workbook. Unpack it, or save it as CSV."],
   ["\xd0\xcf\x11\xe0", "it is an Excel workbook. Save it as CSV."],
   ["\x28\xb5\x2f\xfd", `it is compressed with Zstandard. ${FORMATS}`],
@@ -22,13 +24,14 @@ export async function parseFile(
   bytes: OpenBytes,
   settings: FormatSettings,
 ): Promise<{ unit: "line" | "row"; batches: Batches }> {
-  if (bytes.magic.startsWith("PAR1")) {
+  if (hasSignature(bytes.start, "PAR1")) {
     return { unit: "row", batches: (await import("./parquet.js")).parseParquet(path, bytes) };
   }
-  const other = OTHER_FILES.find(([magic]) => bytes.magic.startsWith(magic));
+  const other = OTHER_FILES.find(([signature]) => hasSignature(bytes.start, signature));
   if (other) throw new Error(other[1]);
 
-  const { head, complete, all } = await peek(decodeText(bytes.all, bytes.magic), SAMPLE_LENGTH);
+  const text = decodeText(bytes.all, { start: bytes.start, encoding: settings.encoding, wayOut: OTHER_ENCODING });
+  const { head, complete, all } = await peek(text, SAMPLE_LENGTH);
   const sample = head.join("");
   const format = formatOf(sample.trim(), settings.extension);
   if (format === "jsonl") return { unit: "line", batches: parseJsonl(all, settings.maxLineLength) };
@@ -40,6 +43,9 @@ function formatOf(start: string, extension: string): "jsonl" | "json" | "table" 
   const namedLines = extension === "jsonl" || extension === "ndjson";
   const namedJson = namedLines || extension === "json";
   const [first = "", second] = start.split("\n", 2);
+  if (first.includes("\0")) {
+    throw new ContentFault(1, `it has NUL bytes, as a binary or UTF-16 file would. ${OTHER_ENCODING}`);
+  }
   if (first.startsWith("version https://git-lfs")) {
     throw new ContentFault(1, 'it is a Git LFS pointer. Run "git lfs pull" for the data.');
   }

@@ -1,7 +1,14 @@
 import { mkdtemp, open, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type AsyncBuffer, parquetMetadataAsync, parquetReadObjects, parquetSchema } from "hyparquet";
+import {
+  type AsyncBuffer,
+  type FileMetaData,
+  parquetMetadataAsync,
+  parquetReadObjects,
+  parquetSchema,
+  type SchemaTree,
+} from "hyparquet";
 import { compressors } from "hyparquet-compressors";
 import { messageOf } from "../../../core/errors.js";
 import type { OpenBytes } from "../bytes.js";
@@ -35,13 +42,10 @@ async function* readGroups(path: string): Batches {
         return part.buffer;
       },
     };
-    const stored = await parquetMetadataAsync(file).catch((cause: unknown) => {
-      throw new Error(`it is a Parquet file that is cut off or damaged (${messageOf(cause)}).`, { cause });
-    });
-    const schema = parquetSchema(stored);
-    const options = { file, metadata: withRawDecimals(stored), compressors, parsers: PARSERS, utf8: false };
+    const { metadata, schema } = await readFooter(file);
+    const options = { file, metadata: withRawDecimals(metadata), compressors, parsers: PARSERS, utf8: false };
     let rowEnd = 0;
-    for (const group of stored.row_groups) {
+    for (const group of metadata.row_groups) {
       const rowStart = rowEnd;
       rowEnd += Number(group.num_rows);
       if (rowEnd === rowStart) continue;
@@ -55,5 +59,14 @@ async function* readGroups(path: string): Batches {
     }
   } finally {
     await handle.close();
+  }
+}
+
+async function readFooter(file: AsyncBuffer): Promise<{ metadata: FileMetaData; schema: SchemaTree }> {
+  try {
+    const metadata = await parquetMetadataAsync(file);
+    return { metadata, schema: parquetSchema(metadata) };
+  } catch (cause) {
+    throw new Error(`it is a Parquet file that is cut off or damaged (${messageOf(cause)}).`, { cause });
   }
 }

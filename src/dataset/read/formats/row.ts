@@ -13,6 +13,8 @@ export type Batches = AsyncGenerator<Iterable<ParsedRow>>;
 export interface FormatSettings {
   /** In lower case, with no dot, and without `.gz`. */
   extension: string;
+  /** The encoding of a text file that has no byte order mark. */
+  encoding: string;
   maxLineLength: number;
   names: ColumnNames;
 }

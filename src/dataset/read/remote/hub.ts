@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { z } from "zod";
 import { tryParseJson } from "../../../core/json.js";
-import type { DataFile } from "../locate.js";
+import type { DataFile } from "../data-file.js";
 import { cachedFile } from "./cache.js";
 import { type Download, StatusError } from "./download.js";
 import type { HubAddress } from "./hub-address.js";
