@@ -34,8 +34,6 @@ const MAY_NAME_BY_PATH = {
   "src/env/resolve.ts": ["catalog", "plan"],
   // A user's lone file gets this copy of the package when it imports "rollpool".
   "src/env/load.ts": ["index"],
-  // A built-in's files are hashed, and a run of a built-in is told from a user's.
-  "src/store/resume.ts": ["catalog"],
   // The pool starts its workers from these entry files.
   "src/backend/pool/process-link.ts": ["workers"],
   "src/backend/pool/thread-link.ts": ["workers"],

@@ -22,7 +22,8 @@ export interface LoadedEnv {
 }
 
 export function fromDefinition(definition: EnvDefinition): LoadedEnv {
-  return loaded(definition, specOf(definition, "What loadEnvironment was given"), definition.kind, {});
+  const spec = specOf(definition, "What loadEnvironment was given");
+  return toLoadedEnv(definition, spec, { id: definition.kind, args: {}, builtIn: false });
 }
 
 export async function loadModule(env: ResolvedEnv, args: JsonObject): Promise<LoadedEnv> {
@@ -47,7 +48,7 @@ export async function loadModule(env: ResolvedEnv, args: JsonObject): Promise<Lo
       typeof factory === "function" ? await factory(checked, ...(plan ? [plan] : [])) : factory;
     const made = specOf(definition, `What "${id}" returns`);
     const spec = { ...made, fileHash: hashEnvironment(entryFileHash, made) };
-    return loaded(withSpec(definition.kind, spec), spec, id, args);
+    return toLoadedEnv(withSpec(definition.kind, spec), spec, { id, args, builtIn: builtIn && plan === undefined });
   } catch (thrown) {
     const error = RollpoolError.is(thrown)
       ? thrown
@@ -72,12 +73,20 @@ async function importUserModule(file: string): Promise<Record<string, unknown>> 
   return createJiti(url, { alias, tsconfigPaths: true, moduleCache: false }).import(file);
 }
 
-function loaded(definition: EnvDefinition, spec: EnvSpec, id: string, args: JsonObject): LoadedEnv {
+/** What an environment was loaded from. */
+interface Origin {
+  id: string;
+  args: JsonObject;
+  builtIn: boolean;
+}
+
+function toLoadedEnv(definition: EnvDefinition, spec: EnvSpec, { id, args, builtIn }: Origin): LoadedEnv {
   const leaves = leavesOf(spec);
   const info: EnvInfo = {
     env_id: redactUrls(id),
     env_args: redactObject(args),
     env_hash: spec.fileHash ?? null,
+    built_in: builtIn,
     plan: spec.plan ?? null,
     sampling_args: spec.samplingArgs,
     models: spec.models,

@@ -1,71 +1,89 @@
 import { readFileSync } from "node:fs";
 import { dirname, isAbsolute, relative, resolve, sep } from "node:path";
 import { parse, TomlError } from "smol-toml";
+import type { z } from "zod";
 import { messageOf, RollpoolError } from "../core/errors.js";
 import { canonicalJson, isObject, type Json, type JsonObject, toJson, tryParseJson } from "../core/json.js";
 import { validate } from "../core/validation.js";
 import { hint, words } from "../core/wording.js";
 import { digest } from "../records/identity.js";
+import { findStrayCharacter, withCharacterNamed } from "./characters.js";
 import { type Frozen, frozenSchema, type PlanSettings, planFileSchema, planSchema } from "./schema.js";
 
+/** A plan or a manifest, as it was read. */
 export interface PlanFile {
-  /** Its paths are relative to this. */
+  /** The folder that the file's paths are relative to. */
   dir: string;
-  /** Of a run file's text, or of what a manifest says: a checkout or a formatter may lay that out anew. */
+  text: string;
+  /** The hash of a plan's text, or of a manifest's data, since a checkout or a formatter may change its layout. */
   hash: string;
   plan: PlanSettings;
+  /** Undefined unless the file is a manifest. */
   frozen: Frozen | undefined;
 }
 
-const VARIABLE = /^[A-Za-z_]\w*$/;
+const VARIABLE_NAME = /^[A-Za-z_]\w*$/;
 
-/** Reads a run file, or the manifest that was frozen from one. */
+/** Reads a plan, or the manifest that was frozen from one. */
 export function readPlan(path: string): PlanFile {
   const dir = dirname(resolve(path));
   const text = readText(path);
-  if (/\.json$/i.test(path) || /^\s*\{/.test(text)) {
-    const json = tryParseJson(text);
-    if (json === undefined)
-      throw new RollpoolError("INVALID_PLAN", `${path} is not valid JSON. Restore it, or freeze its run file again.`);
-    if (Array.isArray(json)) {
-      const message = words`${path} is not a manifest: expected object, received array.${hint("dataset-as-plan")}`;
-      throw new RollpoolError("INVALID_PLAN", message);
-    }
-    const frozen = validate(frozenSchema, json, "INVALID_PLAN", `${path} is not a manifest`);
-    // The order of the sources is that of the rows.
-    const hash = digest(canonicalJson([frozen, Object.keys(frozen.plan.sources)]));
-    return { dir, hash, plan: frozen.plan, frozen };
-  }
-  const { defaults = {}, sources, ...settings } = validate(planFileSchema, parseToml(text, path), "INVALID_PLAN", path);
-  // `validate` would repeat the value, and freezing would write it down.
-  if ([settings, ...Object.values(settings.models ?? {})].some(({ api_key_var: name }) => name && !VARIABLE.test(name)))
-    throw new RollpoolError(
-      "INVALID_PLAN",
-      `${path}: api_key_var must be the name of an environment variable, and not the key itself.`,
-    );
-  const resolved = Object.entries(sources).map(([name, source]) => {
-    const tables = (["args", "select", "sampling"] as const).filter((key) => defaults[key] ?? source[key]);
-    return [
-      name,
-      {
-        ...defaults,
-        ...source,
-        ...Object.fromEntries(tables.map((key) => [key, { ...defaults[key], ...source[key] }])),
-      },
-    ];
-  });
-  return {
-    dir,
-    hash: digest(text),
-    plan: validate(planSchema, { ...settings, sources: Object.fromEntries(resolved) }, "INVALID_PLAN", path),
-    frozen: undefined,
-  };
+  const isManifest = /\.json$/i.test(path) || /^\s*\{/.test(text);
+  if (!isManifest) return { dir, text, hash: digest(text), plan: parsePlan(text, path), frozen: undefined };
+  const frozen = parseManifest(text, path);
+  // Canonical JSON sorts its keys, but the order of the sources decides the order of the rows.
+  const hash = digest(canonicalJson([frozen, Object.keys(frozen.plan.sources)]));
+  return { dir, text, hash, plan: frozen.plan, frozen };
 }
+
+function parseManifest(text: string, path: string): Frozen {
+  const json = tryParseJson(text);
+  if (Array.isArray(json)) {
+    const message = words`${path} is not a manifest: expected object, received array.${hint("dataset-as-plan")}`;
+    throw new RollpoolError("INVALID_PLAN", message);
+  }
+  if (json !== undefined) return validateFile(frozenSchema, json, `${path} is not a manifest`, text);
+  const stray = findStrayCharacter(text);
+  if (stray) throw new RollpoolError("INVALID_PLAN", `${path}, ${stray.description}`);
+  throw new RollpoolError("INVALID_PLAN", `${path} is not valid JSON. Restore it, or freeze its plan again.`);
+}
+
+function parsePlan(text: string, path: string): PlanSettings {
+  const { defaults = {}, sources, ...settings } = validateFile(planFileSchema, parseToml(text, path), path, text);
+  // The schema does not check this, because its message would repeat a key that was put here by mistake.
+  const servers = [settings, ...Object.values(settings.models ?? {})];
+  if (servers.some(({ api_key_var }) => api_key_var && !VARIABLE_NAME.test(api_key_var))) {
+    const message = `${path}: api_key_var must be the name of an environment variable, and not the key itself.`;
+    throw new RollpoolError("INVALID_PLAN", message);
+  }
+  const merged = Object.entries(sources).map(([name, source]) => [name, withDefaults(source, defaults)]);
+  return validateFile(planSchema, { ...settings, sources: Object.fromEntries(merged) }, path, text);
+}
+
+type WrittenSource = z.output<typeof planFileSchema>["sources"][string];
+
+/** A source's own keys win over the defaults. Its tables are merged with theirs, key by key. */
+function withDefaults(source: WrittenSource, defaults: WrittenSource): object {
+  const tableKeys = (["args", "select", "sampling"] as const).filter((key) => defaults[key] ?? source[key]);
+  const tables = tableKeys.map((key) => [key, { ...defaults[key], ...source[key] }]);
+  return { ...defaults, ...source, ...Object.fromEntries(tables) };
+}
+
+function validateFile<T>(schema: z.ZodType<T>, value: unknown, subject: string, text: string): T {
+  try {
+    return validate(schema, value, "INVALID_PLAN", subject);
+  } catch (thrown) {
+    throw new RollpoolError("INVALID_PLAN", withCharacterNamed(messageOf(thrown), text));
+  }
+}
+
+/** Windows PowerShell saves text as UTF-16, and the first byte of its byte order mark tells which kind. */
+const ENCODING_BY_FIRST_BYTE: Record<number, string> = { 255: "utf-16le", 254: "utf-16be" };
 
 function readText(path: string): string {
   try {
     const bytes = readFileSync(path);
-    const encoding = bytes[0] === 0xff ? "utf-16le" : bytes[0] === 0xfe ? "utf-16be" : "utf-8";
+    const encoding = ENCODING_BY_FIRST_BYTE[bytes[0] ?? 0] ?? "utf-8";
     return new TextDecoder(encoding, { fatal: true }).decode(bytes);
   } catch (thrown) {
     throw new RollpoolError("INVALID_PLAN", `${path} cannot be read as UTF-8 text: ${messageOf(thrown)}.`);
@@ -77,7 +95,9 @@ function parseToml(text: string, path: string): Json {
     return toJson(parse(text), path);
   } catch (thrown) {
     if (!(thrown instanceof TomlError)) throw thrown;
-    // The rest of its message quotes the file.
+    const stray = findStrayCharacter(text);
+    if (stray && stray.line <= thrown.line) throw new RollpoolError("INVALID_PLAN", `${path}, ${stray.description}`);
+    // Only the first line of the parser's message is kept, because the rest quotes the file, which may hold a key.
     const why = thrown.message.split("\n")[0]?.replace(/^Invalid TOML document: /, "");
     throw new RollpoolError("INVALID_PLAN", `${path}, line ${thrown.line}, column ${thrown.column}: ${why}.`);
   }
@@ -97,7 +117,7 @@ export function mapPaths(value: Json, change: (path: string) => string): Json {
   return changed;
 }
 
-/** A path as a plan in `dir` would write it. */
+/** Writes an absolute path as a plan in `dir` would. */
 export function pathFrom(dir: string, absolute: string): string {
   const path = relative(dir, absolute).replaceAll(sep, "/");
   return RELATIVE.test(path) || isAbsolute(path) ? path : `./${path}`;

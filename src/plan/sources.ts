@@ -8,6 +8,7 @@ import { labelsOf } from "../env/kinds/group.js";
 import { loadModule } from "../env/load.js";
 import { type ResolvedEnv, resolveEnv } from "../env/resolve.js";
 import { checkRow } from "../records/input.js";
+import { withCharacterNamed } from "./characters.js";
 import { mapPaths, type PlanFile } from "./read.js";
 import type { Frozen, PlanSource } from "./schema.js";
 import { selectTasks } from "./select.js";
@@ -17,33 +18,42 @@ export interface LoadedSource {
   settings: PlanSource;
   env: ResolvedEnv;
   definition: EnvDefinition;
-  /** Its selected rows, built once. */
+  /** Builds the source's selected rows on the first call, and keeps them. */
   rows(): Promise<unknown[]>;
 }
 
 export type Task = Frozen["tasks"][string][number];
 
-export async function loadSources({ dir, plan }: PlanFile): Promise<LoadedSource[]> {
-  const absolute = (path: string): string => resolve(dir, path);
+export async function loadSources(file: PlanFile): Promise<LoadedSource[]> {
   const sources: LoadedSource[] = [];
-  for (const [name, settings] of Object.entries(plan.sources)) {
+  for (const [name, settings] of Object.entries(file.plan.sources)) {
     try {
-      const env = await resolveEnv(settings.env, dir);
-      const { definition, spec } = await loadModule(env, mapPaths(settings.args ?? {}, absolute));
-      const split = new RowSource(builderOf(spec, settings));
-      let built: Promise<unknown[]> | undefined;
-      const rows = (): Promise<unknown[]> => {
-        built ??= selectTasks(split, settings.select ?? {}, name);
-        built.catch(() => (built = undefined));
-        return built;
-      };
-      sources.push({ name, settings, env, definition, rows });
+      sources.push(await loadSource(name, settings, file));
     } catch (thrown) {
-      if (RollpoolError.is(thrown)) thrown.message = `sources.${name}: ${thrown.message}`;
+      if (RollpoolError.is(thrown))
+        thrown.message = withCharacterNamed(`sources.${name}: ${thrown.message}`, file.text);
       throw thrown;
     }
   }
   return sources;
+}
+
+async function loadSource(name: string, settings: PlanSource, { dir, text }: PlanFile): Promise<LoadedSource> {
+  const env = await resolveEnv(settings.env, dir);
+  const args = mapPaths(settings.args ?? {}, (path) => resolve(dir, path));
+  const { definition, spec } = await loadModule(env, args);
+  const split = new RowSource(builderOf(spec, settings));
+  let selected: Promise<unknown[]> | undefined;
+  const rows = (): Promise<unknown[]> => {
+    selected ??= selectTasks(split, settings.select ?? {}, name).catch((thrown: unknown) => {
+      // A failure is not remembered, so that a later call can try again.
+      selected = undefined;
+      if (RollpoolError.is(thrown)) thrown.message = withCharacterNamed(thrown.message, text);
+      throw thrown;
+    });
+    return selected;
+  };
+  return { name, settings, env, definition, rows };
 }
 
 /** With two splits there is no safe default: a feed must not train on test rows, nor a test run on training rows. */
@@ -56,18 +66,18 @@ function builderOf({ dataset, evalDataset, sources }: EnvSpec, { split }: PlanSo
   return builder;
 }
 
-/** Its environment, with `rows` as the only dataset. */
+/** The source's environment, with `rows` as its only dataset. */
 export function narrowed({ definition, name }: LoadedSource, rows: () => Promise<unknown[]>): EnvDefinition {
   return withSpec(definition.kind, { ...specOf(definition, name), dataset: rows, evalDataset: undefined });
 }
 
-/** A run checks rows by its own limits. */
-const ROOMY = limitsSchema.parse({ maxRowBytes: MAX_BYTES, maxDepth: 1000 });
+/** Rows are only hashed here. A run checks them again, against its own limits. */
+const WIDEST_LIMITS = limitsSchema.parse({ maxRowBytes: MAX_BYTES, maxDepth: 1000 });
 
 export async function tasksOf({ name, rows }: LoadedSource): Promise<Task[]> {
   return (await rows()).map((given, at) => {
     const labelled = isObject(given) ? { ...given, ...labelsOf(given, name, false) } : given;
-    const { row, hash } = checkRow(labelled, at, `Task ${at} of the source "${name}"`, ROOMY);
+    const { row, hash } = checkRow(labelled, at, `Task ${at} of the source "${name}"`, WIDEST_LIMITS);
     return { example_id: row.example_id, input_hash: hash };
   });
 }

@@ -14,6 +14,8 @@ export interface EnvInfo {
   /** The environment's arguments, with secrets redacted. */
   env_args: JsonObject;
   env_hash: string | null;
+  /** Whether it is in the catalog. An older host does not say. */
+  built_in?: boolean;
   sampling_args: JsonObject;
   models: string[];
   hidden_metrics: string[];

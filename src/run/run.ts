@@ -57,10 +57,17 @@ export class Run {
     const wanted = runHeaderOf(scope, this.#workload, this.#options);
     const dir = (await this.#consumer.locate?.(wanted)) ?? this.#options.runDir;
     if (dir !== undefined) wanted.working_dir = relative(dir, ".") || ".";
+    const builtIn = scope.backend.info.built_in ?? false;
     const writer =
       dir === undefined
         ? undefined
-        : await RunWriter.open(resolve(dir), wanted, this.#workload, this.#options.resume, scope.abort);
+        : await RunWriter.open(
+            resolve(dir),
+            { header: wanted, builtIn },
+            this.#workload,
+            this.#options.resume,
+            scope.abort,
+          );
     const header = writer?.header ?? wanted;
     this.#writer = writer;
     const call = scope.open({ run_id: header.run_id, selection: this.#workload.selection });

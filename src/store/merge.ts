@@ -45,7 +45,9 @@ export async function mergeShards(dirs: readonly string[], into: string): Promis
         for (let index = 0; index < size; index++) yield [group, index] as const;
     },
   };
-  const writer = await RunWriter.open(resolve(into), header, layout, false, { throwIfAborted() {} });
+  const writer = await RunWriter.open(resolve(into), { header, builtIn: false }, layout, false, {
+    throwIfAborted() {},
+  });
   try {
     const tally = new Tally(header.pass_threshold);
     for await (const [row, results] of interleave(shards)) {

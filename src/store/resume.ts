@@ -1,12 +1,11 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { RollpoolError } from "../core/errors.js";
+import { isLocked } from "../core/file-lock.js";
 import { canonicalJson } from "../core/json.js";
 import { metadataSchema, type RunHeader, runHeaderSchema } from "../records/metadata.js";
 import { JOURNAL, METADATA, RUN_HEADER, readRecord, saveFailed, unreadable } from "./files.js";
-import { isLocked } from "./lock.js";
 
-/** What must stay the same for two parts to be one run. The server's URL, keys, limits and the pool may change. */
+/** The settings that a resumed run must keep, with their names in messages. URLs, keys, limits and the pool may change. */
 const MUST_MATCH = {
   method: "the method",
   rescored_from: "the run that is rescored",
@@ -30,22 +29,35 @@ const MUST_MATCH = {
   num_rollouts: "the number of rollouts",
 } satisfies Partial<Record<keyof RunHeader, string>>;
 
-/** Each difference, in words. */
-export function differences(saved: RunHeader, wanted: RunHeader): string[] {
-  const textOf = (header: RunHeader, key: string): string => {
-    const value: unknown = Reflect.get(header, key);
-    return canonicalJson(Array.isArray(value) ? value.toSorted() : value);
-  };
-  const changed = Object.entries(MUST_MATCH).filter(([key]) => textOf(saved, key) !== textOf(wanted, key));
-  // Other rows follow from another selection, and are then no news.
-  const reselected = changed.some(([key]) => key === "selection");
+/** The run that a caller wants to write. */
+export interface WantedRun {
+  header: RunHeader;
+  /** Whether its environment is a built-in. A user cannot undo a change to one, so it is explained in other words. */
+  builtIn: boolean;
+}
+
+const MAX_VALUE_LENGTH = 300;
+
+/** Describes each setting that keeps two headers from being of one run. */
+export function differences(saved: RunHeader, wanted: RunHeader, builtIn = false): string[] {
+  const changed = Object.entries(MUST_MATCH).filter(([key]) => settingText(saved, key) !== settingText(wanted, key));
+  // A difference that only follows from another one is left out: of the rows, or of the number of rollouts.
+  const selectionChanged = changed.some(([key]) => key === "selection");
   return changed
-    .filter(([key]) => !(reselected && key === "dataset_fingerprint"))
+    .filter(([key]) => !(selectionChanged && key === "dataset_fingerprint"))
     .filter(([key]) => key !== "num_rollouts" || changed.length === 1)
     .map(([key, name]) => {
-      const change = `${name} (was ${textOf(saved, key).slice(0, 300)}, now ${textOf(wanted, key).slice(0, 300)})`;
-      return key === "env_hash" ? explainCodeChange(saved, wanted, change) : change;
+      const was = settingText(saved, key).slice(0, MAX_VALUE_LENGTH);
+      const now = settingText(wanted, key).slice(0, MAX_VALUE_LENGTH);
+      const change = `${name} (was ${was}, now ${now})`;
+      return key === "env_hash" ? explainCodeChange(saved, { header: wanted, builtIn }, change) : change;
     });
+}
+
+/** The order of a list, such as the state columns, does not count. */
+function settingText(header: RunHeader, key: string): string {
+  const value: unknown = Reflect.get(header, key);
+  return canonicalJson(Array.isArray(value) ? value.toSorted() : value);
 }
 
 /** Two builds from source can have one version number and different code. */
@@ -54,23 +66,24 @@ export function betweenReleases(earlier: string, later: string): string {
 }
 
 /** Hashes mean nothing to a user who has only upgraded rollpool, so the releases are named. */
-function explainCodeChange(saved: RunHeader, wanted: RunHeader, change: string): string {
-  const between = betweenReleases(saved.versions.rollpool, wanted.versions.rollpool);
-  if (builtInHasChanged(saved, wanted))
-    return `the built-in "${saved.env_id}" has changed ${between} (only the rollpool that began the run can finish it)`;
+function explainCodeChange(saved: RunHeader, wanted: WantedRun, change: string): string {
+  const { versions, env_id } = wanted.header;
+  const between = betweenReleases(saved.versions.rollpool, versions.rollpool);
+  if (builtInHasChanged(saved, wanted)) {
+    return `the built-in "${env_id}" has changed ${between} (only the rollpool that began the run can finish it)`;
+  }
   // The hash of a plan or a group also covers the environments in it.
-  const upgraded = saved.versions.rollpool !== wanted.versions.rollpool && saved.env_id === wanted.env_id;
+  const upgraded = saved.versions.rollpool !== versions.rollpool && saved.env_id === env_id;
   return upgraded ? `${change}, or a built-in that it uses has changed ${between}` : change;
 }
 
-function builtInHasChanged(saved: RunHeader, wanted: RunHeader): boolean {
-  if (saved.env_id !== wanted.env_id || saved.env_hash === wanted.env_hash) return false;
-  // A definition that came from no file has its kind as its id, which may also be the name of a built-in.
-  if (saved.env_hash === null || wanted.env_hash === null) return false;
-  return /^[\w-]+$/.test(saved.env_id) && existsSync(new URL(`../catalog/${saved.env_id}/index.js`, import.meta.url));
+function builtInHasChanged(saved: RunHeader, { header, builtIn }: WantedRun): boolean {
+  // A definition that came from no file has no hash. Its id is its kind, which may also be the name of a built-in.
+  if (!builtIn || saved.env_hash === null || header.env_hash === null) return false;
+  return saved.env_id === header.env_id && saved.env_hash !== header.env_hash;
 }
 
-/** A finished run holds it twice, and either copy serves. */
+/** A finished run has its header both in run.json and in metadata.json, so either file may be lost or damaged. */
 export function readRunHeader(dir: string): RunHeader | undefined {
   const fromMetadata = (): RunHeader | undefined => readRecord(join(dir, METADATA), runHeaderSchema);
   try {
@@ -85,28 +98,30 @@ export function readRunHeader(dir: string): RunHeader | undefined {
 export function requireRunHeader(dir: string): RunHeader {
   const header = readRunHeader(dir);
   if (!header) throw unreadable(dir, `is not a run directory: it has no ${METADATA} and no ${RUN_HEADER}.`);
-  // Readers size their tables by it.
+  // Readers allocate arrays of this length, so a damaged number must not reach them.
   const groups = header.num_examples;
-  if (groups === groups >>> 0 && groups <= header.num_rollouts) return header;
+  const isArrayLength = groups === groups >>> 0;
+  if (isArrayLength && groups <= header.num_rollouts) return header;
   throw unreadable(dir, `is damaged: its num_examples is ${groups}, of ${header.num_rollouts} rollouts.`);
 }
 
-/**
- * The newest run directly under `base` that matches, is not being written, and has missing or failed groups.
- * If the newest run with these settings is unfinished and its built-in has since changed, this throws,
- * because starting afresh would pay for its model calls again without saying why.
- */
+/** The newest run directly under `base` that matches, is not being written, and has missing or failed groups. */
 export async function findResumable(base: string, wanted: RunHeader): Promise<string | undefined> {
-  const runs = runsLike(base, wanted);
-  for (const { dir, saved, unfinished } of runs)
-    if (unfinished && !builtInHasChanged(saved, wanted) && !(await isLocked(dir))) return dir;
-  const [newest] = runs;
+  for (const { dir, unfinished } of runsLike(base, { header: wanted, builtIn: false })) {
+    if (unfinished && !(await isLocked(dir))) return dir;
+  }
+  return undefined;
+}
+
+/**
+ * Says why the newest run with these settings cannot be resumed, if it is unfinished and its built-in has changed.
+ * Starting afresh pays for its model calls again, which a user should be told the reason for.
+ */
+export function explainOutdatedRun(base: string, wanted: WantedRun): string | undefined {
+  const [newest] = runsLike(base, wanted);
   if (!newest?.unfinished || !builtInHasChanged(newest.saved, wanted)) return undefined;
-  const reason = differences(newest.saved, wanted).join("; ");
-  throw new RollpoolError(
-    "RUN_MISMATCH",
-    `The run in ${newest.dir} cannot be resumed, because ${reason}. To start a new run, run this without resuming.`,
-  );
+  const reason = differences(newest.saved, wanted.header, wanted.builtIn).join("; ");
+  return `The run in ${newest.dir} cannot be resumed, because ${reason}.`;
 }
 
 interface FoundRun {
@@ -116,7 +131,7 @@ interface FoundRun {
 }
 
 /** The runs that match, or would if their built-in had not changed, from the newest to the oldest. */
-function runsLike(base: string, wanted: RunHeader): FoundRun[] {
+function runsLike(base: string, wanted: WantedRun): FoundRun[] {
   const runs: FoundRun[] = [];
   for (const name of namesIn(base)) {
     const dir = join(base, name);
@@ -124,13 +139,13 @@ function runsLike(base: string, wanted: RunHeader): FoundRun[] {
       const saved = readRunHeader(dir);
       if (!saved) continue;
       // A changed built-in may also build other rows.
-      const { env_hash, dataset_fingerprint } = builtInHasChanged(saved, wanted) ? wanted : saved;
-      if (differences({ ...saved, env_hash, dataset_fingerprint }, wanted).length > 0) continue;
+      const { env_hash, dataset_fingerprint } = builtInHasChanged(saved, wanted) ? wanted.header : saved;
+      if (differences({ ...saved, env_hash, dataset_fingerprint }, wanted.header).length > 0) continue;
       const unfinished =
         existsSync(join(dir, JOURNAL)) || readRecord(join(dir, METADATA), metadataSchema)?.num_errors !== 0;
       runs.push({ dir, saved, unfinished });
     } catch {
-      // Not a run that this release can resume.
+      // The folder is damaged or is of a later release, so it cannot be resumed.
     }
   }
   return runs.sort((a, b) => b.saved.created_at.localeCompare(a.saved.created_at));

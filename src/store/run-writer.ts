@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, renameSync, rmdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { RollpoolError } from "../core/errors.js";
+import { lockDirectory, type Stoppable } from "../core/file-lock.js";
 import { hint, words } from "../core/wording.js";
 import type { Metadata, RunHeader } from "../records/metadata.js";
 import {
@@ -15,9 +16,8 @@ import {
   writeRecord,
 } from "./files.js";
 import { type Entry, Journal } from "./journal.js";
-import { lockDirectory, type Stoppable } from "./lock.js";
 import { journalFromResults, type Layout, writeResults } from "./results.js";
-import { differences, readRunHeader } from "./resume.js";
+import { differences, readRunHeader, type WantedRun } from "./resume.js";
 
 /** The one writer of a run directory. */
 export class RunWriter {
@@ -26,25 +26,25 @@ export class RunWriter {
   readonly header: RunHeader;
   readonly journal: Journal;
   readonly #layout: Layout;
-  readonly #leave: (empty: boolean) => void;
+  readonly #release: (discard: boolean) => void;
 
   private constructor(
     dir: string,
     header: RunHeader,
     journal: Journal,
     layout: Layout,
-    leave: (empty: boolean) => void,
+    release: (discard: boolean) => void,
   ) {
     this.dir = dir;
     this.header = header;
     this.journal = journal;
     this.#layout = layout;
-    this.#leave = leave;
+    this.#release = release;
   }
 
   static async open(
     dir: string,
-    wanted: RunHeader,
+    wanted: WantedRun,
     layout: Layout,
     resume: boolean,
     abort: Stoppable,
@@ -55,27 +55,12 @@ export class RunWriter {
     try {
       const created = mkdirSync(dir, { recursive: true }) !== undefined;
       unlock = await lockDirectory(dir, abort);
-      const has = (name: string): boolean => existsSync(join(dir, name));
-      const held = fileToKeep(dir);
-      if (held && !resume) {
-        const advice = holdsRun(dir)
-          ? words`a run. ${hint("resume-or-move", "Resume it, or choose another directory")}`
-          : `a file named ${held}. Choose another directory`;
-        throw new RollpoolError("RUN_EXISTS", words`${dir} already holds ${advice}.`);
-      }
-      const header = held || (resume && isSameRun(dir, wanted)) ? continuing(dir, wanted, held ?? JOURNAL) : wanted;
-      const damaged = !has(JOURNAL) && has(RESULTS) && (await journalFromResults(dir, header.run_id, layout));
-      await writeRecord(join(dir, RUN_HEADER), header);
-      const journal = await Journal.open(join(dir, JOURNAL), layout.groups, "write");
-      syncFolder(dir);
-      // From here on the journal is the run, until it is finished again.
-      remove(dir, METADATA);
-      if (damaged) renameSync(join(dir, RESULTS), join(dir, `results.damaged-${Date.now()}.jsonl`));
-      remove(dir, RESULTS, INDEX);
-      return new RunWriter(dir, header, journal, layout, (empty) => {
-        if (empty) remove(dir, JOURNAL, RUN_HEADER);
+      const header = headerToWrite(dir, wanted, resume);
+      const journal = await startJournal(dir, header, layout);
+      return new RunWriter(dir, header, journal, layout, (discard) => {
+        if (discard) remove(dir, JOURNAL, RUN_HEADER);
         unlock();
-        if (empty && created) rmdirSync(dir);
+        if (discard && created) rmdirSync(dir);
       });
     } catch (thrown) {
       unlock();
@@ -91,7 +76,7 @@ export class RunWriter {
     }
   }
 
-  /** A run is finished once `metadata.json` is there. Until then a death leaves the journal to resume from. */
+  /** A run is finished once `metadata.json` is there. If the process dies before that, the journal is left to resume from. */
   async finish(metadata: Metadata): Promise<void> {
     try {
       await writeResults(this.dir, this.journal, this.#layout);
@@ -107,11 +92,38 @@ export class RunWriter {
   async close(discard: boolean): Promise<void> {
     try {
       await this.journal.close();
-      this.#leave(discard);
+      this.#release(discard);
     } catch {
-      // What is saved is safe, and the call has a better error to report.
+      // The results are already saved, and an error from here would hide the one that ended the run.
     }
   }
+}
+
+/** The header of a new run, or of the run that is resumed. It throws if writing would destroy what the folder holds. */
+function headerToWrite(dir: string, wanted: WantedRun, resume: boolean): RunHeader {
+  const existingFile = fileToKeep(dir);
+  if (existingFile === undefined) {
+    return resume && isSameRun(dir, wanted.header) ? resumedHeader(dir, wanted, JOURNAL) : wanted.header;
+  }
+  if (resume) return resumedHeader(dir, wanted, existingFile);
+  const advice = holdsRun(dir)
+    ? words`a run. ${hint("resume-or-move", "Resume it, or choose another directory")}`
+    : `a file named ${existingFile}. Choose another directory`;
+  throw new RollpoolError("RUN_EXISTS", words`${dir} already holds ${advice}.`);
+}
+
+/** Opens the journal for writing. A finished run is first turned back into a journal. */
+async function startJournal(dir: string, header: RunHeader, layout: Layout): Promise<Journal> {
+  const isFinished = !existsSync(join(dir, JOURNAL)) && existsSync(join(dir, RESULTS));
+  const damaged = isFinished && (await journalFromResults(dir, header.run_id, layout));
+  await writeRecord(join(dir, RUN_HEADER), header);
+  const journal = await Journal.open(join(dir, JOURNAL), layout.groups, "write");
+  syncFolder(dir);
+  // The journal now holds all of the run, so the finished files can go until they are written again.
+  remove(dir, METADATA);
+  if (damaged) renameSync(join(dir, RESULTS), join(dir, `results.damaged-${Date.now()}.jsonl`));
+  remove(dir, RESULTS, INDEX);
+  return journal;
 }
 
 function holdsRun(dir: string): boolean {
@@ -127,21 +139,25 @@ function isSameRun(dir: string, wanted: RunHeader): boolean {
   return saved !== undefined && differences(saved, wanted).length === 0;
 }
 
-/** A file that a new run would destroy: saved work, or someone else's under one of our names. */
+/** Finds a file that a new run would destroy: saved work, or someone else's file that has one of our names. */
 function fileToKeep(dir: string): string | undefined {
   return [RESULTS, METADATA, INDEX, JOURNAL, RUN_HEADER].find((name) => {
     const stats = statSync(join(dir, name), { throwIfNoEntry: false });
     if (!stats) return false;
-    return name === JOURNAL ? stats.size > 0 : name !== RUN_HEADER || !holdsRun(dir);
+    if (name === JOURNAL) return stats.size > 0;
+    // A header of ours holds no saved work.
+    return name !== RUN_HEADER || !holdsRun(dir);
   });
 }
 
-function continuing(dir: string, wanted: RunHeader, held: string): RunHeader {
+function resumedHeader(dir: string, { header, builtIn }: WantedRun, existingFile: string): RunHeader {
   const saved = readRunHeader(dir);
-  if (!saved)
-    throw unreadable(dir, `has ${held} but no ${RUN_HEADER}, so it cannot be resumed. Choose another directory.`);
-  const changed = differences(saved, wanted);
-  if (changed.length === 0) return { ...wanted, run_id: saved.run_id, created_at: saved.created_at };
+  if (!saved) {
+    const why = `has ${existingFile} but no ${RUN_HEADER}, so it cannot be resumed. Choose another directory.`;
+    throw unreadable(dir, why);
+  }
+  const changed = differences(saved, header, builtIn);
+  if (changed.length === 0) return { ...header, run_id: saved.run_id, created_at: saved.created_at };
   const wayOut = "Run it as it was, or start a new run in another directory.";
   throw new RollpoolError(
     "RUN_MISMATCH",

@@ -42,16 +42,23 @@ test("a frozen plan whose built-in has changed says so once, and what to do", as
   expect(status).toBe(2);
 });
 
-test.each([
-  ["named", ["-R", "runs/killed-built-in"]],
-  ["found", ["-R", "-o", "runs"]],
-])("a run that is %s, and whose built-in has changed, says so and still opens", async (_, flags) => {
+test("a run that is named, and whose built-in has changed, is refused with the reason and still opens", async () => {
   const { at, run, model } = await projectWithOlder("runs/killed-built-in/run.json", { env_hash: "older" });
-  const { status, stderr } = await run(...EVAL_BUILT_IN, ...flags);
+  const { status, stderr } = await run(...EVAL_BUILT_IN, "-R", "runs/killed-built-in");
   expect(stderr).toContain(CHANGED);
   expect(stderr).toContain("start a new run");
   expect(status).toBe(2);
   expect(model.requests).toEqual([]);
+  expect(await rolloutsIn(at("runs/killed-built-in"))).toHaveLength(2);
+});
+
+test("a bare -R that finds only such a run says why it cannot resume, and starts afresh", async () => {
+  const { at, run } = await projectWithOlder("runs/killed-built-in/run.json", { env_hash: "older" });
+  const { status, stderr } = await run(...EVAL_BUILT_IN, "-R", "-o", "runs");
+  expect(stderr).toContain(CHANGED);
+  expect(stderr).toContain("This one starts afresh.");
+  expect(status).toBe(0);
+  expect(readdirSync(at("runs")).filter((name) => name.startsWith("qa--"))).toHaveLength(1);
   expect(await rolloutsIn(at("runs/killed-built-in"))).toHaveLength(2);
 });
 

@@ -1,10 +1,10 @@
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { isLocked } from "../../core/file-lock.js";
 import { digest } from "../../records/identity.js";
 import { type Metadata, metadataSchema, type RunHeader } from "../../records/metadata.js";
 import { INDEX, JOURNAL, METADATA, RESULTS, RUN_HEADER, readRecord, unreadable } from "../../store/files.js";
-import { isLocked } from "../../store/lock.js";
 import { requireRunHeader } from "../../store/resume.js";
 import { runInterval } from "../../store/statistics/interval.js";
 import { count, counted } from "../report/text.js";

@@ -1,6 +1,7 @@
 import { basename, join, resolve } from "node:path";
+import { builtInNames } from "../../env/resolve.js";
 import type { RunHeader } from "../../records/metadata.js";
-import { findResumable, readRunHeader } from "../../store/resume.js";
+import { explainOutdatedRun, findResumable, readRunHeader } from "../../store/resume.js";
 import type { RunFlags } from "../flags/run.js";
 import { log } from "../terminal.js";
 import { UsageError } from "../usage-error.js";
@@ -19,9 +20,15 @@ export function runLocator({ outputDir, runDir, resume }: RunFlags): (header: Ru
     const exact = named ?? runDir;
     if (exact !== undefined) return exact;
     const found = resume ? await findResumable(base, header) : undefined;
-    if (resume && found === undefined) log(`No unfinished run in ${base} matches, so this one starts afresh.`);
+    if (resume && found === undefined) log(whyAfresh(base, header));
     return found ?? join(base, folderName(header));
   };
+}
+
+function whyAfresh(base: string, header: RunHeader): string {
+  const outdated = explainOutdatedRun(base, { header, builtIn: builtInNames().includes(header.env_id) });
+  if (outdated !== undefined) return `${outdated} This one starts afresh.`;
+  return `No unfinished run in ${base} matches, so this one starts afresh.`;
 }
 
 function folderName({ env_id, model, created_at, run_id }: RunHeader): string {

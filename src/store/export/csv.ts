@@ -1,7 +1,6 @@
 import { stringify } from "csv-stringify/sync";
 import type { AtomicFile } from "../files.js";
-import type { Selected } from "./export.js";
-import { type Cell, columnsOf } from "./table.js";
+import { type Cell, columnsOf, type Selected } from "./table.js";
 
 /** What a spreadsheet would run, also behind white space and in full-width forms. */
 const FORMULA = /^(\s*[=+\-@＝＋－＠]|[\t\r\n])/;

@@ -1,7 +1,6 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { RollpoolError } from "../../core/errors.js";
-import type { Metadata } from "../../records/metadata.js";
 import type { RolloutResult } from "../../records/result.js";
 import { type AtomicFile, METADATA, RESULTS, saveFailed, writeAtomically, writeRecord } from "../files.js";
 import { loadRun } from "../load-run.js";
@@ -10,11 +9,6 @@ import { toClassicMetadata, toClassicResult } from "./verifiers.js";
 import { ClassicFigures } from "./verifiers-figures.js";
 
 export type Format = "parquet" | "csv" | "chat" | "verifiers";
-
-export interface Selected {
-  metadata: Metadata;
-  rollouts: AsyncIterable<RolloutResult>;
-}
 
 interface Exported {
   /** Rollouts that were written, of those that the run has. */

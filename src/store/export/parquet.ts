@@ -1,7 +1,6 @@
 import { ByteWriter, ParquetWriter, schemaFromColumnData } from "hyparquet-writer";
 import type { AtomicFile } from "../files.js";
-import type { Selected } from "./export.js";
-import { type Cell, columnsOf } from "./table.js";
+import { type Cell, columnsOf, type Selected } from "./table.js";
 
 const ROW_GROUP_LENGTH = 2 ** 24;
 

@@ -2,6 +2,12 @@ import { textOf } from "../../records/messages.js";
 import type { Metadata } from "../../records/metadata.js";
 import type { RolloutResult } from "../../records/result.js";
 
+/** What a table is written from. */
+export interface Selected {
+  metadata: Metadata;
+  rollouts: AsyncIterable<RolloutResult>;
+}
+
 export type Cell = string | number | boolean | null;
 
 export interface Column {

@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { cacheFolder } from "../../../core/cache-home.js";
 import { messageOf, textProperty } from "../../../core/errors.js";
+import { withLock } from "../../../core/file-lock.js";
 import { type Download, download, Unavailable } from "./download.js";
-import { withLock } from "./lock.js";
 
 const RETRY_DELAYS_MS = [250, 1000];
 
