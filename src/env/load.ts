@@ -17,7 +17,7 @@ export interface LoadedEnv {
   definition: EnvDefinition;
   spec: EnvSpec;
   info: EnvInfo;
-  /** Credentials among its arguments. */
+  /** The credentials among its arguments, which are kept out of errors and results. */
   secrets: string[];
 }
 
@@ -32,20 +32,15 @@ export async function loadModule(env: ResolvedEnv, args: JsonObject): Promise<Lo
   try {
     const entryFileHash = hashEntryFile(env);
     const module: Record<string, unknown> = await (builtIn ? import(pathToFileURL(file).href) : importUserModule(file));
-    const factory = [module.default, module.loadEnvironment].find(
-      (one) => typeof one === "function" || isDefinition(one),
-    );
-    if (factory === undefined) {
-      const needs = "a default export, or one named loadEnvironment, that takes arguments and returns a definition";
-      throw new RollpoolError("INVALID_ENV", `${subject} needs ${needs}.`);
-    }
+    const factory = factoryOf(module, subject);
     const given = cloneJson(args);
     const { argsSchema } = module;
     const checked = isZodSchema(argsSchema)
       ? validate(argsSchema, given, "INVALID_OPTIONS", words`${option("args", "The arguments")} of "${id}"`)
       : given;
-    const definition: EnvDefinition =
-      typeof factory === "function" ? await factory(checked, ...(plan ? [plan] : [])) : factory;
+    // Only rollpool's own plan loader takes a second argument.
+    const factoryArgs = plan ? [checked, plan] : [checked];
+    const definition: EnvDefinition = typeof factory === "function" ? await factory(...factoryArgs) : factory;
     const made = specOf(definition, `What "${id}" returns`);
     const spec = { ...made, fileHash: hashEnvironment(entryFileHash, made) };
     return toLoadedEnv(withSpec(definition.kind, spec), spec, { id, args, builtIn: builtIn && plan === undefined });
@@ -58,17 +53,34 @@ export async function loadModule(env: ResolvedEnv, args: JsonObject): Promise<Lo
   }
 }
 
+type Factory = (...args: unknown[]) => EnvDefinition | Promise<EnvDefinition>;
+
+function isFactory(value: unknown): value is Factory {
+  return typeof value === "function";
+}
+
+/** The export that makes the environment. It may also be the definition itself. */
+function factoryOf(module: Record<string, unknown>, subject: string): Factory | EnvDefinition {
+  for (const exported of [module.default, module.loadEnvironment]) {
+    if (isFactory(exported) || isDefinition(exported)) return exported;
+  }
+  const needs = "a default export, or one named loadEnvironment, that takes arguments and returns a definition";
+  throw new RollpoolError("INVALID_ENV", `${subject} needs ${needs}.`);
+}
+
 async function importUserModule(file: string): Promise<Record<string, unknown>> {
   const { createJiti } = await import("jiti");
   const url = pathToFileURL(file).href;
-  // A lone file works outside any project: what it cannot find, it gets from the copy that runs it.
-  const ours = {
+  // A lone file must work outside any project, so each of these that it cannot find comes from this copy of rollpool.
+  const fallbacks = {
     rollpool: fileURLToPath(new URL("../index.js", import.meta.url)),
     "rollpool/ai-sdk": fileURLToPath(new URL("../model/ai-sdk/index.js", import.meta.url)),
     zod: dirname(createRequire(import.meta.url).resolve("zod/package.json")),
   };
-  const plain = createJiti(url);
-  const alias = Object.fromEntries(Object.entries(ours).filter(([name]) => !plain.esmResolve(name, { try: true })));
+  const resolver = createJiti(url);
+  const alias = Object.fromEntries(
+    Object.entries(fallbacks).filter(([name]) => !resolver.esmResolve(name, { try: true })),
+  );
   // Without the module cache, each load starts with fresh module state, as a worker does.
   return createJiti(url, { alias, tsconfigPaths: true, moduleCache: false }).import(file);
 }
@@ -82,6 +94,7 @@ interface Origin {
 
 function toLoadedEnv(definition: EnvDefinition, spec: EnvSpec, { id, args, builtIn }: Origin): LoadedEnv {
   const leaves = leavesOf(spec);
+  const hiddenEntries = leaves.flatMap(({ rubric }) => rubric.filter(({ hidden }) => hidden));
   const info: EnvInfo = {
     env_id: redactUrls(id),
     env_args: redactObject(args),
@@ -90,9 +103,7 @@ function toLoadedEnv(definition: EnvDefinition, spec: EnvSpec, { id, args, built
     plan: spec.plan ?? null,
     sampling_args: spec.samplingArgs,
     models: spec.models,
-    hidden_metrics: [
-      ...new Set(leaves.flatMap(({ rubric }) => rubric.filter(({ hidden }) => hidden).map(({ name }) => name))),
-    ],
+    hidden_metrics: [...new Set(hiddenEntries.map(({ name }) => name))],
     has_baseline: leaves.every(({ baseline }) => baseline !== undefined),
     controls: controlsOf(spec),
     sources: Object.fromEntries(

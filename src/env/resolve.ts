@@ -7,14 +7,14 @@ import { suggest } from "../core/validation.js";
 
 /** Each folder in the catalog is a built-in environment. */
 const CATALOG = fileURLToPath(new URL("../catalog/", import.meta.url));
-const PLAN = fileURLToPath(new URL("../plan/environment.js", import.meta.url));
+const PLAN_LOADER = fileURLToPath(new URL("../plan/environment.js", import.meta.url));
 
 /** An id, resolved once by the caller so that every worker loads the same file. */
 export interface ResolvedEnv {
   id: string;
   file: string;
   builtIn: boolean;
-  /** A run file or a manifest, which `file` makes a group of. */
+  /** The path of a plan or a manifest. `file` is then rollpool's own loader, which makes a group of its sources. */
   plan?: string;
 }
 
@@ -36,7 +36,7 @@ export async function resolveEnv(given: string | URL, from = process.cwd()): Pro
   if (names.includes(id)) return { id, file: join(CATALOG, id, "index.js"), builtIn: true };
   const path = pathOf(id, from);
   const file = statOf(path)?.isFile() ? path : await findModule(id, path, from);
-  if (file && /\.(toml|json)$/i.test(file)) return { id, file: PLAN, builtIn: true, plan: file };
+  if (file && /\.(toml|json)$/i.test(file)) return { id, file: PLAN_LOADER, builtIn: true, plan: file };
   if (file?.endsWith(".py")) {
     const wayOut = "An environment is a .ts, .js or .mjs module: see docs/from-verifiers.md or docs/from-openenv.md.";
     throw new RollpoolError("INVALID_ENV", `"${id}" is a Python file. ${wayOut}`);
@@ -64,17 +64,24 @@ function statOf(path: string): ReturnType<typeof statSync> {
   }
 }
 
-async function findModule(id: string, path: string, home: string): Promise<string | undefined> {
+/** Tries the folder's `exports` and `main`, then the path with an ending or an index file, and then a package. */
+async function findModule(id: string, path: string, workingDir: string): Promise<string | undefined> {
   const { createJiti } = await import("jiti");
-  const from = (folder: string, specifier: string | null): string | undefined => {
+  const resolveIn = (folder: string, specifier: string | null): string | undefined => {
     if (!specifier) return undefined;
-    const url = createJiti(pathToFileURL(join(folder, "_")).href).esmResolve(specifier, { try: true });
-    return url?.startsWith("file:") && statOf(fileURLToPath(url))?.isFile() ? fileURLToPath(url) : undefined;
+    // jiti resolves from a file, so it is given one that need not exist.
+    const importer = pathToFileURL(join(folder, "_")).href;
+    const url = createJiti(importer).esmResolve(specifier, { try: true });
+    const file = url?.startsWith("file:") ? fileURLToPath(url) : undefined;
+    return file && statOf(file)?.isFile() ? file : undefined;
   };
-  const manifest = join(path, "package.json");
-  const folder = statOf(manifest) ? tryParseJson(readFileSync(manifest, "utf8")) : undefined;
+  const packagePath = join(path, "package.json");
+  const packageJson = statOf(packagePath) ? tryParseJson(readFileSync(packagePath, "utf8")) : undefined;
   // A package can import itself by name, which is how its `exports` are reached.
-  const exported = Object.hasOwn(Object(folder), "exports") ? from(path, textProperty(folder, "name")) : undefined;
-  const main = textProperty(folder, "main");
-  return exported ?? from(path, main && resolve(path, main)) ?? from(home, path) ?? from(home, id);
+  const hasExports = Object.hasOwn(Object(packageJson), "exports");
+  const exported = hasExports ? resolveIn(path, textProperty(packageJson, "name")) : undefined;
+  const main = textProperty(packageJson, "main");
+  return (
+    exported ?? resolveIn(path, main && resolve(path, main)) ?? resolveIn(workingDir, path) ?? resolveIn(workingDir, id)
+  );
 }

@@ -6,43 +6,59 @@ import { requireRunHeader } from "../store/resume.js";
 import { increment } from "../store/statistics/figures.js";
 import { argsSchema, namesIn } from "./environment.js";
 import { readPlan } from "./read.js";
-import type { PlanSettings } from "./schema.js";
+import type { Frozen, PlanSettings } from "./schema.js";
 
 const MAX_PROBLEMS = 50;
 
-/** What keeps a finished run from being exactly a manifest's: each task of the part that it ran, `group_size` times. */
+/** Lists how a finished run departs from a manifest. It must have each task of its sources `group_size` times. */
 export async function auditAgainst(dir: string, manifestPath: string): Promise<string[]> {
   const { plan, frozen, hash } = readPlan(manifestPath);
-  if (!frozen)
+  if (!frozen) {
     throw new RollpoolError("INVALID_PLAN", `${manifestPath} is not frozen. Make a manifest with rollpool freeze.`);
+  }
   const run = requireRunHeader(dir);
   const problems: string[] = [];
   if (run.plan?.hash !== hash) problems.push(`The run was not made from ${manifestPath} as it is now.`);
   problems.push(...settingsDrift(plan, run));
 
-  const keyOf = (source: string | null, id: unknown, hash: string): string =>
-    `Task ${JSON.stringify(id)} of "${source}" (${hash})`;
-  const names = namesIn(plan, argsSchema.safeParse(run.env_args).data ?? {});
-  const wanted = new Map<string, number>();
-  let position = 0;
-  for (const name of names) {
-    for (const { example_id, input_hash } of frozen.tasks[name] ?? []) {
-      if (run.shard && position++ % run.shard.count !== run.shard.index - 1) continue;
-      const key = keyOf(name, example_id, input_hash);
-      wanted.set(key, (wanted.get(key) ?? 0) + (plan.sources[name]?.group_size ?? 1));
+  const wanted = wantedRollouts(frozen, run);
+  const found = await savedRollouts(dir);
+  for (const key of new Set([...wanted.keys(), ...found.keys()])) {
+    if (wanted.get(key) !== found.get(key)) {
+      problems.push(`${key} has ${found.get(key) ?? 0} rollouts, and the manifest asks for ${wanted.get(key) ?? 0}.`);
     }
   }
-  const found = new Map<string, number>();
-  for await (const { result } of readResults(dir, false))
-    if (result) increment(found, keyOf(result.source, result.example_id, result.input_hash));
-  for (const key of new Set([...wanted.keys(), ...found.keys()]))
-    if (wanted.get(key) !== found.get(key))
-      problems.push(`${key} has ${found.get(key) ?? 0} rollouts, and the manifest asks for ${wanted.get(key) ?? 0}.`);
   const more = problems.length - MAX_PROBLEMS;
   return more > 0 ? [...problems.slice(0, MAX_PROBLEMS), `And ${more} more against the manifest.`] : problems;
 }
 
-/** Only `rollpool run` refuses these. A library call or `eval` on a manifest gives its own. */
+/** Identifies a task, in words that a problem can start with. */
+function taskKey(source: string | null, id: unknown, inputHash: string): string {
+  return `Task ${JSON.stringify(id)} of "${source}" (${inputHash})`;
+}
+
+/** How many rollouts of each task the manifest asks of this run, given its choice of sources and its shard. */
+function wantedRollouts({ plan, tasks }: Frozen, { env_args, shard }: RunHeader): Map<string, number> {
+  const names = namesIn(plan, argsSchema.safeParse(env_args).data ?? {});
+  const allTasks = names.flatMap((name) => (tasks[name] ?? []).map((task) => ({ name, ...task })));
+  const counts = new Map<string, number>();
+  for (const [position, { name, example_id, input_hash }] of allTasks.entries()) {
+    if (shard && position % shard.count !== shard.index - 1) continue;
+    const key = taskKey(name, example_id, input_hash);
+    counts.set(key, (counts.get(key) ?? 0) + (plan.sources[name]?.group_size ?? 1));
+  }
+  return counts;
+}
+
+async function savedRollouts(dir: string): Promise<Map<string, number>> {
+  const counts = new Map<string, number>();
+  for await (const { result } of readResults(dir, false)) {
+    if (result) increment(counts, taskKey(result.source, result.example_id, result.input_hash));
+  }
+  return counts;
+}
+
+/** Only `rollpool run` holds a run to these settings. A library call, or `eval` on a manifest, may have used others. */
 function settingsDrift(plan: PlanSettings, run: RunHeader): string[] {
   const others = Object.entries(run.models).map(([name, model]) => [
     `model "${name}"`,

@@ -5,10 +5,17 @@ import { BUILT_IN_PREFIX } from "./files.js";
 import type { Frozen } from "./schema.js";
 import type { Task } from "./sources.js";
 
-const SHOWN = 10;
+const MAX_LISTED = 10;
 
 function listed(items: readonly string[]): string {
-  return items.slice(0, SHOWN).join("; ") + (items.length > SHOWN ? `; and ${items.length - SHOWN} more` : "");
+  return (
+    items.slice(0, MAX_LISTED).join("; ") + (items.length > MAX_LISTED ? `; and ${items.length - MAX_LISTED} more` : "")
+  );
+}
+
+function changeOf(frozenHash: string | undefined, currentHash: string | undefined): string {
+  if (currentHash === undefined) return "is gone";
+  return frozenHash === undefined ? "is new" : "has changed";
 }
 
 export function refuseDrift(changes: readonly string[]): void {
@@ -26,8 +33,7 @@ export function codeDrift({ files, versions }: Frozen, now: Record<string, strin
     .filter((path) => files[path] !== now[path])
     .map((path) => {
       if (path.startsWith(BUILT_IN_PREFIX)) return builtInChange(path, versions.rollpool);
-      if (now[path] === undefined) return `the file ${path} is gone`;
-      return `the file ${path} ${files[path] === undefined ? "is new" : "has changed"}`;
+      return `the file ${path} ${changeOf(files[path], now[path])}`;
     });
   return [...new Set(changes)];
 }
@@ -42,25 +48,29 @@ function builtInChange(path: string, frozenBy: string): string {
 export function taskDrift(name: string, frozen: readonly Task[], now: readonly Task[]): string[] {
   const byId = (tasks: readonly Task[]): Map<string, string> =>
     new Map(tasks.map((task) => [JSON.stringify(task.example_id), task.input_hash]));
-  const [before, after] = [byId(frozen), byId(now)];
+  const before = byId(frozen);
+  const after = byId(now);
   const changes = [...new Set([...before.keys(), ...after.keys()])]
     .filter((id) => before.get(id) !== after.get(id))
-    .map((id) => `task ${id} of "${name}" ${!after.has(id) ? "is gone" : !before.has(id) ? "is new" : "has changed"}`);
+    .map((id) => `task ${id} of "${name}" ${changeOf(before.get(id), after.get(id))}`);
   const same = JSON.stringify(frozen) === JSON.stringify(now);
   return same || changes.length > 0 ? changes : [`the tasks of "${name}" are in another order`];
 }
 
-/** A task is known by its content, whatever its id and wherever it is filed. */
+/** Refuses a held-out task that is also trained on. Tasks are compared by content, whatever their ids and sources. */
 export function checkHeldOut(sources: readonly { name: string; heldOut: boolean; tasks: readonly Task[] }[]): void {
   const trained = new Map<string, string>();
   const nameOf = (source: string, { example_id }: Task): string => `task ${JSON.stringify(example_id)} of "${source}"`;
-  for (const { name, heldOut, tasks } of sources)
-    for (const task of heldOut ? [] : tasks) trained.set(task.input_hash, nameOf(name, task));
+  for (const { name, heldOut, tasks } of sources) {
+    if (heldOut) continue;
+    for (const task of tasks) trained.set(task.input_hash, nameOf(name, task));
+  }
   const shared = sources.flatMap(({ name, heldOut, tasks }) =>
     tasks
       .filter(({ input_hash }) => heldOut && trained.has(input_hash))
       .map((task) => `${nameOf(name, task)} is ${trained.get(task.input_hash)}`),
   );
-  if (shared.length > 0)
+  if (shared.length > 0) {
     throw new RollpoolError("INVALID_PLAN", `Held-out tasks are also trained on: ${listed(shared)}.`);
+  }
 }

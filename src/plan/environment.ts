@@ -1,4 +1,4 @@
-// What a worker loads for a run file or a manifest: an `EnvGroup` of its sources.
+// What a worker loads for a plan or a manifest: an `EnvGroup` of its sources.
 import { z } from "zod";
 import { RollpoolError } from "../core/errors.js";
 import { canonicalJson } from "../core/json.js";
@@ -10,26 +10,27 @@ import { checkHeldOut, codeDrift, refuseDrift, taskDrift } from "./drift.js";
 import { hashFiles } from "./files.js";
 import { type PlanFile, readPlan } from "./read.js";
 import type { PlanSettings } from "./schema.js";
-import { type LoadedSource, loadSources, narrowed, type Task, tasksOf } from "./sources.js";
+import { type LoadedSource, loadSources, type Task, tasksOf, withDataset } from "./sources.js";
 
 export const argsSchema = z.strictObject({
-  /** Only these sources. */
+  /** Runs only these sources. */
   sources: z.array(z.string()).min(1).optional(),
-  /** Only the held-out sources, or only the others. */
+  /** If true, runs only the held-out sources. If false, runs only the others. */
   held_out: z.boolean().optional(),
 });
 export type Part = z.output<typeof argsSchema>;
 
+/** The names of the sources that `part` picks, in the order of the plan. */
 export function namesIn({ sources }: PlanSettings, part: Part): string[] {
   const all = Object.keys(sources);
   const unknown = part.sources?.find((name) => !all.includes(name));
-  if (unknown !== undefined)
+  if (unknown !== undefined) {
     throw new RollpoolError("INVALID_OPTIONS", `The plan has no source "${unknown}".${suggest(unknown, all)}`);
-  const names = all.filter(
-    (name) =>
-      part.sources?.includes(name) !== false &&
-      (part.held_out ?? Boolean(sources[name]?.held_out)) === Boolean(sources[name]?.held_out),
-  );
+  }
+  const names = all.filter((name) => {
+    if (part.sources && !part.sources.includes(name)) return false;
+    return part.held_out === undefined || part.held_out === Boolean(sources[name]?.held_out);
+  });
   if (names.length > 0) return names;
   throw new RollpoolError(
     "INVALID_OPTIONS",
@@ -37,19 +38,21 @@ export function namesIn({ sources }: PlanSettings, part: Part): string[] {
   );
 }
 
-/** Every source's tasks, checked against the manifest if there is one, and for held-out tasks that are trained on. */
+/** Returns every source's tasks. It refuses any that differ from the manifest, or are both held out and trained on. */
 export async function checkedTasks(
   { frozen }: PlanFile,
   sources: readonly LoadedSource[],
 ): Promise<Record<string, Task[]>> {
   const found = [];
-  for (const source of sources)
+  for (const source of sources) {
     found.push({ name: source.name, heldOut: source.settings.held_out === true, tasks: await tasksOf(source) });
+  }
   if (frozen) refuseDrift(found.flatMap(({ name, tasks }) => taskDrift(name, frozen.tasks[name] ?? [], tasks)));
   checkHeldOut(found);
   return Object.fromEntries(found.map(({ name, tasks }) => [name, tasks]));
 }
 
+/** Loads a plan's sources. For a manifest, it also refuses code that has changed. */
 export async function openPlan(file: PlanFile): Promise<LoadedSource[]> {
   const sources = await loadSources(file);
   if (file.frozen) refuseDrift(codeDrift(file.frozen, hashFiles(file, sources)));
@@ -60,35 +63,46 @@ export default async function planEnvironment(part: Part, path: string): Promise
   const file = readPlan(path);
   const names = namesIn(file.plan, part);
   const sources = await openPlan(file);
-  const needsChecks = file.frozen !== undefined || sources.some(({ settings }) => settings.held_out);
-  let checked: Promise<unknown> | undefined;
-  const rowsOf = async (source: LoadedSource): Promise<unknown[]> => {
-    checked ??= needsChecks ? checkedTasks(file, sources) : undefined;
-    await checked?.catch((error) => {
-      checked = undefined;
-      throw error;
-    });
-    return source.rows();
-  };
+  const checkTasks = taskChecker(file, sources);
   const members = sources
     .filter(({ name }) => names.includes(name))
-    .map((source) => {
-      const {
-        ratio,
-        group_size: groupSize,
-        max_inflight: maxConcurrent,
-        sampling: samplingArgs,
-        held_out: heldOut,
-      } = source.settings;
-      return [
-        source.name,
-        { env: narrowed(source, () => rowsOf(source)), ratio, groupSize, maxConcurrent, samplingArgs, heldOut },
-      ];
-    });
+    .map((source) => [source.name, groupMemberOf(source, checkTasks)]);
   const group = specOf(new EnvGroup({ sources: Object.fromEntries(members) }), "The plan");
-  // A run may be resumed after a run file's URL, concurrency or ratios have changed, since no result depends on those.
-  // But no run, and no queue's nodes, may mix two manifests, which can differ in nothing but a helper's code.
-  const asked = Object.entries(file.plan.sources).map(([name, { ratio, max_inflight, ...rest }]) => [name, rest]);
-  const fileHash = file.frozen ? file.hash : digest(canonicalJson(Object.fromEntries(asked)));
-  return withSpec("group", { ...group, fileHash, plan: { hash: file.hash, frozen: file.frozen !== undefined } });
+  const plan = { hash: file.hash, frozen: file.frozen !== undefined };
+  return withSpec("group", { ...group, fileHash: hashForResuming(file), plan });
+}
+
+/** Returns a function that checks the plan's tasks once, if they need it. A check that fails is tried again next time. */
+function taskChecker(file: PlanFile, sources: readonly LoadedSource[]): () => Promise<void> {
+  const needsCheck = file.frozen !== undefined || sources.some(({ settings }) => settings.held_out);
+  let check: Promise<unknown> | undefined;
+  return async () => {
+    if (!needsCheck) return;
+    check ??= checkedTasks(file, sources);
+    try {
+      await check;
+    } catch (thrown) {
+      check = undefined;
+      throw thrown;
+    }
+  };
+}
+
+function groupMemberOf(source: LoadedSource, checkTasks: () => Promise<void>): object {
+  const { ratio, group_size, max_inflight, sampling, held_out } = source.settings;
+  const env = withDataset(source, async () => {
+    await checkTasks();
+    return source.rows();
+  });
+  return { env, ratio, groupSize: group_size, maxConcurrent: max_inflight, samplingArgs: sampling, heldOut: held_out };
+}
+
+/**
+ * A run may be resumed after its plan's URL, concurrency or ratios have changed, since no result depends on those.
+ * A manifest counts whole: two of them can differ in nothing but a helper's code, and no run or queue may mix them.
+ */
+function hashForResuming({ plan, frozen, hash }: PlanFile): string {
+  if (frozen) return hash;
+  const sources = Object.entries(plan.sources).map(([name, { ratio, max_inflight, ...rest }]) => [name, rest]);
+  return digest(canonicalJson(Object.fromEntries(sources)));
 }

@@ -103,12 +103,12 @@ function parseToml(text: string, path: string): Json {
   }
 }
 
-export const RELATIVE = /^\.\.?\//;
+export const RELATIVE_PATH = /^\.\.?\//;
 
 /** Changes each text that starts with ./ or ../, which is how a plan marks a path. */
 export function mapPaths<T extends Json>(value: T, change: (path: string) => string): T;
 export function mapPaths(value: Json, change: (path: string) => string): Json {
-  if (typeof value === "string") return RELATIVE.test(value) ? change(value) : value;
+  if (typeof value === "string") return RELATIVE_PATH.test(value) ? change(value) : value;
   if (Array.isArray(value)) return value.map((item) => mapPaths(item, change));
   if (!isObject(value)) return value;
   const changed: JsonObject = Object.fromEntries(
@@ -120,5 +120,5 @@ export function mapPaths(value: Json, change: (path: string) => string): Json {
 /** Writes an absolute path as a plan in `dir` would. */
 export function pathFrom(dir: string, absolute: string): string {
   const path = relative(dir, absolute).replaceAll(sep, "/");
-  return RELATIVE.test(path) || isAbsolute(path) ? path : `./${path}`;
+  return RELATIVE_PATH.test(path) || isAbsolute(path) ? path : `./${path}`;
 }

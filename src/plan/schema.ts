@@ -71,14 +71,14 @@ const sourcesOf = <T extends z.ZodType>(source: T) =>
     )
     .refine(hasSources, "must have at least one source");
 
-/** As written. */
+/** A plan as it is written. */
 export const planFileSchema = z.strictObject({
   ...settings,
   defaults: sourceSchema.partial().optional(),
   sources: sourcesOf(sourceSchema.partial()),
 });
 
-/** With the defaults applied. */
+/** A plan with its defaults applied to each source. */
 export const planSchema = z.strictObject({ ...settings, sources: sourcesOf(sourceSchema) });
 export type PlanSettings = z.output<typeof planSchema>;
 
@@ -89,7 +89,7 @@ export const frozenSchema = z.object({
   plan: planSchema,
   /** For each source, its tasks in order. */
   tasks: z.record(z.string(), z.array(z.object({ example_id: exampleIdSchema, input_hash: z.string() }))),
-  /** By path from the manifest, or by `builtin:NAME/FILE`. */
+  /** The hash of each file, by its path from the manifest or by `builtin:NAME/FILE`. */
   files: z.record(z.string(), z.string()),
   versions: z.object({ rollpool: z.string(), node: z.string() }),
 });

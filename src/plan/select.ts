@@ -29,49 +29,70 @@ class Matcher {
 
   has(row: Record<string, unknown>, index: number): boolean {
     const hits = [`id ${row.example_id}`, `idx ${index}`, `task ${row.task}`].filter((key) => this.#wanted.has(key));
-    for (const [name, from, to] of this.#ranges) if (from <= index && index < to) hits.push(name);
+    for (const [name, from, to] of this.#ranges) {
+      if (from <= index && index < to) hits.push(name);
+    }
     for (const key of hits) this.unused.delete(key);
     return hits.length > 0;
   }
 }
 
+interface Matchers {
+  include: Matcher | undefined;
+  exclude: Matcher | undefined;
+}
+
+const MAX_NAMED = 10;
+
 /** Includes, excludes, shuffles, skips and limits, in that order. A row keeps the id that it has in its own dataset. */
 export async function selectTasks(rows: RowSource, select: Select, name: string): Promise<unknown[]> {
   const { seed, shuffle = seed !== undefined, skip = 0, limit = Number.POSITIVE_INFINITY } = select;
-  const [include, exclude] = [select.include, select.exclude].map((filter) => filter && new Matcher(filter));
-  async function* matching(): AsyncGenerator<unknown> {
-    let index = -1;
-    for await (const given of rows) {
-      index++;
-      const row = isObject(given) ? { ...given, example_id: idOf(given, index) } : undefined;
-      // What is not a row is left for the row check to refuse.
-      if (!row) yield given;
-      else if (Number(include?.has(row, index) ?? true) > Number(exclude?.has(row, index) ?? false)) yield row;
-    }
-  }
-
-  let places: Map<number, number> | undefined;
-  if (shuffle) {
-    let total = 0;
-    for await (const _ of matching()) total++;
-    const order = shuffledIndices(total, Math.min(total, skip + limit), seed ?? 0);
-    places = new Map(Array.from(order, (index, place) => [index, place]));
-  }
+  const end = skip + limit;
+  const matchers = {
+    include: select.include && new Matcher(select.include),
+    exclude: select.exclude && new Matcher(select.exclude),
+  };
+  const places = shuffle ? await shuffledPlaces(matchingRows(rows, matchers), end, seed ?? 0) : undefined;
   const chosen: unknown[] = [];
   let seen = 0;
-  for await (const row of matching()) {
+  for await (const row of matchingRows(rows, matchers)) {
     const place = places ? places.get(seen) : seen;
-    if (place !== undefined && place >= skip && place < skip + limit) chosen[place - skip] = row;
-    // A mistyped id shows only at the end.
-    if (++seen >= skip + limit && !places && !include?.unused.size && !exclude?.unused.size) break;
+    if (place !== undefined && place >= skip && place < end) chosen[place - skip] = row;
+    seen++;
+    // While an entry of a filter has matched nothing, reading goes on: only the end shows that it is mistyped.
+    const allMatched = !matchers.include?.unused.size && !matchers.exclude?.unused.size;
+    if (seen >= end && !shuffle && allMatched) break;
   }
   const refuse = (why: string): RollpoolError => new RollpoolError("INVALID_PLAN", `sources.${name}.select${why}.`);
-  for (const [key, matcher] of [
-    ["include", include],
-    ["exclude", exclude],
-  ] as const)
-    if (matcher?.unused.size)
-      throw refuse(`.${key} names what its dataset has not got: ${[...matcher.unused].slice(0, 10).join(", ")}`);
+  for (const [key, matcher] of Object.entries(matchers)) {
+    const unused = [...(matcher?.unused ?? [])].slice(0, MAX_NAMED);
+    if (unused.length > 0) throw refuse(`.${key} names what its dataset has not got: ${unused.join(", ")}`);
+  }
   if (chosen.length === 0) throw refuse(` leaves no task: ${seen} match, and ${skip} are skipped`);
   return chosen;
+}
+
+async function* matchingRows(rows: RowSource, { include, exclude }: Matchers): AsyncGenerator<unknown> {
+  let index = -1;
+  for await (const given of rows) {
+    index++;
+    if (!isObject(given)) {
+      // This is passed on, so that the check of rows refuses it in its own words.
+      yield given;
+      continue;
+    }
+    const row = { ...given, example_id: idOf(given, index) };
+    // Both filters see every row, so that each knows which of its entries have matched.
+    const included = include?.has(row, index) ?? true;
+    const excluded = exclude?.has(row, index) ?? false;
+    if (included && !excluded) yield row;
+  }
+}
+
+/** Maps the position of a row to its place in the shuffle, for the first `count` places. */
+async function shuffledPlaces(rows: AsyncIterable<unknown>, count: number, seed: number): Promise<Map<number, number>> {
+  let total = 0;
+  for await (const _ of rows) total++;
+  const order = shuffledIndices(total, Math.min(total, count), seed);
+  return new Map(Array.from(order, (position, place) => [position, place]));
 }

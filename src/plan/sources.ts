@@ -30,8 +30,9 @@ export async function loadSources(file: PlanFile): Promise<LoadedSource[]> {
     try {
       sources.push(await loadSource(name, settings, file));
     } catch (thrown) {
-      if (RollpoolError.is(thrown))
+      if (RollpoolError.is(thrown)) {
         thrown.message = withCharacterNamed(`sources.${name}: ${thrown.message}`, file.text);
+      }
       throw thrown;
     }
   }
@@ -67,7 +68,7 @@ function builderOf({ dataset, evalDataset, sources }: EnvSpec, { split }: PlanSo
 }
 
 /** The source's environment, with `rows` as its only dataset. */
-export function narrowed({ definition, name }: LoadedSource, rows: () => Promise<unknown[]>): EnvDefinition {
+export function withDataset({ definition, name }: LoadedSource, rows: () => Promise<unknown[]>): EnvDefinition {
   return withSpec(definition.kind, { ...specOf(definition, name), dataset: rows, evalDataset: undefined });
 }
 

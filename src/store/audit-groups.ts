@@ -14,6 +14,12 @@ interface Member {
   line: number;
 }
 
+interface Position {
+  row: number;
+  group: number;
+  index: number;
+}
+
 /** Checks ids, order and whole groups, and counts each group once its last result has been read. */
 export class GroupAudit {
   readonly #header: RunHeader;
@@ -22,7 +28,7 @@ export class GroupAudit {
   readonly #tally: Tally;
   readonly #open = new Map<number, Map<number, Member>>();
   readonly #closed: Uint8Array;
-  #previous = { row: -1, group: -1, index: -1 };
+  #previous: Position = { row: -1, group: -1, index: -1 };
 
   private constructor(header: RunHeader, problems: Problems, sizeOf: (group: number) => number) {
     this.#header = header;
@@ -35,7 +41,7 @@ export class GroupAudit {
   static async open(dir: string, header: RunHeader, problems: Problems): Promise<GroupAudit> {
     const size = header.rollouts_per_example;
     if (size !== null) return new GroupAudit(header, problems, () => size);
-    // Sizes that differ are recorded nowhere, so a first pass finds where each group ends.
+    // The header has no sizes for groups that differ in size, so a first pass finds where each group ends.
     const sizes = new Uint32Array(header.num_examples);
     for await (const { result } of readResults(dir, false)) {
       const place = result && placeOfResult(result, header.run_id);
@@ -57,18 +63,25 @@ export class GroupAudit {
       report(`repeats the id ${preview(result.id)}`);
       return;
     }
-    const [{ row }, before] = [result, this.#previous];
-    const follows =
-      row === before.row
-        ? group === before.group && index === before.index + 1
-        : row === before.row + 1 && index === members.size;
-    if (!follows) {
+    this.#checkOrder({ row: result.row, group, index }, members.size, report);
+    members.set(index, { summary, advantage: result.advantage, line });
+    this.#open.set(group, members);
+    if (members.size === this.#sizeOf(group)) this.#checkAdvantages(this.#close(group, members));
+  }
+
+  /** A result must be the next rollout of the same row, or else start the next row as its group's next member. */
+  #checkOrder(position: Position, membersSeen: number, report: (what: string) => void): void {
+    const { row, group, index } = position;
+    const before = this.#previous;
+    this.#previous = position;
+    const continuesRow = row === before.row && group === before.group && index === before.index + 1;
+    const startsRow = row === before.row + 1 && index === membersSeen;
+    if (!continuesRow && !startsRow) {
       const where = before.row < 0 ? "comes first" : `follows row ${before.row}, rollout ${before.index}`;
       report(`is out of order: row ${row}, rollout ${index} ${where}`);
-    } else if (this.#header.method === "evaluate" && row !== group) report(`has row ${row} in group ${group}`);
-    this.#previous = { row, group, index };
-    this.#open.set(group, members.set(index, { summary, advantage: result.advantage, line }));
-    if (members.size === this.#sizeOf(group)) this.#checkAdvantages(this.#close(group, members));
+    } else if (this.#header.method === "evaluate" && row !== group) {
+      report(`has row ${row} in group ${group}`);
+    }
   }
 
   /** Reports the groups that never became whole, and gives the statistics of all that was read. */
@@ -94,10 +107,11 @@ export class GroupAudit {
   #checkAdvantages(members: readonly Member[]): void {
     const expected = advantages(members.map(({ summary }) => summary.reward));
     for (const [at, { advantage, line }] of members.entries()) {
-      // JSON holds an overflow as null.
+      // An advantage that overflowed was saved as null, since JSON has no infinity.
       const right = Number.isFinite(expected[at]) ? expected[at] : null;
-      if (!isClose(advantage, right))
+      if (!isClose(advantage, right)) {
         this.#problems.ofLine(RESULTS, line, `has the advantage ${advantage}, but its group's rewards give ${right}`);
+      }
     }
   }
 }

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { crc32 } from "node:zlib";
+import type { z } from "zod";
 import { messageOf } from "../core/errors.js";
 import { canonicalJson } from "../core/json.js";
 import { preview } from "../core/validation.js";
@@ -30,7 +31,7 @@ interface AuditOptions {
 interface AuditReport {
   /** How many results could be read. */
   rollouts: number;
-  /** Empty for a sound run. Past a cap, the last one counts the rest. */
+  /** This is empty for a sound run. If there are too many problems to list, the last entry counts the rest. */
   problems: string[];
 }
 
@@ -43,36 +44,41 @@ export async function auditRun(path: string, options: AuditOptions = {}): Promis
   if (!has(METADATA) && (has(JOURNAL) || !has(RESULTS))) {
     return { rollouts: 0, problems: [`${METADATA} is missing: the run is not finished. Resume it.`] };
   }
-  for (const name of [RUN_HEADER, RESULTS, INDEX, METADATA]) if (!has(name)) problems.ofRun(`${name} is missing.`);
-  let metadata: Metadata | undefined;
+  for (const name of [RUN_HEADER, RESULTS, INDEX, METADATA]) {
+    if (!has(name)) problems.ofRun(`${name} is missing.`);
+  }
+  readOrReport(join(dir, RUN_HEADER), runHeaderSchema, problems);
+  const metadata = readOrReport(join(dir, METADATA), metadataSchema, problems);
   let rollouts = 0;
-  try {
-    readRecord(join(dir, RUN_HEADER), runHeaderSchema);
-  } catch (thrown) {
-    problems.ofRun(messageOf(thrown));
-  }
-  try {
-    metadata = readRecord(join(dir, METADATA), metadataSchema);
-  } catch (thrown) {
-    problems.ofRun(messageOf(thrown));
-  }
   if (has(RESULTS)) {
     const groups = await GroupAudit.open(dir, header, problems);
     rollouts = await checkLines(dir, groups, options, problems);
-    if (rollouts !== header.num_rollouts)
+    if (rollouts !== header.num_rollouts) {
       problems.ofRun(`${RESULTS} has ${rollouts} results, and the run asked for ${header.num_rollouts}.`);
+    }
     const tally = groups.finish();
     if (metadata) checkMetadata(metadata, header, tally, problems);
   }
   return { rollouts, problems: problems.list() };
 }
 
+function readOrReport<T>(path: string, schema: z.ZodType<T>, problems: Problems): T | undefined {
+  try {
+    return readRecord(path, schema);
+  } catch (thrown) {
+    problems.ofRun(messageOf(thrown));
+    return undefined;
+  }
+}
+
+/** Checks each line of the results, and returns how many of them are results. */
 async function checkLines(dir: string, groups: GroupAudit, options: AuditOptions, problems: Problems): Promise<number> {
   const indexed = existsSync(join(dir, INDEX));
   const lines = readResults(dir);
   let rollouts = 0;
   let shift = 0;
-  for (let next = await lines.next(); ; next = await lines.next()) {
+  for (;;) {
+    const next = await lines.next();
     if (next.done) {
       if (next.value) problems.ofRun(`${INDEX} has more lines than ${RESULTS}.`);
       return rollouts;
@@ -87,7 +93,7 @@ async function checkLines(dir: string, groups: GroupAudit, options: AuditOptions
     for (const what of brokenRules(result, options)) problems.ofLine(RESULTS, number, what);
     groups.add(result, summary, number);
     if (indexed) checkEntry(next.value, summary, problems);
-    // One line of another length moves all the later ones, which is no further news.
+    // A line whose length has changed shifts all the later offsets, so each shift is reported only once.
     if (entry?.id !== result.id || entry.offset - offset === shift) continue;
     shift = entry.offset - offset;
     if (shift !== 0) problems.ofLine(INDEX, number, `has offset ${entry.offset}, but its result starts at ${offset}`);
@@ -97,17 +103,25 @@ async function checkLines(dir: string, groups: GroupAudit, options: AuditOptions
 function checkEntry(line: SavedLine, summary: Summary, problems: Problems): void {
   const { entry, number, bytes } = line;
   const report = (what: string): void => problems.ofLine(INDEX, number, what);
-  if (!entry) report(entry === null ? "is not an index entry" : "is missing");
-  else if (entry.id !== summary.id) report(`is for ${preview(entry.id)}, but that result is ${preview(summary.id)}`);
-  else {
-    if (crc32(bytes) !== entry.crc32) {
-      const only = isAltered(line, entry.crc32) ? "" : " (only its spacing, escapes or line ending changed)";
-      problems.ofLine(RESULTS, number, `does not match its checksum in ${INDEX}${only}`);
-    } else if (bytes.length !== entry.bytes) report(`has bytes ${entry.bytes}, but its result has ${bytes.length}`);
-    const [saved, actual] = [summarySchema.parse(entry), summarySchema.parse(summary)];
-    if (canonicalJson(saved) === canonicalJson(actual)) return;
-    for (const { path, said, found } of disagreements(saved, actual))
-      report(`has ${path} ${said}, but its result has ${found}`);
+  if (!entry) {
+    report(entry === null ? "is not an index entry" : "is missing");
+    return;
+  }
+  if (entry.id !== summary.id) {
+    report(`is for ${preview(entry.id)}, but that result is ${preview(summary.id)}`);
+    return;
+  }
+  if (crc32(bytes) !== entry.crc32) {
+    const only = isAltered(line, entry.crc32) ? "" : " (only its spacing, escapes or line ending changed)";
+    problems.ofLine(RESULTS, number, `does not match its checksum in ${INDEX}${only}`);
+  } else if (bytes.length !== entry.bytes) {
+    report(`has bytes ${entry.bytes}, but its result has ${bytes.length}`);
+  }
+  const saved = summarySchema.parse(entry);
+  const actual = summarySchema.parse(summary);
+  if (canonicalJson(saved) === canonicalJson(actual)) return;
+  for (const { path, said, found } of disagreements(saved, actual)) {
+    report(`has ${path} ${said}, but its result has ${found}`);
   }
 }
 
@@ -116,8 +130,9 @@ function* brokenRules(result: StoredResult, { noErrors, noTimeouts, allowedRewar
   if (error && reward !== null) yield `has an error and the reward ${reward}, where a failure's reward is null`;
   if (noTimeouts && (stop_condition === "timeout" || error?.code === "TIMEOUT")) yield "timed out";
   else if (noErrors && error) yield `failed with ${preview(error.code)}: ${preview(error.message)}`;
-  if (reward !== null && allowedRewards && !allowedRewards.includes(reward))
+  if (reward !== null && allowedRewards && !allowedRewards.includes(reward)) {
     yield `has the reward ${reward}, which is not one of ${allowedRewards.join(", ")}`;
+  }
 }
 
 function checkMetadata(metadata: Metadata, header: RunHeader, tally: Tally, problems: Problems): void {
@@ -125,6 +140,7 @@ function checkMetadata(metadata: Metadata, header: RunHeader, tally: Tally, prob
   if (metadata.run_id !== header.run_id) problems.ofRun(`${METADATA} has another run_id than ${RUN_HEADER}.`);
   const saved = { ...statisticsSchema.parse(metadata), timing: { ...metadata.timing, total_ms: 0 } };
   const actual = { ...statisticsSchema.parse(tally.statistics()), timing: { ...tally.timeSpent(), total_ms: 0 } };
-  for (const { path, said, found } of disagreements(saved, actual))
+  for (const { path, said, found } of disagreements(saved, actual)) {
     problems.ofRun(`${METADATA} has ${path} ${said}, but the results give ${found}.`);
+  }
 }

@@ -16,7 +16,8 @@ export const METADATA = "metadata.json";
 
 const CHUNK_BYTES = 2 ** 20;
 const BATCH_BYTES = 2 ** 16;
-/** Far above any result, and below the longest string. */
+const NEWLINE = 10;
+/** This is far above the size of any result, and just below the longest string that Node can hold. */
 const MAX_LINE_BYTES = 2 ** 29 - 2 ** 16;
 
 export function saveFailed(thrown: unknown, dir: string): RollpoolError {
@@ -40,15 +41,21 @@ export function reading<T>(path: string, call: () => T): T {
 }
 
 export function writeAll(fd: number, bytes: Buffer, position: number): void {
-  for (let done = 0; done < bytes.length; ) done += writeSync(fd, bytes, done, bytes.length - done, position + done);
+  let done = 0;
+  while (done < bytes.length) {
+    done += writeSync(fd, bytes, done, bytes.length - done, position + done);
+  }
 }
 
-/** Fewer bytes than asked for only at the end of the file. */
+/** Returns fewer bytes than were asked for only at the end of the file. */
 export function readAt(fd: number, position: number, length: number): Buffer {
   const bytes = Buffer.allocUnsafe(length);
   let done = 0;
-  for (let read = 1; read > 0 && done < length; done += read)
-    read = readSync(fd, bytes, done, length - done, position + done);
+  while (done < length) {
+    const read = readSync(fd, bytes, done, length - done, position + done);
+    if (read === 0) break;
+    done += read;
+  }
   return bytes.subarray(0, done);
 }
 
@@ -92,7 +99,7 @@ export class AtomicFile {
     renameSync(`${this.#path}.tmp`, this.#path);
   }
 
-  /** Does nothing after a commit. */
+  /** Removes the unfinished file. After a commit there is none, so this is always safe to call. */
   discard(): void {
     this.#close();
     rmSync(`${this.#path}.tmp`, { force: true });
@@ -128,11 +135,11 @@ export function syncFolder(dir: string): void {
       closeSync(fd);
     }
   } catch {
-    // Windows and some network file systems cannot.
+    // Windows and some network file systems cannot sync a folder.
   }
 }
 
-/** Undefined if the file is not there. */
+/** Reads and validates a JSON file of a run. Returns undefined if the file is not there. */
 export function readRecord<T>(path: string, schema: z.ZodType<T>): T | undefined {
   let text: string;
   try {
@@ -154,7 +161,7 @@ export function readRecord<T>(path: string, schema: z.ZodType<T>): T | undefined
 
 export interface Line {
   offset: number;
-  /** With its newline, which a torn last line lacks. */
+  /** The line with its newline. A last line that was only partly written has none. */
   bytes: Buffer;
 }
 
@@ -167,29 +174,36 @@ export function readableFile(path: string, fd: number): ReadableFile {
   return { path, read: (offset, length) => reading(path, () => readAt(fd, offset, length)) };
 }
 
-/** The lines from `offset` on, a read's worth at a time. A torn line is the last, even if the file then grows. */
+/** Yields the lines from `offset` on, one read at a time. It ends at a partly written line, even if the file grows. */
 export function* linesFrom(file: ReadableFile, offset: number): Generator<Line[], undefined> {
-  for (let at = offset, length = BATCH_BYTES; ; ) {
+  let at = offset;
+  let length = BATCH_BYTES;
+  for (;;) {
     const chunk = file.read(at, length);
     const lines: Line[] = [];
     let start = 0;
-    for (let end = chunk.indexOf(10) + 1; end > 0; start = end, end = chunk.indexOf(10, start) + 1)
+    let end = chunk.indexOf(NEWLINE) + 1;
+    while (end > 0) {
       lines.push({ offset: at + start, bytes: chunk.subarray(start, end) });
+      start = end;
+      end = chunk.indexOf(NEWLINE, start) + 1;
+    }
     if (chunk.length < length) {
       if (start < chunk.length) lines.push({ offset: at + start, bytes: chunk.subarray(start) });
       if (lines.length > 0) yield lines;
       return;
     }
     if (lines.length > 0) yield lines;
-    else if (length === MAX_LINE_BYTES)
+    else if (length === MAX_LINE_BYTES) {
       throw unreadable(file.path, `has a line at byte ${at} that is too long to be a result.`);
+    }
     at += start;
-    // The unfinished line is read again, so reads stay several times as long as the lines lately were.
+    // The line that this read cut short is read again. Reads several times as long as a line keep that waste small.
     length = Math.min(MAX_LINE_BYTES, Math.max(BATCH_BYTES, 4 * (lines.at(-1)?.bytes.length ?? length)));
   }
 }
 
-/** All of a file's lines, with a turn for the event loop after each read. */
+/** Yields all of a file's lines, and lets the event loop run after each read. */
 export async function* readLines(path: string): AsyncGenerator<Line[]> {
   const fd = reading(path, () => openSync(path, "r"));
   try {

@@ -5,18 +5,19 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { crc32 } from "node:zlib";
 import { linesFrom, type ReadableFile, readAt, readableFile, writeAll } from "./files.js";
 
-const HEADER = /^\{"group":(\d+),"bytes":(\d+),"crc32":(\d+)\}\n$/;
+const ENTRY_HEADER = /^\{"group":(\d+),"bytes":(\d+),"crc32":(\d+)\}\n$/;
 const MAX_HEADER_BYTES = 80;
 const SYNC_EVERY_MS = 2000;
 const READ_AHEAD_BYTES = 2 ** 18;
+const MAX_WINDOWS = 32;
 
 export interface Entry {
   group: number;
   block: Buffer;
 }
 
-/** Starting the checksum from the group's number protects that too. */
-export function headerOf({ group, block }: Entry): Buffer {
+/** The checksum starts from the group's number, so that a damaged number is noticed too. */
+export function entryHeaderOf({ group, block }: Entry): Buffer {
   return Buffer.from(`{"group":${group},"bytes":${block.length},"crc32":${crc32(block, group)}}\n`);
 }
 
@@ -27,14 +28,14 @@ export interface Extent {
   end: number;
 }
 
-/** The whole entries from `from` on, wherever the file was cut or damaged: for each read, those that end in it. */
+/** Yields the whole entries from the offset `from` on, one read at a time. Cut or damaged entries are skipped. */
 export function* entriesFrom(file: ReadableFile, from: number, groups: number): Generator<Extent[]> {
   let entry: (Extent & { expected: number; actual: number }) | undefined;
   for (const lines of linesFrom(file, from)) {
     const whole: Extent[] = [];
     for (const { offset, bytes } of lines) {
       const after = offset + bytes.length;
-      const header = bytes.length <= MAX_HEADER_BYTES ? HEADER.exec(bytes.toString("latin1")) : null;
+      const header = bytes.length <= MAX_HEADER_BYTES ? ENTRY_HEADER.exec(bytes.toString("latin1")) : null;
       if (header) {
         const [group = 0, length = 0, expected = 0] = header.slice(1).map(Number);
         entry = group < groups ? { group, offset: after, end: after + length, expected, actual: group } : undefined;
@@ -47,13 +48,20 @@ export function* entriesFrom(file: ReadableFile, from: number, groups: number): 
   }
 }
 
+/** A stretch of the file that has been read into memory. */
+interface ReadWindow {
+  offset: number;
+  bytes: Buffer;
+}
+
 export class Journal {
   readonly #fd: number;
   readonly #offsets: Float64Array;
   readonly #lengths: Uint32Array;
   /** The end of the last whole entry. */
   #end = 0;
-  #windows: { offset: number; bytes: Buffer }[] = [];
+  /** The latest reads, newest first. */
+  #windows: ReadWindow[] = [];
   #syncedAt = performance.now();
   #syncing: Promise<unknown> = Promise.resolve();
 
@@ -63,9 +71,10 @@ export class Journal {
     this.#lengths = new Uint32Array(groups);
   }
 
-  /** Finds the whole entries. To write, it also cuts off a torn end. */
+  /** Finds the whole entries. In write mode, it also cuts off a last entry that was only partly written. */
   static async open(path: string, groups: number, mode: "read" | "write"): Promise<Journal> {
-    const journal = new Journal(openSync(path, mode === "read" ? "r" : constants.O_RDWR | constants.O_CREAT), groups);
+    const flags = mode === "read" ? "r" : constants.O_RDWR | constants.O_CREAT;
+    const journal = new Journal(openSync(path, flags), groups);
     try {
       await journal.#recover(path);
       if (mode === "write") ftruncateSync(journal.#fd, journal.#end);
@@ -78,12 +87,12 @@ export class Journal {
 
   async #recover(path: string): Promise<void> {
     for (const entries of entriesFrom(readableFile(path, this.#fd), 0, this.#lengths.length)) {
-      for (const { group, offset, end } of entries) this.#note(group, offset, end);
+      for (const { group, offset, end } of entries) this.#recordExtent(group, offset, end);
       await nextTurn();
     }
   }
 
-  #note(group: number, offset: number, end: number): void {
+  #recordExtent(group: number, offset: number, end: number): void {
     this.#offsets[group] = offset;
     this.#lengths[group] = end - offset;
     this.#end = end;
@@ -95,12 +104,13 @@ export class Journal {
 
   /** When this returns, the entries survive the death of the process. They reach the disk within seconds. */
   append(entries: readonly Entry[]): void {
-    const headed = entries.map((entry) => ({ ...entry, header: headerOf(entry) }));
+    const headed = entries.map((entry) => ({ ...entry, header: entryHeaderOf(entry) }));
     writeAll(this.#fd, Buffer.concat(headed.flatMap(({ header, block }) => [header, block])), this.#end);
     for (const { group, header, block } of headed) {
-      this.#note(group, this.#end + header.length, this.#end + header.length + block.length);
+      this.#recordExtent(group, this.#end + header.length, this.#end + header.length + block.length);
     }
     if (performance.now() - this.#syncedAt < SYNC_EVERY_MS) return;
+    // No other sync starts until this one has ended.
     this.#syncedAt = Number.POSITIVE_INFINITY;
     this.#syncing = new Promise((resolve) => fdatasync(this.#fd, resolve)).then(() => {
       this.#syncedAt = performance.now();
@@ -109,18 +119,24 @@ export class Journal {
 
   /** Groups arrive nearly in order, so reading them in order is mostly served from a few recent reads. */
   read(group: number): Buffer | undefined {
-    const [offset = 0, length = 0] = [this.#offsets[group], this.#lengths[group]];
+    const offset = this.#offsets[group] ?? 0;
+    const length = this.#lengths[group] ?? 0;
     if (length === 0) return undefined;
-    let window = this.#windows.find((one) => one.offset <= offset && offset + length <= one.offset + one.bytes.length);
-    if (!window) {
-      const start = length > READ_AHEAD_BYTES / 4 ? offset : offset - (offset % READ_AHEAD_BYTES);
-      const end = start === offset ? offset + length : Math.max(offset + length, start + READ_AHEAD_BYTES * 1.25);
-      window = { offset: start, bytes: readAt(this.#fd, start, Math.min(end, this.#end) - start) };
-      this.#windows = [window, ...this.#windows.slice(0, 31)].filter(
-        (one, at) => at === 0 || one.bytes.length < 2 * READ_AHEAD_BYTES,
-      );
-    }
-    return window.bytes.subarray(offset - window.offset, offset - window.offset + length);
+    const end = offset + length;
+    const cached = this.#windows.find((one) => one.offset <= offset && end <= one.offset + one.bytes.length);
+    const window = cached ?? this.#readWindow(offset, end);
+    return window.bytes.subarray(offset - window.offset, end - window.offset);
+  }
+
+  /** A large block is read alone. A small one is read with its neighbours, which are likely to be wanted next. */
+  #readWindow(blockStart: number, blockEnd: number): ReadWindow {
+    const isLarge = blockEnd - blockStart > READ_AHEAD_BYTES / 4;
+    const start = isLarge ? blockStart : blockStart - (blockStart % READ_AHEAD_BYTES);
+    const end = start === blockStart ? blockEnd : Math.max(blockEnd, start + READ_AHEAD_BYTES * 1.25);
+    const window = { offset: start, bytes: readAt(this.#fd, start, Math.min(end, this.#end) - start) };
+    const kept = this.#windows.slice(0, MAX_WINDOWS - 1).filter(({ bytes }) => bytes.length < 2 * READ_AHEAD_BYTES);
+    this.#windows = [window, ...kept];
+    return window;
   }
 
   async close(): Promise<void> {

@@ -20,19 +20,22 @@ export interface SavedRun extends AsyncIterable<RolloutResult> {
 
 /** Opens a run directory, finished or not. It takes no lock, so the run may still be going. */
 export async function loadRun(path: string): Promise<SavedRun> {
-  if (typeof path !== "string")
+  if (typeof path !== "string") {
     throw new RollpoolError(
       "INVALID_OPTIONS",
       `loadRun needs the path of a run directory, as a string (got ${preview(path)}).`,
     );
+  }
   const dir = resolve(path);
   const metadata = readRecord(join(dir, METADATA), metadataSchema);
   if (metadata) return { finished: true, metadata, [Symbol.asyncIterator]: () => finishedRollouts(dir, metadata) };
   const header = requireRunHeader(dir);
   const tally = new Tally(header.pass_threshold);
   const journal = await openJournal(dir, header);
-  if (journal) for await (const block of blocksOf(journal, header)) tally.add(summariesOf(block));
-  // It may have finished meanwhile.
+  if (journal) {
+    for await (const block of blocksOf(journal, header)) tally.add(summariesOf(block));
+  }
+  // The run may have finished while its journal was being read.
   if (existsSync(join(dir, METADATA))) return loadRun(dir);
   if (!journal && existsSync(join(dir, RESULTS))) {
     throw unreadable(dir, `has lost its ${METADATA}. Resume the run to write it again.`);
@@ -42,13 +45,16 @@ export async function loadRun(path: string): Promise<SavedRun> {
     metadata: tally.metadata(header, { totalMs: 0, resumed: 0, dir }),
     async *[Symbol.asyncIterator]() {
       const latest = await openJournal(dir, header);
-      if (latest) for await (const block of blocksOf(latest, header)) yield* resultsOf(block);
-      else if (existsSync(join(dir, METADATA))) yield* finishedRollouts(dir, header);
+      if (latest) {
+        for await (const block of blocksOf(latest, header)) yield* resultsOf(block);
+      } else if (existsSync(join(dir, METADATA))) {
+        yield* finishedRollouts(dir, header);
+      }
     },
   };
 }
 
-/** Undefined if there is none. A live run may finish, and remove it, at any moment. */
+/** Returns undefined if there is no journal. A live run may finish and remove its journal at any moment. */
 async function openJournal(dir: string, { num_examples }: RunHeader): Promise<Journal | undefined> {
   const path = join(dir, JOURNAL);
   if (!existsSync(path)) return undefined;
@@ -60,7 +66,7 @@ async function openJournal(dir: string, { num_examples }: RunHeader): Promise<Jo
   }
 }
 
-/** Closes the journal at the end. */
+/** Yields the saved groups in order, and then closes the journal. */
 async function* blocksOf(journal: Journal, { num_examples }: RunHeader): AsyncGenerator<Buffer> {
   try {
     for (let group = 0; group < num_examples; group++) {
@@ -76,7 +82,7 @@ async function* finishedRollouts(dir: string, header: RunHeader): AsyncGenerator
   for await (const { result } of checkedLines(dir, header)) yield reviveResult(result);
 }
 
-/** A finished run's lines. It throws on reaching one that is damaged. */
+/** Yields a finished run's lines, and throws when it reaches a damaged one. */
 export async function* checkedLines(
   dir: string,
   { num_rollouts }: RunHeader,
@@ -86,8 +92,9 @@ export async function* checkedLines(
   let count = 0;
   for await (const line of readResults(dir)) {
     if (!line.result) throw damaged(`has no result on line ${line.number}`);
-    if (line.entry && isAltered(line, line.entry.crc32))
+    if (line.entry && isAltered(line, line.entry.crc32)) {
       throw damaged(`does not match its checksum on line ${line.number} (to read edited results, remove ${INDEX})`);
+    }
     count++;
     yield { ...line, result: line.result };
   }

@@ -6,7 +6,7 @@ import { type Metadata, type RunHeader, runHeaderSchema } from "../records/metad
 import type { StoredResult } from "../records/result.js";
 import { auditRun } from "./audit.js";
 import { loadRun } from "./load-run.js";
-import { readResults } from "./results.js";
+import { type Layout, readResults } from "./results.js";
 import { differences } from "./resume.js";
 import { RunWriter } from "./run-writer.js";
 import { Tally } from "./statistics/tally.js";
@@ -19,32 +19,15 @@ interface Shard {
 
 const refuse = (message: MessageText): RollpoolError => new RollpoolError("RUN_MISMATCH", message);
 
-/** Writes the run that the shards are the parts of. It changes none of them, and holds one group of each. */
+/** Writes the whole run that the shards are parts of. It changes no shard, and holds one group of each in memory. */
 export async function mergeShards(dirs: readonly string[], into: string): Promise<Metadata> {
   const shards = await readShards(dirs);
   const [first] = shards;
   if (!first) throw refuse("There is no shard to merge.");
-  const { num_examples } = first.shard;
-  const { working_dir } = first.metadata;
-  const sizes = new Uint32Array(num_examples);
+  const sizes = new Uint32Array(first.shard.num_examples);
   for await (const [group, results] of interleave(shards)) sizes[group] = results.length;
-  const header: RunHeader = {
-    ...runHeaderSchema.parse(first.metadata),
-    created_at: shards.map(({ metadata }) => metadata.created_at).sort()[0] ?? "",
-    working_dir: working_dir && (relative(into, resolve(first.dir, working_dir)) || "."),
-    shard: null,
-    num_examples,
-    num_rollouts: sizes.reduce((sum, size) => sum + size, 0),
-    rollouts_per_example: sizes.every((size) => size === sizes[0]) ? (sizes[0] ?? null) : null,
-  };
-  const layout = {
-    groups: num_examples,
-    sizeOf: (group: number) => sizes[group] ?? 0,
-    *order() {
-      for (const [group, size] of sizes.entries())
-        for (let index = 0; index < size; index++) yield [group, index] as const;
-    },
-  };
+  const header = mergedHeader(first, shards, sizes, into);
+  const layout = layoutOf(sizes);
   const writer = await RunWriter.open(resolve(into), { header, builtIn: false }, layout, false, {
     throwIfAborted() {},
   });
@@ -67,7 +50,33 @@ export async function mergeShards(dirs: readonly string[], into: string): Promis
   }
 }
 
-/** In order, once they are known to be whole and of one run. */
+function mergedHeader(first: Shard, shards: readonly Shard[], sizes: Uint32Array, into: string): RunHeader {
+  const { working_dir } = first.metadata;
+  return {
+    ...runHeaderSchema.parse(first.metadata),
+    created_at: shards.map(({ metadata }) => metadata.created_at).sort()[0] ?? "",
+    working_dir: working_dir && (relative(into, resolve(first.dir, working_dir)) || "."),
+    shard: null,
+    num_examples: sizes.length,
+    num_rollouts: sizes.reduce((sum, size) => sum + size, 0),
+    rollouts_per_example: sizes.every((size) => size === sizes[0]) ? (sizes[0] ?? null) : null,
+  };
+}
+
+/** The layout of a run in which each row is one group. */
+function layoutOf(sizes: Uint32Array): Layout {
+  return {
+    groups: sizes.length,
+    sizeOf: (group) => sizes[group] ?? 0,
+    *order() {
+      for (const [group, size] of sizes.entries()) {
+        for (let index = 0; index < size; index++) yield [group, index];
+      }
+    },
+  };
+}
+
+/** Returns the shards in order, after checking that each is sound and that together they make exactly one run. */
 async function readShards(dirs: readonly string[]): Promise<Shard[]> {
   const byIndex = new Map<number, Shard>();
   let first: Shard | undefined;
@@ -75,37 +84,48 @@ async function readShards(dirs: readonly string[]): Promise<Shard[]> {
     const { metadata } = await loadRun(dir);
     const { shard } = metadata;
     if (!shard) throw refuse(words`${dir} is not a shard: it was run without ${option("shard", "the shard option")}.`);
-    first ??= { dir, metadata, shard };
-    const whole = ({ metadata: { shard: _, ...rest }, shard: { num_examples } }: Shard): RunHeader => ({
-      ...rest,
-      num_examples,
-      shard: null,
-      rescored_from: null,
-      num_rollouts: 0,
-      rollouts_per_example: null,
-    });
-    const [one, other] = [whole(first), whole({ dir, metadata, shard })];
-    const changed = differences(one, other);
-    if (shard.count !== first.shard.count)
-      changed.push(`the number of shards (${first.shard.count} and ${shard.count})`);
-    if (shard.group_size !== first.shard.group_size)
-      changed.push(`the group size (${first.shard.group_size} and ${shard.group_size})`);
-    if ([one, other].some(({ plan }) => plan?.frozen) && one.plan?.hash !== other.plan?.hash)
-      changed.push("the manifest");
-    if (one.pass_threshold !== other.pass_threshold) changed.push("the pass threshold");
-    if (changed.length > 0)
+    const current = { dir, metadata, shard };
+    first ??= current;
+    const changed = shardDifferences(first, current);
+    if (changed.length > 0) {
       throw refuse(`${first.dir} and ${dir} are of different runs. This differs: ${changed.join("; ")}.`);
+    }
     const twin = byIndex.get(shard.index);
     if (twin) throw refuse(`${twin.dir} and ${dir} overlap: both are shard ${shard.index}/${shard.count}.`);
     const [problem] = (await auditRun(dir)).problems;
     if (problem) throw refuse(`${dir} cannot be merged: ${problem}`);
-    byIndex.set(shard.index, { dir, metadata, shard });
+    byIndex.set(shard.index, current);
   }
   const all = Array.from({ length: first?.shard.count ?? 0 }, (_, at) => at + 1);
   const missing = all.filter((index) => !byIndex.has(index));
-  if (missing.length > 0)
+  if (missing.length > 0) {
     throw refuse(`There is a gap: shard ${missing.slice(0, 20).join(", ")} of ${all.length} is missing.`);
+  }
   return all.flatMap((index) => byIndex.get(index) ?? []);
+}
+
+function shardDifferences(a: Shard, b: Shard): string[] {
+  const changed = differences(sharedHeader(a), sharedHeader(b));
+  if (a.shard.count !== b.shard.count) changed.push(`the number of shards (${a.shard.count} and ${b.shard.count})`);
+  if (a.shard.group_size !== b.shard.group_size) {
+    changed.push(`the group size (${a.shard.group_size} and ${b.shard.group_size})`);
+  }
+  const usesManifest = a.metadata.plan?.frozen || b.metadata.plan?.frozen;
+  if (usesManifest && a.metadata.plan?.hash !== b.metadata.plan?.hash) changed.push("the manifest");
+  if (a.metadata.pass_threshold !== b.metadata.pass_threshold) changed.push("the pass threshold");
+  return changed;
+}
+
+/** A shard's header, with the fields blanked that may differ between the shards of one run. */
+function sharedHeader({ metadata, shard }: Shard): RunHeader {
+  return {
+    ...metadata,
+    num_examples: shard.num_examples,
+    shard: null,
+    rescored_from: null,
+    num_rollouts: 0,
+    rollouts_per_example: null,
+  };
 }
 
 async function* groupsIn(dir: string): AsyncGenerator<StoredResult[], undefined> {
@@ -117,7 +137,7 @@ async function* groupsIn(dir: string): AsyncGenerator<StoredResult[], undefined>
   if (group.length > 0) yield group;
 }
 
-/** Shards take the rows in turn. */
+/** Yields the whole run's groups in row order. The shards were dealt the rows in turn. */
 async function* interleave(shards: readonly Shard[]): AsyncGenerator<[row: number, results: StoredResult[]]> {
   const readers = shards.map(({ dir }) => groupsIn(dir));
   try {

@@ -9,7 +9,7 @@ import { linesOf, scanBlock, toBlock } from "../records/group-block.js";
 import { isStoredResult, type StoredResult } from "../records/result.js";
 import { summarySchema } from "../records/summary.js";
 import { type AtomicFile, INDEX, JOURNAL, type Line, RESULTS, readLines, writeAtomically } from "./files.js";
-import { headerOf, type Journal } from "./journal.js";
+import { entryHeaderOf, type Journal } from "./journal.js";
 
 export const indexEntrySchema = summarySchema.extend({ offset: z.number(), bytes: z.number(), crc32: z.number() });
 /** One line of the index: where a result's line is, newline included, its checksum, and its summary. */
@@ -19,11 +19,13 @@ export type IndexEntry = z.infer<typeof indexEntrySchema>;
 export interface Layout {
   groups: number;
   sizeOf(group: number): number;
-  /** Each rollout of the output in turn, as its group and its index there. */
+  /** Yields each rollout in the order of the output, as its group and its index in that group. */
   order(): Iterable<readonly [group: number, index: number]>;
 }
 
+/** The event loop gets to run each time that this much has been copied. */
 const BYTES_PER_TURN = 2 ** 22;
+const NO_CHECKSUM = -1;
 
 /** Copies a complete journal into the results and the index, in row order, without decoding a line. */
 export function writeResults(dir: string, journal: Journal, layout: Layout): Promise<void> {
@@ -32,8 +34,11 @@ export function writeResults(dir: string, journal: Journal, layout: Layout): Pro
   );
 }
 
+/** Where a rollout's summary line and result line start in a block, and where the result ends. */
+type LineOffsets = readonly [summary: number, result: number, end: number];
+
 async function copy(journal: Journal, layout: Layout, results: AtomicFile, index: AtomicFile): Promise<void> {
-  let current: { group: number; block: Buffer; spans: (readonly [number, number, number])[] } | undefined;
+  let current: { group: number; block: Buffer; spans: LineOffsets[] } | undefined;
   let nextYield = BYTES_PER_TURN;
   for (const [group, member] of layout.order()) {
     if (group !== current?.group) {
@@ -44,6 +49,7 @@ async function copy(journal: Journal, layout: Layout, results: AtomicFile, index
     if (!span) throw new RollpoolError("SAVE_FAILED", `The journal has lost group ${group}. Resume the run.`);
     const [summary, result, end] = span;
     const line = current.block.subarray(result, end);
+    // An index entry is these three keys, followed by the summary's own text without its opening brace.
     index.write(Buffer.from(`{"offset":${results.size},"bytes":${line.length},"crc32":${crc32(line)},`));
     index.write(current.block, summary + 1, result);
     results.write(line);
@@ -54,7 +60,7 @@ async function copy(journal: Journal, layout: Layout, results: AtomicFile, index
 }
 
 export interface SavedLine extends Line {
-  /** From 1. */
+  /** The line number, counted from 1. */
   number: number;
   /** Undefined for a line that is not a result. */
   result: StoredResult | undefined;
@@ -62,7 +68,7 @@ export interface SavedLine extends Line {
   entry: IndexEntry | null | undefined;
 }
 
-/** The lines that are not blank, numbered as an editor would. */
+/** Yields the lines that are not blank, numbered as an editor would. */
 async function* eachLine(path: string): AsyncGenerator<Line & { number: number; text: string }> {
   const decoder = new TextDecoder();
   let number = 0;
@@ -79,7 +85,7 @@ function parseEntry(text: string): IndexEntry | null {
   return indexEntrySchema.safeParse(tryParseJson(text)).data ?? null;
 }
 
-/** A finished run's results beside their index entries. Returns whether the index has lines left over. */
+/** Yields a finished run's results beside their index entries. Returns whether the index has lines left over. */
 export async function* readResults(dir: string, withIndex = true): AsyncGenerator<SavedLine, boolean> {
   const index = withIndex && existsSync(join(dir, INDEX)) ? eachLine(join(dir, INDEX)) : undefined;
   try {
@@ -110,12 +116,12 @@ function placeOf(id: string, runId: string): Place | undefined {
   return run === runId ? { group: Number(group), index: Number(index) } : undefined;
 }
 
-/** Undefined unless its id, `group_id` and `rollout_index` agree with each other and with the run. */
+/** Returns undefined unless the result's id, `group_id` and `rollout_index` agree with each other and with the run. */
 export function placeOfResult({ id, group_id, rollout_index }: StoredResult, runId: string): Place | undefined {
   return id === `${group_id}-${rollout_index}` ? placeOf(id, runId) : undefined;
 }
 
-/** Looks checksums up by id, since a lost or added line puts the two files out of step. */
+/** Returns a look-up of the index's checksums. It goes by id, since a lost or added line puts the files out of step. */
 async function readChecksums(
   dir: string,
   runId: string,
@@ -123,14 +129,14 @@ async function readChecksums(
 ): Promise<(place: Place) => number | undefined> {
   const starts = new Float64Array(layout.groups + 1);
   for (let group = 0; group < layout.groups; group++) starts[group + 1] = (starts[group] ?? 0) + layout.sizeOf(group);
-  const checksums = new Float64Array(starts[layout.groups] ?? 0).fill(-1);
+  const checksums = new Float64Array(starts[layout.groups] ?? 0).fill(NO_CHECKSUM);
   const slotOf = ({ group, index }: Place): number => (starts[group] ?? 0) + index;
   for await (const { text } of existsSync(join(dir, INDEX)) ? eachLine(join(dir, INDEX)) : []) {
     const entry = parseEntry(text);
     const place = entry && placeOf(entry.id, runId);
     if (place && fits(place, layout)) checksums[slotOf(place)] = entry.crc32;
   }
-  return (place) => (checksums[slotOf(place)] === -1 ? undefined : checksums[slotOf(place)]);
+  return (place) => (checksums[slotOf(place)] === NO_CHECKSUM ? undefined : checksums[slotOf(place)]);
 }
 
 function fits({ group, index }: Place, layout: Layout): boolean {
@@ -156,11 +162,13 @@ export async function journalFromResults(dir: string, runId: string, layout: Lay
       }
       const { group, index } = place;
       const members = partial.get(group) ?? new Map<number, Buffer>();
-      partial.set(group, members.set(index, toBlock(linesOf(result))));
+      members.set(index, toBlock(linesOf(result)));
+      partial.set(group, members);
       if (members.size < layout.sizeOf(group)) continue;
       partial.delete(group);
-      const block = Buffer.concat([...members].sort(([a], [b]) => a - b).map(([, bytes]) => bytes));
-      journal.write(headerOf({ group, block }));
+      const inOrder = [...members].sort(([a], [b]) => a - b);
+      const block = Buffer.concat(inOrder.map(([, bytes]) => bytes));
+      journal.write(entryHeaderOf({ group, block }));
       journal.write(block);
     }
   });

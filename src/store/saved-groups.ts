@@ -1,6 +1,7 @@
 import { closeSync, existsSync, openSync } from "node:fs";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
+import type { Stoppable } from "../core/file-lock.js";
 import { hint, words } from "../core/wording.js";
 import { type Metadata, metadataSchema } from "../records/metadata.js";
 import type { StoredResult } from "../records/result.js";
@@ -17,24 +18,27 @@ export function requireFinished(dir: string): Metadata {
   return metadata;
 }
 
-interface Place {
+/** Which rollout a line of the results holds, and where that line is in the file. */
+interface ResultLocation {
   group: number;
   index: number;
   offset: number;
   bytes: number;
   checksum: number;
 }
-const FIELDS = 5;
+const FIELDS_PER_LOCATION = 5;
 
-/** A finished run's groups, in any order. It holds where each result is, and none of them. */
+/** Reads a finished run's groups in any order. Only the position of each result is held in memory. */
 export class SavedGroups implements Layout {
   readonly groups: number;
   readonly #path: string;
   readonly #fd: number;
   readonly #sizes: Uint32Array;
-  /** For each group, its last line; and for each line, a `Place`, and the line before it in its group. */
+  /** The last line of each group. With `#previousLines`, it links a group's lines from the last to the first. */
   readonly #lastLines: Uint32Array;
-  readonly #places: Float64Array;
+  /** The fields of each line's `ResultLocation`, one after another. */
+  readonly #locations: Float64Array;
+  /** For each line, the line before it in its group. */
   readonly #previousLines: Uint32Array;
 
   private constructor(dir: string, { num_examples, num_rollouts }: Metadata) {
@@ -42,23 +46,26 @@ export class SavedGroups implements Layout {
     this.#path = join(dir, RESULTS);
     this.#sizes = new Uint32Array(num_examples);
     this.#lastLines = new Uint32Array(num_examples);
-    this.#places = new Float64Array(num_rollouts * FIELDS);
+    this.#locations = new Float64Array(num_rollouts * FIELDS_PER_LOCATION);
     this.#previousLines = new Uint32Array(num_rollouts);
     this.#fd = openSync(this.#path, "r");
   }
 
   /** Reads and checks every line, so that a damaged run is refused before any of it is used. */
-  static async open(dir: string, metadata: Metadata, abort: { throwIfAborted(): void }): Promise<SavedGroups> {
+  static async open(dir: string, metadata: Metadata, abort: Stoppable): Promise<SavedGroups> {
     const saved = new SavedGroups(dir, metadata);
     try {
       let line = 0;
       for await (const { result, offset, bytes, number } of checkedLines(dir, metadata)) {
         abort.throwIfAborted();
         const place = placeOfResult(result, metadata.run_id);
-        if (!place || saved.#sizes[place.group] !== place.index)
+        if (!place || saved.#sizes[place.group] !== place.index) {
           throw unreadable(saved.#path, `has a result out of its place on line ${number}. Run rollpool audit on it.`);
-        if (line < metadata.num_rollouts)
-          saved.#add(line++, { ...place, offset, bytes: bytes.length, checksum: crc32(bytes) });
+        }
+        // `checkedLines` refuses a file with too many lines once it reaches the end.
+        if (line === metadata.num_rollouts) continue;
+        saved.#add(line, { ...place, offset, bytes: bytes.length, checksum: crc32(bytes) });
+        line++;
       }
       if (saved.#sizes.includes(0)) throw unreadable(saved.#path, "lacks a group. Run rollpool audit on it.");
       return saved;
@@ -68,18 +75,16 @@ export class SavedGroups implements Layout {
     }
   }
 
-  #add(line: number, { group, index, offset, bytes, checksum }: Place): void {
-    this.#places.set([group, index, offset, bytes, checksum], line * FIELDS);
+  #add(line: number, { group, index, offset, bytes, checksum }: ResultLocation): void {
+    this.#locations.set([group, index, offset, bytes, checksum], line * FIELDS_PER_LOCATION);
     this.#previousLines[line] = this.#lastLines[group] ?? 0;
     this.#lastLines[group] = line;
     this.#sizes[group] = index + 1;
   }
 
-  #placeOf(line: number): Place {
-    const [group = 0, index = 0, offset = 0, bytes = 0, checksum = 0] = this.#places.subarray(
-      line * FIELDS,
-      (line + 1) * FIELDS,
-    );
+  #locationOf(line: number): ResultLocation {
+    const fields = this.#locations.subarray(line * FIELDS_PER_LOCATION, (line + 1) * FIELDS_PER_LOCATION);
+    const [group = 0, index = 0, offset = 0, bytes = 0, checksum = 0] = fields;
     return { group, index, offset, bytes, checksum };
   }
 
@@ -89,15 +94,16 @@ export class SavedGroups implements Layout {
 
   *order(): Generator<readonly [group: number, index: number]> {
     for (let line = 0; line < this.#previousLines.length; line++) {
-      const { group, index } = this.#placeOf(line);
+      const { group, index } = this.#locationOf(line);
       yield [group, index];
     }
   }
 
   read(group: number): StoredResult[] {
     const results: StoredResult[] = [];
-    for (let line = this.#lastLines[group] ?? 0; results.length < this.sizeOf(group); ) {
-      const { offset, bytes, checksum } = this.#placeOf(line);
+    let line = this.#lastLines[group] ?? 0;
+    while (results.length < this.sizeOf(group)) {
+      const { offset, bytes, checksum } = this.#locationOf(line);
       const found = readAt(this.#fd, offset, bytes);
       if (crc32(found) !== checksum) throw unreadable(this.#path, "changed while it was being read.");
       results.push(JSON.parse(new TextDecoder().decode(found)));

@@ -6,13 +6,16 @@ import { readAt, saveFailed, writeAll } from "./files.js";
 
 const MAX_HELD_BYTES = 16 * 2 ** 20;
 
-/** A stream that nobody has read may still be read later, so only its collection says that its file can go. */
+/** A stream that nobody has read may still be read later, so its file is closed only when it is garbage collected. */
 const abandoned = new FinalizationRegistry<number>((fd) => close(fd, () => {}));
 
-/** Blocks that wait to be read, by number. Past a few MiB they go to a file that has no name, and so cannot be left. */
+/**
+ * Holds numbered blocks until they are read. Past `MAX_HELD_BYTES` they spill to a temporary file. That file is
+ * unlinked as soon as it is opened, so it is never left behind.
+ */
 export class Spool {
   readonly #held = new Map<number, Buffer>();
-  /** Offset and length for each number; a length of 0 where nothing is spilled. */
+  /** The offset and then the length of each block in the file. The length is 0 for a block that is not there. */
   readonly #spilled: Float64Array;
   #heldBytes = 0;
   #spilledCount = 0;
@@ -33,14 +36,14 @@ export class Spool {
 
   put(key: number, block: Buffer): void {
     if (this.size === 0 || this.#heldBytes + block.length <= MAX_HELD_BYTES) {
-      // A block is a view, which would keep all of the read that brought it.
+      // The block is copied, because it is a view that would keep a much larger buffer alive.
       this.#held.set(key, Buffer.from(block));
       this.#heldBytes += block.length;
       return;
     }
     try {
       if (this.#fd === undefined) {
-        this.#fd = openNameless();
+        this.#fd = openUnlinked();
         abandoned.register(this, this.#fd, this);
       }
       writeAll(this.#fd, block, this.#end);
@@ -59,11 +62,13 @@ export class Spool {
       this.#heldBytes -= held.length;
       return held;
     }
-    const [offset = 0, length = 0] = [this.#spilled[2 * key], this.#spilled[2 * key + 1]];
+    const offset = this.#spilled[2 * key] ?? 0;
+    const length = this.#spilled[2 * key + 1] ?? 0;
     if (length === 0 || this.#fd === undefined) return undefined;
     const block = readAt(this.#fd, offset, length);
     this.#spilled[2 * key + 1] = 0;
-    if (--this.#spilledCount === 0) {
+    this.#spilledCount--;
+    if (this.#spilledCount === 0) {
       ftruncateSync(this.#fd, 0);
       this.#end = 0;
     }
@@ -78,7 +83,7 @@ export class Spool {
   }
 }
 
-function openNameless(): number {
+function openUnlinked(): number {
   const path = join(tmpdir(), `rollpool-${randomUUID()}`);
   const fd = openSync(path, "wx+", 0o600);
   unlinkSync(path);

@@ -2,8 +2,9 @@ import type { Message } from "../../records/messages.js";
 import type { RolloutResult } from "../../records/result.js";
 
 /**
- * A rollout as conversations to fine-tune on: what the model really saw, ending with its own last reply. That is one,
- * unless its history was rewritten. A rollout that failed or was cut short teaches nothing, and gives none.
+ * Turns a rollout into conversations to fine-tune on. Each is what the model really saw, and ends with its own reply.
+ * A rollout gives one conversation, and one more each time that its history was rewritten. A rollout that failed or
+ * was cut short gives none.
  */
 export function toConversations({
   prompt,
@@ -17,7 +18,7 @@ export function toConversations({
   const histories: Message[][] = [];
   let context = prompt;
   for (const [at, { kept_messages, messages, reply }] of trajectory.entries()) {
-    const continues = at > 0 && goesOn(context, kept_messages, messages);
+    const continues = at > 0 && extendsHistory(context, kept_messages, messages);
     context = [...context.slice(0, kept_messages), ...messages, reply];
     if (continues) histories.pop();
     histories.push(context);
@@ -28,11 +29,9 @@ export function toConversations({
   return histories.map((messages) => ({ messages, ...(tools?.length && { tools }) }));
 }
 
-/** An SDK may send the last reply back with keys of its own, which rewrites nothing. */
-function goesOn(context: readonly Message[], kept: number, [first]: readonly Message[]): boolean {
-  const last = context.at(-1);
-  return (
-    kept === context.length ||
-    (kept === context.length - 1 && first?.role === "assistant" && (first.content ?? "") === (last?.content ?? ""))
-  );
+/** Whether a step only adds to the history. An SDK may send the last reply back with keys of its own, which counts. */
+function extendsHistory(context: readonly Message[], kept: number, [first]: readonly Message[]): boolean {
+  if (kept === context.length) return true;
+  const replacesLastReply = kept === context.length - 1 && first?.role === "assistant";
+  return replacesLastReply && (first.content ?? "") === (context.at(-1)?.content ?? "");
 }

@@ -11,7 +11,7 @@ import { ClassicFigures } from "./verifiers-figures.js";
 export type Format = "parquet" | "csv" | "chat" | "verifiers";
 
 interface Exported {
-  /** Rollouts that were written, of those that the run has. */
+  /** How many rollouts were written, out of the `total` that the run has. */
   written: number;
   total: number;
   finished: boolean;
@@ -21,7 +21,8 @@ interface Exported {
 export async function exportRun(dir: string, path: string, format: Format, minReward?: number): Promise<Exported> {
   const run = await loadRun(dir);
   const target = format === "verifiers" ? join(path, RESULTS) : path;
-  const taken = [target, ...(format === "verifiers" ? [join(path, METADATA)] : [])].find((one) => existsSync(one));
+  const outputs = format === "verifiers" ? [target, join(path, METADATA)] : [target];
+  const taken = outputs.find((output) => existsSync(output));
   if (taken) throw new RollpoolError("RUN_EXISTS", `${taken} already exists. Remove it, or choose another name.`);
   const counts = { written: 0, total: 0 };
   async function* selected(): AsyncGenerator<RolloutResult> {
@@ -32,8 +33,9 @@ export async function exportRun(dir: string, path: string, format: Format, minRe
       yield result;
     }
   }
-  const [metadata, rollouts] = [run.metadata, selected()];
-  const lines = (convert: (result: RolloutResult) => object[]) => async (file: AtomicFile) => {
+  const metadata = run.metadata;
+  const rollouts = selected();
+  const jsonLinesWriter = (convert: (result: RolloutResult) => object[]) => async (file: AtomicFile) => {
     for await (const result of rollouts) {
       const records = convert(result);
       if (records.length === 0) counts.written--;
@@ -44,8 +46,8 @@ export async function exportRun(dir: string, path: string, format: Format, minRe
   const writers: Record<Format, (file: AtomicFile) => Promise<void>> = {
     parquet: async (file) => (await import("./parquet.js")).writeParquet({ metadata, rollouts }, file),
     csv: async (file) => (await import("./csv.js")).writeCsv({ metadata, rollouts }, file),
-    chat: lines(toConversations),
-    verifiers: lines((result) => [toClassicResult(result, figures.add(result))]),
+    chat: jsonLinesWriter(toConversations),
+    verifiers: jsonLinesWriter((result) => [toClassicResult(result, figures.add(result))]),
   };
   try {
     mkdirSync(dirname(target), { recursive: true });

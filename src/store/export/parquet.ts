@@ -2,9 +2,10 @@ import { ByteWriter, ParquetWriter, schemaFromColumnData } from "hyparquet-write
 import type { AtomicFile } from "../files.js";
 import { type Cell, columnsOf, type Selected } from "./table.js";
 
+/** A row group is written once its cells come to about this many bytes. */
 const ROW_GROUP_LENGTH = 2 ** 24;
 
-/** Holds one row group at a time. */
+/** Only one row group is held in memory at a time. */
 export async function writeParquet({ metadata, rollouts }: Selected, file: AtomicFile): Promise<void> {
   const columnData = columnsOf(metadata).map((column) => ({ ...column, data: [] as Cell[], nullable: true }));
   const bytes = new ByteWriter();
@@ -12,7 +13,7 @@ export async function writeParquet({ metadata, rollouts }: Selected, file: Atomi
   const writer = new ParquetWriter({ writer: bytes, schema: schemaFromColumnData({ columnData }), kvMetadata });
   const drain = (): void => {
     file.write(Buffer.from(bytes.buffer, 0, bytes.index));
-    // `offset` goes on counting the whole file.
+    // This empties the buffer. The writer's `offset` is separate, and goes on counting the whole file.
     bytes.index = 0;
   };
   const writeGroup = async (): Promise<void> => {

@@ -19,7 +19,7 @@ export interface Column {
 const json = (value: unknown): string | null => (value === null ? null : JSON.stringify(value));
 const column = (name: string, type: Column["type"], read: Column["read"]): Column => ({ name, type, read });
 
-/** A row for each rollout. Each metric has a column, and what is nested is JSON text. */
+/** The columns of a table that has a row for each rollout. Each metric has a column, and nested data is JSON text. */
 export function columnsOf({ avg_metrics }: Metadata): Column[] {
   return [
     column("id", "STRING", ({ id }) => id),

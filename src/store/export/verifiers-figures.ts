@@ -12,10 +12,11 @@ export class ClassicFigures {
     this.#threshold = threshold;
   }
 
-  /** Returns the first row of its group. In a run of `generate`, each input of a group has a row of its own. */
+  /** Counts a rollout, and returns the first row of its group. In a run of `generate`, each input of a group has a row of its own. */
   add({ group_id, row, reward, error, metrics, token_usage: { policy } }: RolloutResult): number {
     const { firstRow = row, size = 0, passed = 0 } = this.#groups.get(group_id) ?? {};
-    this.#groups.set(group_id, { firstRow, size: size + 1, passed: passed + Number((reward ?? 0) >= this.#threshold) });
+    const passes = (reward ?? 0) >= this.#threshold;
+    this.#groups.set(group_id, { firstRow, size: size + 1, passed: passes ? passed + 1 : passed });
     for (const [name, value] of Object.entries(metrics)) {
       const { sum = 0, count = 0 } = this.#metrics.get(name) ?? {};
       if (value !== null) this.#metrics.set(name, { sum: sum + value, count: count + 1 });
@@ -34,13 +35,14 @@ export class ClassicFigures {
   get figures(): object {
     const groups = [...this.#groups.values()];
     const { rollouts, reward, errors, withUsage, input, output } = this.#sums;
-    // Its readers divide by this, so groups of several sizes cannot give null.
+    // Readers of verifiers' files divide by the group size, so it cannot be null when the groups differ in size.
     const smallest = groups.reduce((least, { size }) => Math.min(least, size), groups[0]?.size ?? 1);
     const ks = smallest > 1 ? Array.from({ length: Math.floor(Math.log2(smallest)) + 1 }, (_, at) => 2 ** at) : [];
-    const byK = (chance: (size: number, passed: number, k: number) => number): object =>
-      Object.fromEntries(
-        ks.map((k) => [k, groups.reduce((sum, { size, passed }) => sum + chance(size, passed, k), 0) / groups.length]),
-      );
+    const byK = (chance: (size: number, passed: number, k: number) => number): object => {
+      const meanAt = (k: number): number =>
+        groups.reduce((sum, { size, passed }) => sum + chance(size, passed, k), 0) / groups.length;
+      return Object.fromEntries(ks.map((k) => [k, meanAt(k)]));
+    };
     return {
       num_examples: groups.length,
       rollouts_per_example: smallest,

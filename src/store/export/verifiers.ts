@@ -1,13 +1,18 @@
-// The files of verifiers' classic API. Where it has no place for a thing of ours, that is left out.
+// Converts a run to the files of verifiers' classic API. Whatever that format has no place for is left out.
 import type { Message } from "../../records/messages.js";
 import type { Metadata } from "../../records/metadata.js";
 import type { RolloutResult, Span } from "../../records/result.js";
 import type { ClassicFigures } from "./verifiers-figures.js";
 
-/** It writes each tool call flat, and as a JSON string. */
+/** verifiers writes each tool call as a JSON string of a flat object. */
 function toClassicMessage({ tool_calls, reasoning, ...message }: Message): object {
   const calls = tool_calls?.map(({ id, function: called }) => JSON.stringify({ id, ...called }));
   return { ...message, reasoning_content: message.reasoning_content ?? reasoning, tool_calls: calls };
+}
+
+function toClassicAnswer(answer: RolloutResult["answer"]): string {
+  if (answer === null) return "";
+  return typeof answer === "string" ? answer : JSON.stringify(answer);
 }
 
 function toTiming({ started_at, total_ms, spans }: RolloutResult["timing"]): object {
@@ -16,14 +21,14 @@ function toTiming({ started_at, total_ms, spans }: RolloutResult["timing"]): obj
     end: (started_at + toMs) / 1000,
     duration: (toMs - fromMs) / 1000,
   });
-  const all = (wanted: (span: Span) => boolean) => {
+  const spansWhere = (wanted: (span: Span) => boolean) => {
     const found = spans.filter(wanted).map(({ start_ms, duration_ms }) => between(start_ms, start_ms + duration_ms));
     return { spans: found, duration: found.reduce((sum, { duration }) => sum + duration, 0) };
   };
   const setupMs = spans.find(({ name }) => name === "setup")?.duration_ms ?? 0;
   const scoredAt = spans.find(({ kind }) => kind === "scoring")?.start_ms ?? total_ms;
-  const model = all(({ kind, name }) => kind === "model" && name === "policy");
-  const env = all(({ kind, name }) => kind === "env" && name === "step");
+  const model = spansWhere(({ kind, name }) => kind === "model" && name === "policy");
+  const env = spansWhere(({ kind, name }) => kind === "env" && name === "step");
   return {
     start_time: started_at / 1000,
     setup: between(0, setupMs),
@@ -36,7 +41,10 @@ function toTiming({ started_at, total_ms, spans }: RolloutResult["timing"]): obj
   };
 }
 
-/** Its `example_id` is a whole number, and is what groups rollouts, so it is the group's first row. Its `reward` cannot be null. */
+/**
+ * In verifiers, `example_id` is a whole number by which rollouts are grouped, so the group's first row is used for it.
+ * A `reward` cannot be null there, so a failure has 0.
+ */
 export function toClassicResult(result: RolloutResult, firstRow: number): object {
   const { error, token_usage, answer, info, example_id, source, task } = result;
   const metrics = Object.fromEntries(Object.entries(result.metrics).filter(([, value]) => value !== null));
@@ -47,7 +55,7 @@ export function toClassicResult(result: RolloutResult, firstRow: number): object
     example_id: firstRow,
     prompt: result.prompt.map(toClassicMessage),
     completion: result.completion.map(toClassicMessage),
-    answer: typeof answer === "string" ? answer : answer === null ? "" : JSON.stringify(answer),
+    answer: toClassicAnswer(answer),
     info: {
       ...info,
       ...(example_id !== firstRow && { src_id: example_id }),
@@ -72,7 +80,10 @@ export function toClassicResult(result: RolloutResult, firstRow: number): object
 export function toClassicMetadata(metadata: Metadata, { figures }: ClassicFigures, path: string): object {
   const { env_id, env_args, model, sampling_args } = metadata;
   return {
-    ...{ env_id, env_args, model, sampling_args },
+    env_id,
+    env_args,
+    model,
+    sampling_args,
     base_url: metadata.base_url ?? "",
     shuffle: typeof metadata.selection?.shuffle_seed === "number",
     shuffle_seed: metadata.selection?.shuffle_seed ?? null,

@@ -2,7 +2,7 @@ import type { Figures } from "../../records/metadata.js";
 import type { Summary } from "../../records/summary.js";
 import { ExactSum, Mean, NumberList, passAtK, standardError } from "./numbers.js";
 
-/** The headline figures of a run or of one source. A group is an example. */
+/** The headline figures of a run or of one source. Each group counts as one example. */
 export class FigureTally {
   examples = 0;
   rollouts = 0;
@@ -20,7 +20,10 @@ export class FigureTally {
   }
 
   add(group: readonly Summary[]): void {
-    let [sum, scored, failed, passed] = [0, 0, 0, 0];
+    let sum = 0;
+    let scored = 0;
+    let failed = 0;
+    let passed = 0;
     for (const { reward, error_code, metrics } of group) {
       if (error_code !== null) failed++;
       if (reward !== null) {
@@ -41,11 +44,10 @@ export class FigureTally {
     if (scored === 0) return;
     this.reward.add(sum / scored);
     this.#exampleMeans.push(sum / scored);
-    if (scored === group.length)
-      increment(
-        entryOf(this.#passes, scored, () => new Map()),
-        passed,
-      );
+    if (scored === group.length) {
+      const groupsByPassed = entryOf(this.#passes, scored, () => new Map());
+      increment(groupsByPassed, passed);
+    }
   }
 
   figures(): Figures {
@@ -62,15 +64,16 @@ export class FigureTally {
     };
   }
 
-  /** For k of 1, 2, 4 and so on, and the size of the largest group; each over the groups that are large enough. */
+  /** Each rate is taken over the groups that have at least k rollouts. */
   #passAtK(): Record<string, number> {
     const largest = Math.max(0, ...this.#passes.keys());
     const rates: Record<string, number> = {};
-    for (let k = 1; k <= largest; k = k < largest ? Math.min(2 * k, largest) : k + 1) {
+    for (const k of reportedKs(largest)) {
       const sum = new ExactSum();
       let groups = 0;
       for (const [size, byPassed] of this.#passes) {
-        for (const [passed, count] of size >= k ? byPassed : []) {
+        if (size < k) continue;
+        for (const [passed, count] of byPassed) {
           sum.add(count * passAtK(size, passed, k));
           groups += count;
         }
@@ -81,6 +84,13 @@ export class FigureTally {
   }
 }
 
+/** pass@k is reported for 1, 2, 4 and so on, and for the size of the largest group. */
+function* reportedKs(largestGroup: number): Generator<number> {
+  for (let k = 1; k < largestGroup; k *= 2) yield k;
+  if (largestGroup > 0) yield largestGroup;
+}
+
+/** Returns the map's value for `key`, which is made and stored first if there is none. */
 export function entryOf<K, V>(map: Map<K, V>, key: K, make: () => V): V {
   const known = map.get(key);
   if (known !== undefined) return known;

@@ -12,10 +12,10 @@ interface Cephes {
 
 const require = createRequire(import.meta.url);
 
-/** The 95% interval of a mean of `count` values, by Student's t. Null with fewer than two. */
+/** The 95% interval of a mean of `count` values, by Student's t. It is null for fewer than two values. */
 export function interval95(mean: number | null, stderr: number | null, count: number): Interval | null {
   if (mean === null || stderr === null || count < 2) return null;
-  // It compiles WebAssembly as it loads, which most commands should not wait for.
+  // cephes is loaded here because it compiles WebAssembly as it loads, which most commands should not wait for.
   const cephes: Cephes = require("cephes");
   const margin = stderr * cephes.stdtri(count - 1, 0.975);
   return { low: mean - margin, high: mean + margin };
@@ -28,7 +28,10 @@ export function runInterval(figures: RunFigures): Interval | null {
   return interval95(figures.avg_reward, figures.stderr, scoredExamples(figures));
 }
 
-/** Metadata counts scored rollouts and not scored examples. This is the fewest there can be, which errs on the wide side. */
+/**
+ * The fewest examples that can have been scored. Metadata counts only scored rollouts, and the fewest examples give
+ * the widest interval, which is the safe side to err on.
+ */
 export function scoredExamples({ num_examples, num_rollouts, num_errors, reward_histogram }: RunFigures): number {
   const scored = reward_histogram?.reduce((sum, { count }) => sum + count, 0) ?? num_rollouts - num_errors;
   return Math.max(2, Math.ceil((scored * num_examples) / Math.max(1, num_rollouts)));

@@ -9,7 +9,10 @@ export class ExactSum {
     for (const partial of partials) {
       const sum = carry + partial;
       const lost = Math.abs(carry) >= Math.abs(partial) ? partial - (sum - carry) : carry - (sum - partial);
-      if (lost !== 0 && Number.isFinite(lost)) partials[kept++] = lost;
+      if (lost !== 0 && Number.isFinite(lost)) {
+        partials[kept] = lost;
+        kept++;
+      }
       carry = sum;
     }
     partials[kept] = carry;
@@ -22,12 +25,13 @@ export class ExactSum {
     let sum = this.#partials[at] ?? 0;
     let lost = 0;
     while (at > 0 && lost === 0) {
-      const next = this.#partials[--at] ?? 0;
+      at--;
+      const next = this.#partials[at] ?? 0;
       const before = sum;
       sum += next;
       lost = next - (sum - before);
     }
-    // What was lost may be exactly half a unit, with more of the same sign below it.
+    // If exactly half of the last digit was lost, a smaller partial of the same sign decides which way the sum rounds.
     const tipsOver = lost * (this.#partials[at - 1] ?? 0) > 0 && sum + 2 * lost - sum === 2 * lost;
     return tipsOver ? sum + 2 * lost : sum;
   }
@@ -48,7 +52,7 @@ export class Mean {
   }
 }
 
-/** Numbers at eight bytes each. */
+/** A growing list of numbers, which takes eight bytes for each. */
 export class NumberList {
   #values = new Float64Array(64);
   #length = 0;
@@ -59,25 +63,27 @@ export class NumberList {
       grown.set(this.#values);
       this.#values = grown;
     }
-    this.#values[this.#length++] = value;
+    this.#values[this.#length] = value;
+    this.#length++;
   }
 
-  /** A view, valid until the next `push`. */
+  /** Sorts the list in place. The result is a view, which is valid until the next `push`. */
   sorted(): Float64Array {
     return this.#values.subarray(0, this.#length).sort();
   }
 }
 
-/** The standard error of the mean. Null for fewer than two values. */
+/** The standard error of the mean. It is null for fewer than two values. */
 export function standardError(sorted: Float64Array, mean: number): number | null {
   const { length } = sorted;
   if (length < 2) return null;
   if (sorted[0] === sorted[length - 1]) return 0;
-  const error = Math.sqrt(sorted.reduce((sum, value) => sum + (value - mean) ** 2, 0) / (length - 1) / length);
+  const sumOfSquares = sorted.reduce((sum, value) => sum + (value - mean) ** 2, 0);
+  const error = Math.sqrt(sumOfSquares / (length - 1) / length);
   return Number.isFinite(error) ? error : null;
 }
 
-/** The unbiased estimate (Chen et al., 2021) that k of `size` rollouts, `passed` of which pass, hold a pass. */
+/** The unbiased estimate (Chen et al., 2021) of the chance that at least one of k rollouts passes. */
 export function passAtK(size: number, passed: number, k: number): number {
   if (k === 1) return passed / size;
   if (size - passed < k) return 1;
@@ -87,16 +93,24 @@ export function passAtK(size: number, passed: number, k: number): number {
 }
 
 const BINS = 10;
+/** With no more different values than this, each value gets a bin of its own. */
+const MAX_EXACT_BINS = BINS + 2;
 
 export function histogram(sorted: Float64Array): { from: number; to: number; count: number }[] {
   const counts = new Map<number, number>();
-  for (const value of sorted) if (counts.set(value, (counts.get(value) ?? 0) + 1).size > BINS + 2) break;
-  if (counts.size <= BINS + 2) return Array.from(counts, ([value, count]) => ({ from: value, to: value, count }));
-  const [least = 0, most = 0] = [sorted[0], sorted.at(-1)];
+  for (const value of sorted) {
+    counts.set(value, (counts.get(value) ?? 0) + 1);
+    if (counts.size > MAX_EXACT_BINS) break;
+  }
+  if (counts.size <= MAX_EXACT_BINS) return Array.from(counts, ([value, count]) => ({ from: value, to: value, count }));
+  const least = sorted[0] ?? 0;
+  const most = sorted.at(-1) ?? 0;
   const edge = (bin: number): number => (bin === BINS ? most : least + (most / BINS - least / BINS) * bin);
   let taken = 0;
   return Array.from({ length: BINS }, (_, bin) => {
-    const [from, to, first] = [edge(bin), edge(bin + 1), taken];
+    const from = edge(bin);
+    const to = edge(bin + 1);
+    const first = taken;
     while (taken < sorted.length && (bin === BINS - 1 || (sorted[taken] ?? 0) < to)) taken++;
     return { from, to, count: taken - first };
   });

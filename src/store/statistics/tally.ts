@@ -29,42 +29,50 @@ export class Tally {
     const source = group[0]?.source ?? null;
     if (source !== null) entryOf(this.#sources, source, () => new FigureTally(this.#passThreshold)).add(group);
     for (const summary of group) {
-      const { reward, error_code, stop_condition, is_truncated, warnings, token_usage, time_us } = summary;
-      this.#cacheHits += summary.cache_hits ?? 0;
-      if (reward !== null) this.#rewards.push(reward);
-      if (error_code !== null) increment(this.#errors, error_code);
-      if (is_truncated) this.#truncated++;
-      increment(this.#stopConditions, stop_condition);
-      for (const { code, name, message } of warnings) {
-        const seen = entryOf(this.#warnings, `${code} ${name}`, () => ({ code, name, message, count: 0 }));
-        seen.count++;
-        if (message < seen.message) seen.message = message;
-      }
-      if (token_usage.policy) this.#policyUsage = addUsage(this.#policyUsage, token_usage.policy);
-      for (const [name, usage] of Object.entries(token_usage.models)) {
-        this.#modelUsage.set(name, addUsage(this.#modelUsage.get(name), usage));
-      }
-      this.#timeUs.model += time_us[0];
-      this.#timeUs.env += time_us[1];
-      this.#timeUs.scoring += time_us[2];
-      this.#timeUs.waiting += time_us[3];
+      this.#addOutcome(summary);
+      this.#addCost(summary);
     }
+  }
+
+  #addOutcome({ reward, error_code, stop_condition, is_truncated, warnings }: Summary): void {
+    if (reward !== null) this.#rewards.push(reward);
+    if (error_code !== null) increment(this.#errors, error_code);
+    if (is_truncated) this.#truncated++;
+    increment(this.#stopConditions, stop_condition);
+    for (const { code, name, message } of warnings) {
+      const seen = entryOf(this.#warnings, `${code} ${name}`, () => ({ code, name, message, count: 0 }));
+      seen.count++;
+      // The message that sorts first is kept, so that the order of arrival does not matter.
+      if (message < seen.message) seen.message = message;
+    }
+  }
+
+  #addCost({ cache_hits, token_usage, time_us }: Summary): void {
+    this.#cacheHits += cache_hits ?? 0;
+    if (token_usage.policy) this.#policyUsage = addUsage(this.#policyUsage, token_usage.policy);
+    for (const [name, usage] of Object.entries(token_usage.models)) {
+      this.#modelUsage.set(name, addUsage(this.#modelUsage.get(name), usage));
+    }
+    this.#timeUs.model += time_us[0];
+    this.#timeUs.env += time_us[1];
+    this.#timeUs.scoring += time_us[2];
+    this.#timeUs.waiting += time_us[3];
   }
 
   statistics(): Statistics {
     const { rollouts, errors } = this.overall;
     return {
       ...this.overall.figures(),
-      sources: Object.fromEntries(byKey(this.#sources).map(([name, tally]) => [name, tally.figures()])),
+      sources: Object.fromEntries(sortedByKey(this.#sources).map(([name, tally]) => [name, tally.figures()])),
       num_truncated: this.#truncated,
-      stop_conditions: Object.fromEntries(byKey(this.#stopConditions)),
-      errors: Object.fromEntries(byKey(this.#errors)),
-      warnings: byKey(this.#warnings)
+      stop_conditions: Object.fromEntries(sortedByKey(this.#stopConditions)),
+      errors: Object.fromEntries(sortedByKey(this.#errors)),
+      warnings: sortedByKey(this.#warnings)
         .map(([, warning]) => ({ ...warning }))
-        // A key that only some rollouts have is no mistake, and one that all lack may only follow from their failing.
+        // A missing state column is a mistake only if every rollout lacks it, and not because they all failed.
         .filter(({ code, count }) => code !== STATE_MISSING || (count >= rollouts && errors < rollouts)),
       reward_histogram: histogram(this.#rewards.sorted()),
-      usage: { policy: this.#policyUsage, models: Object.fromEntries(byKey(this.#modelUsage)) },
+      usage: { policy: this.#policyUsage, models: Object.fromEntries(sortedByKey(this.#modelUsage)) },
       cache_hits: this.#cacheHits,
     };
   }
@@ -80,6 +88,6 @@ export class Tally {
   }
 }
 
-function byKey<V>(map: ReadonlyMap<string, V>): [string, V][] {
+function sortedByKey<V>(map: ReadonlyMap<string, V>): [string, V][] {
   return [...map].sort(([a], [b]) => (a < b ? -1 : 1));
 }
