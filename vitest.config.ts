@@ -1,7 +1,7 @@
 import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
-import { BaseSequencer, type TestSpecification } from "vitest/node";
+import { BaseSequencer, type ProjectConfig, type TestSpecification } from "vitest/node";
 
 /** These run against every back end. The quick project runs them in process, and another project runs the rest. */
 const CONFORMANCE = ["test/conformance/**/*.test.ts"];
@@ -22,6 +22,12 @@ const QUICK = [
   "test/serve/fair-queue.test.ts",
   "test/store/{audit,format,lines,load-run,refusals}.test.ts",
 ];
+
+/** Files that install or build rollpool as a user does, or run the manual's examples. */
+const PACKAGE = ["test/{package,release}/**/*.test.ts", "test/cli/init.test.ts", "test/docs.test.ts"];
+
+/** Files that need the Python packages that .ci/run installs. */
+const PYTHON = ["test/python/**/*.test.ts", "test/compare/scipy.test.ts", "test/openenv/real-*.test.ts"];
 
 /** The slowest files, slowest first. One that started last would keep a single core busy while the others sat idle. */
 const SLOWEST = [
@@ -46,7 +52,7 @@ class SlowestFirst extends BaseSequencer {
 
 const inCheckout = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 
-const common = {
+const COMMON: ProjectConfig = {
   // These only end a test that hangs, so they leave room for a heavily loaded machine.
   testTimeout: 180_000,
   hookTimeout: 180_000,
@@ -55,7 +61,12 @@ const common = {
   server: { deps: { external: [/\/dist\//] } },
   // Workers and commands inherit this, so their stacks point into src. vitest maps the stacks that it prints itself.
   env: { NODE_OPTIONS: `${process.env.NODE_OPTIONS ?? ""} --enable-source-maps`.trim() },
+  provide: { backends: "all" },
 };
+
+function project(name: string, settings: ProjectConfig): { test: ProjectConfig } {
+  return { test: { ...COMMON, name, ...settings } };
+}
 
 export default defineConfig({
   // An edit in src causes a build, whose writes must not cause a second run.
@@ -67,37 +78,27 @@ export default defineConfig({
     sequence: { sequencer: SlowestFirst },
     // Most files start pools of their own, so each gets two cores. They also wait a lot, so three always run at once.
     maxWorkers: Math.max(3, Math.floor(availableParallelism() / 2)),
+    // Every test belongs to exactly one project, and .ci/run has a part for each.
     projects: [
-      {
-        test: {
-          ...common,
-          name: "quick",
-          include: [...QUICK, ...CONFORMANCE],
-          exclude: CONFORMANCE_IN_A_SANDBOX,
-          provide: { backends: "in process" },
-          // Starting a process and loading rollpool would cost more than most of these files do.
-          isolate: false,
-        },
-      },
-      {
-        test: {
-          ...common,
-          name: "backends",
-          include: CONFORMANCE,
-          exclude: CONFORMANCE_IN_A_SANDBOX,
-          provide: { backends: "on workers" },
-          isolate: false,
-        },
-      },
-      {
-        test: {
-          ...common,
-          name: "system",
-          include: ["test/**/*.test.ts"],
-          exclude: [...QUICK, "test/conformance/**/!(shell).test.ts"],
-          provide: { backends: "all" },
-        },
-      },
+      project("quick", {
+        include: [...QUICK, ...CONFORMANCE],
+        exclude: CONFORMANCE_IN_A_SANDBOX,
+        provide: { backends: "in process" },
+        // Files share a process, since starting one and loading rollpool costs more than most of them do.
+        isolate: false,
+      }),
+      project("backends", {
+        include: CONFORMANCE,
+        exclude: CONFORMANCE_IN_A_SANDBOX,
+        provide: { backends: "on workers" },
+        isolate: false,
+      }),
+      project("package", { include: PACKAGE }),
+      project("python", { include: PYTHON }),
+      project("system", {
+        include: ["test/**/*.test.ts"],
+        exclude: [...QUICK, ...PACKAGE, ...PYTHON, "test/conformance/**/!(shell).test.ts"],
+      }),
     ],
   },
 });

@@ -1,4 +1,4 @@
-import { mkdirSync } from "node:fs";
+import { mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { checkout, runProgram, writeFiles } from "../support/program.js";
@@ -75,4 +75,11 @@ describe("the count of tests", () => {
     const result = await runScript("count-tests.js", "report.json", { "report.json": report });
     expect([result.stdout.trim().split("\n").at(-1), result.status]).toEqual([line, exitStatus]);
   });
+});
+
+test("the workflow runs every part of .ci/run, which refuses any other", async () => {
+  const workflow = readFileSync(join(checkout, ".github/workflows/ci.yml"), "utf8");
+  const parts = /^ +part: \[(.*)\]$/m.exec(workflow)?.[1].replaceAll(",", "");
+  const result = await runProgram(checkout, ["bash", ".ci/run", "nothing"]);
+  expect(result).toMatchObject({ status: 2, stderr: `There is no part "nothing". The parts are: ${parts}.\n` });
 });

@@ -14,11 +14,14 @@ import { copyCheckout, quickNpm } from "./checkout-copy.js";
 
 vi.setConfig({ testTimeout: 600_000, hookTimeout: 600_000 });
 
+/** The other tests turn source maps on. Users do not, and the package has none. */
+const withoutSourceMaps = { NODE_OPTIONS: undefined };
+
 const root = realpathSync(mkdtempSync(join(tmpdir(), "rollpool-package-")));
 const clone = join(root, "a clone");
 const project = join(root, "a project");
 const readJson = (...path: string[]) => JSON.parse(readFileSync(join(...path), "utf8"));
-const npm = (cwd: string, ...args: string[]) => succeed(cwd, ["npm", ...args], quickNpm);
+const npm = (cwd: string, ...args: string[]) => succeed(cwd, ["npm", ...args], { ...quickNpm, ...withoutSourceMaps });
 const manifest = readJson(checkout, "package.json");
 const tarball = join(root, `rollpool-${manifest.version}.tgz`);
 const wordle = ["-n", "3", "-w", "2", "--json"];
@@ -74,7 +77,7 @@ describe("installed from a tarball", () => {
 
   async function node(args: string[], handler?: Parameters<typeof startModel>[0]) {
     const { baseUrl } = await startModel(handler);
-    return succeed(project, [process.execPath, ...args], { MODEL_URL: baseUrl });
+    return succeed(project, [process.execPath, ...args], { MODEL_URL: baseUrl, ...withoutSourceMaps });
   }
 
   beforeAll(async () => {
@@ -91,6 +94,8 @@ describe("installed from a tarball", () => {
     const pkgDir = join(project, "node_modules/rollpool");
     const top = readdirSync(pkgDir).filter((name) => name !== "node_modules");
     expect(top.sort()).toEqual(["LICENSE", "README.md", "dist", "docs", "package.json", "tasks"]);
+    const built = readdirSync(join(pkgDir, "dist"), { recursive: true, encoding: "utf8" });
+    expect(built.filter((name) => name.endsWith(".map"))).toEqual([]);
     expect((await publint({ pkgDir, pack: false, level: "warning" })).messages).toEqual([]);
   });
 
