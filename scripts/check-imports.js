@@ -35,8 +35,8 @@ const MAY_NAME_BY_PATH = {
   // A user's lone file gets this copy of the package when it imports "rollpool".
   "src/env/load.ts": ["index"],
   // The pool starts its workers from these entry files.
-  "src/backend/pool/process-link.ts": ["workers"],
-  "src/backend/pool/thread-link.ts": ["workers"],
+  "src/backend/pool/start-process.ts": ["workers"],
+  "src/backend/pool/start-thread.ts": ["workers"],
 };
 
 /** The folder of src, the file directly in src, or the folder beside src that a path belongs to. */

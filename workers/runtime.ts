@@ -11,17 +11,17 @@ import { RollpoolError, toErrorRecord } from "../src/core/errors.js";
 import { loadModule } from "../src/env/load.js";
 import { Tracer } from "./tracer.js";
 
-/** What differs between a thread and a process. */
-export interface Host {
+/** The operations that differ between a worker thread and a worker process. */
+export interface WorkerPlatform {
   write(bytes: Buffer<ArrayBuffer>): void;
-  /** Must have taken effect when it returns. */
+  /** The note must have reached the pool when this returns, because the worker may die right afterwards. */
   noteTrace(trace: number): void;
   memoryBytes(): number;
 }
 
-/** The inside of a worker: serves a `LocalBackend` over frames. */
+/** The inside of a worker, which serves a `LocalBackend` over frames. */
 export class WorkerRuntime {
-  readonly #host: Host;
+  readonly #platform: WorkerPlatform;
   readonly #writer: FrameWriter<FromWorker>;
   // The pool has checked the size of what it sends.
   readonly #reader = new FrameReader(Number.POSITIVE_INFINITY);
@@ -31,14 +31,14 @@ export class WorkerRuntime {
   #backend: LocalBackend | undefined;
   #server: BackendServer | undefined;
   #closing = false;
-  #lastBeat = 0;
+  #lastHeartbeatAt = 0;
   #loopAtReady = performance.eventLoopUtilization();
 
-  constructor(host: Host) {
-    this.#host = host;
-    this.#writer = new FrameWriter(host.write);
-    this.#tracer = new Tracer(host.noteTrace);
-    // Groups that finished in the turn in which another exits need not run again.
+  constructor(platform: WorkerPlatform) {
+    this.#platform = platform;
+    this.#writer = new FrameWriter(platform.write);
+    this.#tracer = new Tracer(platform.noteTrace);
+    // If one group exits the process, those that finished in the same turn of the loop need not run again.
     process.on("exit", () => this.#writer.flush());
   }
 
@@ -53,24 +53,29 @@ export class WorkerRuntime {
   }
 
   #serve(frame: Exclude<ToWorker, { op: "start" | "close" }>): void {
-    const [backend, server] = [this.#backend, this.#server];
+    const backend = this.#backend;
+    const server = this.#server;
     if (!backend || !server) throw new RollpoolError("PROTOCOL_ERROR", "A request came before the worker was ready.");
     if (frame.op === "step") {
       const { request_id } = frame;
       void backend.step(request_id, frame.body).then((body) => this.#send({ op: "stepped", request_id, body }));
-    } else if (frame.op === "open") server.open(frame.body.call_id, JSON.parse(frame.body.settings));
-    else if (frame.op === "session")
+    } else if (frame.op === "open") {
+      server.open(frame.body.call_id, JSON.parse(frame.body.settings));
+    } else if (frame.op === "session") {
       void server.answer(frame, () => backend.holdSession(frame.request_id, server.call(frame.body.call_id)));
-    else if ("attempt" in frame) {
+    } else if ("attempt" in frame) {
       const answer = (): Promise<void> => server.answer(frame, () => server.serve(frame));
-      void (frame.trace ? this.#tracer.run(frame.trace, answer) : answer());
-    } else server.handle(frame);
+      if (frame.trace) void this.#tracer.run(frame.trace, answer);
+      else void answer();
+    } else {
+      server.handle(frame);
+    }
   }
 
   #send(frame: FromWorker): void {
     const limit = this.#config?.max_memory_bytes;
-    // The pool must hear of it before an answer, which frees a place for more work.
-    if (limit && this.#host.memoryBytes() > limit) this.#beatAfter(0);
+    // The pool must learn that the limit is passed before it gets an answer, after which it would send more work.
+    if (limit && this.#platform.memoryBytes() > limit) this.#sendHeartbeat();
     this.#writer.send(frame);
   }
 
@@ -91,7 +96,7 @@ export class WorkerRuntime {
         limits: config.limits,
         workerId: config.worker_id,
         onBuilding: (building) => this.#sendNow({ op: "building", body: building }),
-        onProgress: () => this.#beatAfter(config.beat_ms),
+        onProgress: () => this.#sendHeartbeatIfDue(config.beat_ms),
       });
       // A pool is of the same release as its workers.
       const { capabilities } = this.#backend;
@@ -100,7 +105,7 @@ export class WorkerRuntime {
         this.#sendNow({ op: "building", body: true });
         await this.#backend.buildDatasets();
       }
-      setInterval(() => this.#beatAfter(0), config.beat_ms);
+      setInterval(() => this.#sendHeartbeat(), config.beat_ms);
       this.#loopAtReady = performance.eventLoopUtilization();
       this.#sendNow({
         op: "ready",
@@ -112,12 +117,15 @@ export class WorkerRuntime {
     }
   }
 
-  #beatAfter(ms: number): void {
-    const now = performance.now();
-    if (now - this.#lastBeat < ms) return;
-    this.#lastBeat = now;
+  /** A busy event loop delays timers, so progress in the environment's code sends heartbeats too. */
+  #sendHeartbeatIfDue(intervalMs: number): void {
+    if (performance.now() - this.#lastHeartbeatAt >= intervalMs) this.#sendHeartbeat();
+  }
+
+  #sendHeartbeat(): void {
+    this.#lastHeartbeatAt = performance.now();
     const { active, idle } = performance.eventLoopUtilization(this.#loopAtReady);
-    this.#sendNow({ op: "beat", body: { memory_bytes: this.#host.memoryBytes(), busy_ms: active, idle_ms: idle } });
+    this.#sendNow({ op: "beat", body: { memory_bytes: this.#platform.memoryBytes(), busy_ms: active, idle_ms: idle } });
   }
 
   #sendNow(frame: FromWorker): void {

@@ -21,5 +21,9 @@ export default function serve({ port, trace }: { port: MessagePort; trace: Uint3
       return used_heap_size + external_memory;
     },
   });
-  port.on("message", (bytes: ArrayBuffer | null) => (bytes ? runtime.receive(Buffer.from(bytes)) : process.exit(0)));
+  port.on("message", (bytes: ArrayBuffer | null) => {
+    // The pool sends null to ask the thread to exit.
+    if (bytes === null) process.exit(0);
+    runtime.receive(Buffer.from(bytes));
+  });
 }

@@ -1,40 +1,44 @@
 import { AsyncResource, createHook, executionAsyncResource } from "node:async_hooks";
+import { NO_TRACE } from "../src/backend/pool/worker-handle.js";
 
 /**
  * Notes whose code is about to run, also after an await, so that the pool can tell who killed this worker. Async
  * hooks slow every promise, so they are on only while a request that has already lost a worker is in flight.
  */
 export class Tracer {
+  /** The traceId id of the request that created each async resource. */
   readonly #owners = new WeakMap<object, number>();
   readonly #hook: ReturnType<typeof createHook>;
-  readonly #note: (trace: number) => void;
-  #noted = 0;
+  readonly #note: (traceId: number) => void;
+  #noted = NO_TRACE;
   #running = 0;
 
-  constructor(note: (trace: number) => void) {
+  constructor(note: (traceId: number) => void) {
     this.#note = note;
     this.#hook = createHook({
       init: (_id, _type, _trigger, resource) => {
         const owner = this.#owners.get(executionAsyncResource());
         if (owner !== undefined) this.#owners.set(resource, owner);
       },
-      before: () => this.#enter(this.#owners.get(executionAsyncResource()) ?? 0),
+      before: () => this.#enter(this.#owners.get(executionAsyncResource()) ?? NO_TRACE),
     });
   }
 
-  async run(trace: number, work: () => Promise<void>): Promise<void> {
-    if (this.#running++ === 0) this.#hook.enable();
+  async run(traceId: number, work: () => Promise<void>): Promise<void> {
+    if (this.#running === 0) this.#hook.enable();
+    this.#running++;
     const scope = new AsyncResource("rollpool.request");
-    this.#owners.set(scope, trace);
+    this.#owners.set(scope, traceId);
     await scope.runInAsyncScope(work);
-    if (--this.#running > 0) return;
+    this.#running--;
+    if (this.#running > 0) return;
     this.#hook.disable();
-    this.#enter(0);
+    this.#enter(NO_TRACE);
   }
 
-  #enter(trace: number): void {
-    if (trace === this.#noted) return;
-    this.#noted = trace;
-    this.#note(trace);
+  #enter(traceId: number): void {
+    if (traceId === this.#noted) return;
+    this.#noted = traceId;
+    this.#note(traceId);
   }
 }

@@ -1,226 +1,198 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Dispatcher, type Job, type Rules } from "../../dist/src/backend/pool/dispatcher.js";
+import type { DispatchRules } from "../../dist/src/backend/pool/dispatcher.js";
+import { nth, SimulatedPool } from "./simulated-pool.js";
 
-/** Poison kills its worker. A mine is answered, and kills its worker later. */
-type Kind = "healthy" | "poison" | "mine";
-interface TestJob extends Job {
-  kind: Kind;
-  outcomes: string[];
-}
-
-/** Stands where the workers would, and lets a test choose what they do next. */
-class World {
-  readonly jobs: TestJob[] = [];
-  readonly workers = new Map<number, { ready: boolean; mined: boolean; jobs: Set<TestJob> }>();
-  readonly sent: { id: number; job: TestJob; attempt: number }[] = [];
-  readonly pauses: number[] = [];
-  readonly dispatcher: Dispatcher<TestJob>;
-  paused = false;
-  peak = 0;
-
-  constructor(rules: Rules) {
-    this.dispatcher = new Dispatcher<TestJob>(rules, {
-      start: (id) => {
-        this.workers.set(id, { ready: false, mined: false, jobs: new Set() });
-        this.peak = Math.max(this.peak, this.workers.size);
-      },
-      send: (id, job) => {
-        const worker = this.workers.get(id);
-        if (!worker?.ready || job.outcomes.length > 0) throw new Error("Sent a settled job, or to an unready worker.");
-        worker.jobs.add(job);
-        this.sent.push({ id, job, attempt: job.attempt });
-      },
-      retire: (id) => {
-        if (this.workers.get(id)?.jobs.size !== 0) throw new Error("Retired a busy worker.");
-        this.workers.delete(id);
-      },
-      pauseStarts: (ms) => {
-        this.paused = true;
-        this.pauses.push(ms);
-      },
-      drop: (job, why) => job.outcomes.push(why),
-    });
-  }
-
-  submit(kind: Kind) {
-    const history = { attempt: 0, deaths: 0, strikes: 0, buildDeaths: 0 };
-    const job = { ...history, isGroup: true, needsDataset: true, cancelled: false, kind, outcomes: [] };
-    this.jobs.push(job);
-    this.dispatcher.submit(job);
-  }
-
-  ready(id: number) {
-    Object.assign(this.workers.get(id) ?? {}, { ready: true });
-    this.dispatcher.ready(id);
-  }
-
-  die(id: number, traced?: TestJob) {
-    this.workers.delete(id);
-    this.dispatcher.died(id, { building: false, traced });
-  }
-
-  resume() {
-    this.paused = false;
-    this.dispatcher.resumeStarts();
-  }
-
-  /** What is bound to happen sooner or later. */
-  due(traces: boolean) {
-    const moves: (() => void)[] = this.paused ? [() => this.resume()] : [];
-    for (const [id, worker] of this.workers) {
-      if (!worker.ready) moves.push(() => this.ready(id));
-      if (worker.mined) moves.push(() => this.die(id));
-      for (const job of worker.jobs) {
-        moves.push(() => {
-          if (job.kind === "poison") return this.die(id, traces ? job : undefined);
-          worker.jobs.delete(job);
-          worker.mined ||= job.kind === "mine";
-          if (this.dispatcher.answered(id, job, job.attempt)) job.outcomes.push("answered");
-        });
-      }
-    }
-    return moves;
-  }
-
-  answerLate(pick: number) {
-    const over = this.sent.filter(({ id, job }) => !this.workers.get(id)?.jobs.has(job));
-    const late = nth(over, pick);
-    if (late && this.dispatcher.answered(late.id, late.job, late.attempt)) late.job.outcomes.push("answered late");
-  }
-}
-
-const nth = <T>(items: T[], pick: number) => items[pick % items.length];
-
+// A move is listed several times to make it more likely.
 const USUAL = [
-  "healthy",
-  "healthy",
-  "poison",
-  "mine",
-  "due",
-  "due",
-  "due",
-  "due",
-  "due",
-  "late",
-  "cancel",
-  "recycle",
-  "slow",
-] as const;
-type Move = (typeof USUAL)[number] | "kill" | "failStart";
+  ...(["healthy", "healthy", "poison", "mine", "lookup"] as const),
+  ...(["due", "due", "due", "due", "due"] as const),
+  ...(["late", "cancel", "recycle", "slow"] as const),
+];
+const FAULTS = ["kill", "failStart", "failStart", "failStart"] as const;
+const SESSIONS = ["session", "session", "reset", "recycle", "due", "due", "due"] as const;
+type Move = (typeof USUAL | typeof FAULTS | typeof SESSIONS)[number];
 
 function scenarios(moves: readonly Move[]) {
   return fc.record({
     rules: fc.record({
       numWorkers: fc.integer({ min: 1, max: 4 }),
       maxAttempts: fc.integer({ min: 1, max: 3 }),
-      maxGroups: fc.constantFrom(1, 3, Number.POSITIVE_INFINITY, Number.POSITIVE_INFINITY),
+      maxGroups: fc.constantFrom(1, 3, undefined, undefined),
     }),
     traces: fc.boolean(),
     steps: fc.array(fc.tuple(fc.constantFrom(...moves), fc.nat(1000)), { maxLength: 150, size: "max" }),
   });
 }
 
-function play({ rules, traces, steps }: { rules: Rules; traces: boolean; steps: [Move, number][] }) {
-  const world = new World(rules);
+function play({ rules, traces, steps }: { rules: DispatchRules; traces: boolean; steps: [Move, number][] }) {
+  const pool = new SimulatedPool(rules);
   for (const [move, pick] of steps) {
-    const id = nth([...world.workers.keys()], pick) ?? 0;
-    const job = nth(world.jobs, pick);
-    if (move === "healthy" || move === "poison" || move === "mine") world.submit(move);
-    else if (move === "due") nth(world.due(traces), pick)?.();
-    else if (move === "late") world.answerLate(pick);
-    else if (move === "cancel" && job?.outcomes.length === 0) world.dispatcher.cancel(job);
-    else if (move === "recycle") world.dispatcher.recycle(id);
-    else if (move === "slow") world.dispatcher.stopAwaiting(id);
-    else if (move === "kill") world.die(id, nth([...(world.workers.get(id)?.jobs ?? [])], pick));
-    else if (move === "failStart" && world.workers.get(id)?.ready === false) world.die(id);
+    const id = nth([...pool.workers.keys()], pick) ?? 0;
+    const job = nth(pool.jobs, pick);
+    const session = nth(pool.openSessions, pick);
+    if (move === "healthy" || move === "poison" || move === "mine") pool.submit("group", move);
+    else if (move === "lookup" || move === "session") pool.submit(move);
+    else if (move === "reset" && session) pool.reset(session);
+    else if (move === "due") nth(pool.dueEvents(traces), pick)?.();
+    else if (move === "late") pool.answerLate(pick);
+    else if (move === "cancel" && job?.outcomes.length === 0) pool.dispatcher.cancel(job);
+    else if (move === "recycle") pool.dispatcher.recycle(id);
+    else if (move === "slow") pool.dispatcher.stopAwaiting(id);
+    else if (move === "kill") pool.die(id, nth([...(pool.workers.get(id)?.jobs ?? [])], pick));
+    else if (move === "failStart" && pool.workers.get(id)?.ready === false) pool.die(id);
   }
-  for (let turn = 0, due = world.due(traces); due.length > 0; due = world.due(traces)) {
-    if (++turn > 20_000) throw new Error("The pool never came to rest.");
-    nth(due, (steps[turn % steps.length]?.[1] ?? 0) + turn)?.();
-  }
-  return world;
+  pool.settle(traces, (turn) => (steps[turn % steps.length]?.[1] ?? 0) + turn);
+  return pool;
 }
 
 const seeded = { seed: 20_240_607, numRuns: 1000 };
 
-test("in any order of events, each request settles once and the pool drains within its bounds", () => {
+test("in any order of events, each job settles once and the pool drains within its bounds", () => {
   fc.assert(
-    fc.property(scenarios([...USUAL, "kill", "failStart", "failStart", "failStart"]), (scenario) => {
-      const world = play(scenario);
-      expect(world.jobs.filter(({ outcomes }) => outcomes.length !== 1)).toEqual([]);
-      expect(world.dispatcher.waiting).toBe(0);
-      expect(world.peak).toBeLessThanOrEqual(3 * scenario.rules.numWorkers);
-      expect(world.workers.size).toBeLessThanOrEqual(scenario.rules.numWorkers);
+    fc.property(scenarios([...USUAL, ...FAULTS]), (scenario) => {
+      const pool = play(scenario);
+      expect(pool.jobs.filter(({ outcomes }) => outcomes.length !== 1)).toEqual([]);
+      expect(pool.dispatcher.waiting).toBe(0);
+      expect(pool.peakWorkers).toBeLessThanOrEqual(3 * scenario.rules.numWorkers);
+      expect(pool.workers.size).toBeLessThanOrEqual(scenario.rules.numWorkers);
     }),
     seeded,
   );
 });
 
-test("when only environment code kills, poison is found guilty and nothing else is", () => {
+test("whatever sessions stay open, every waiting job gets a worker, and the workers stay bounded", () => {
   fc.assert(
-    fc.property(scenarios(USUAL), (scenario) => {
-      const wanted = play(scenario).jobs.filter((job) => !job.cancelled);
+    fc.property(scenarios([...USUAL, ...FAULTS, ...SESSIONS]), (scenario) => {
+      const { numWorkers } = scenario.rules;
+      const pool = play(scenario);
+      expect(pool.dispatcher.waiting).toBe(0);
+      expect(pool.jobs.filter(({ outcomes }) => outcomes.length !== 1)).toEqual(pool.openSessions);
+      expect(pool.workers.size).toBeLessThanOrEqual(2 * numWorkers);
+
+      for (const session of pool.openSessions) pool.dispatcher.cancel(session);
+      pool.settle();
+      expect(pool.jobs.filter(({ outcomes }) => outcomes.length !== 1)).toEqual([]);
+      expect(pool.peakWorkers).toBeLessThanOrEqual(3 * numWorkers);
+      expect(pool.workers.size).toBeLessThanOrEqual(numWorkers);
+    }),
+    seeded,
+  );
+});
+
+test("recycling loses no session, and every worker that is due ends once the sessions reset", () => {
+  fc.assert(
+    fc.property(scenarios(["healthy", "lookup", "cancel", "slow", ...SESSIONS]), (scenario) => {
+      const pool = play(scenario);
+      const due = [...pool.dispatcher.workers.values()].filter((worker) => worker.isDueForRecycling);
+      // A worker that had to wait for its turn to drain is left in the second round.
+      for (let round = 0; round < 2; round++) {
+        for (const session of pool.openSessions) pool.reset(session);
+        pool.settle();
+      }
+      expect(due.filter(({ id }) => pool.workers.has(id))).toEqual([]);
+      const uncancelled = pool.jobs.filter((job) => job.kind === "session" && !job.cancelled);
+      expect(uncancelled).toEqual(pool.openSessions);
+    }),
+    seeded,
+  );
+});
+
+test.each([
+  ["without sessions", USUAL],
+  ["beside sessions", [...USUAL, ...SESSIONS]],
+])("when only environment code kills, poison is blamed and nothing else is, %s", (_, moves) => {
+  fc.assert(
+    fc.property(scenarios(moves), (scenario) => {
+      const wanted = play(scenario).jobs.filter((job) => !job.cancelled && job.kind !== "session");
       expect(wanted.map(({ outcomes }) => outcomes)).toEqual(
-        wanted.map(({ kind }) => [kind === "poison" ? "guilty" : "answered"]),
+        wanted.map(({ behaviour }) => [behaviour === "poison" ? "culprit" : "answered"]),
       );
     }),
     seeded,
   );
 });
 
-const rules = { numWorkers: 2, maxAttempts: 2, maxGroups: Number.POSITIVE_INFINITY };
+const rules = { numWorkers: 2, maxAttempts: 2 };
 
 test("failed starts back off, to a second at most", () => {
-  const world = new World(rules);
-  world.submit("healthy");
-  world.submit("healthy");
-  world.ready(1);
+  const pool = new SimulatedPool(rules);
+  pool.submit("group");
+  pool.submit("group");
+  pool.ready(1);
   for (let id = 2; id < 9; id++) {
-    world.die(id);
-    expect([...world.workers.keys()]).toEqual([1]);
-    world.resume();
+    pool.die(id);
+    expect([...pool.workers.keys()]).toEqual([1]);
+    pool.resume();
   }
-  expect(world.pauses).toEqual([50, 100, 200, 400, 800, 1000, 1000]);
+  expect(pool.pauses).toEqual([50, 100, 200, 400, 800, 1000, 1000]);
 });
 
-test("a dead worker's requests stop waiting for a replacement that is overdue", () => {
-  const world = new World(rules);
-  for (let count = 0; count < 4; count++) world.submit("healthy");
-  world.ready(1);
-  world.ready(2);
-  world.die(1);
-  expect(world.dispatcher.waiting).toBe(2);
-  world.dispatcher.stopAwaiting(3);
-  expect(world.workers.get(2)?.jobs.size).toBe(4);
+function failFiveStarts(pool: SimulatedPool) {
+  for (let failures = 0; failures < 5; failures++) {
+    pool.resume();
+    pool.die(Math.max(...pool.workers.keys()));
+  }
+}
+
+test("a job is refused when no worker can start, and only a session keeps the last one alive", () => {
+  const pool = new SimulatedPool({ ...rules, numWorkers: 1 });
+  const session = pool.submit("session");
+  pool.settle();
+  pool.dispatcher.recycle(1);
+  const group = pool.submit("group");
+  failFiveStarts(pool);
+  expect(group.outcomes).toEqual(["no-workers"]);
+  expect(pool.openSessions).toEqual([session]);
 });
 
-test("a suspect that needs an untouched worker gets one, though a used spare is idle", () => {
-  const world = new World({ ...rules, numWorkers: 1, maxAttempts: 1 });
+test("a suspect is refused when no worker can start, and every living one has a session", () => {
+  const pool = new SimulatedPool(rules);
+  const session = pool.submit("session");
+  const suspect = pool.submit("group", "poison");
+  pool.ready(1);
+  pool.ready(2);
+  pool.die(2);
+  failFiveStarts(pool);
+  expect(suspect.outcomes).toEqual(["no-workers"]);
+  expect(pool.openSessions).toEqual([session]);
+});
+
+test("a dead worker's jobs stop waiting for a replacement that is overdue", () => {
+  const pool = new SimulatedPool(rules);
+  for (let count = 0; count < 4; count++) pool.submit("group");
+  pool.ready(1);
+  pool.ready(2);
+  pool.die(1);
+  expect(pool.dispatcher.waiting).toBe(2);
+  pool.dispatcher.stopAwaiting(3);
+  expect(pool.workers.get(2)?.jobs.size).toBe(4);
+});
+
+test("a suspect that needs a new worker gets one, though a used extra worker is idle", () => {
+  const pool = new SimulatedPool({ numWorkers: 1, maxAttempts: 1 });
   const readyAll = () => {
-    for (const [id, { ready }] of world.workers) if (!ready) world.ready(id);
+    for (const [id, { ready }] of pool.workers) if (!ready) pool.ready(id);
   };
-  const runOn = (kind: Kind) => {
-    world.submit(kind);
+  const startGroup = () => {
+    pool.submit("group");
     readyAll();
-    return world.sent.at(-1)?.id ?? 0;
+    return pool.sent.at(-1) ?? expect.unreachable();
   };
-  const finishNewest = () => {
-    const { id, job, attempt } = world.sent.at(-1) ?? expect.unreachable();
-    world.workers.get(id)?.jobs.delete(job);
-    world.dispatcher.answered(id, job, attempt);
+  const finishGroup = () => {
+    const { id, job } = startGroup();
+    pool.answer(id, job);
   };
   // Two groups each die alone on a used worker: the first is isolated, and the second waits its turn.
   for (let suspect = 0; suspect < 2; suspect++) {
-    runOn("healthy");
-    finishNewest();
-    world.die(runOn("healthy"));
-    world.resume();
+    finishGroup();
+    pool.die(startGroup().id);
+    pool.resume();
     readyAll();
   }
-  runOn("healthy");
-  finishNewest();
-  expect(world.dispatcher.waiting).toBe(1);
-  for (let due = world.due(true); due.length > 0; due = world.due(true)) due[0]?.();
-  expect([world.jobs[1]?.outcomes, world.jobs[3]?.outcomes]).toEqual([["answered"], ["answered"]]);
+  finishGroup();
+  expect(pool.dispatcher.waiting).toBe(1);
+  pool.settle();
+  expect(pool.jobs[1]?.outcomes).toEqual(["answered"]);
+  expect(pool.jobs[3]?.outcomes).toEqual(["answered"]);
 });

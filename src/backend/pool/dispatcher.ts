@@ -1,271 +1,318 @@
-import { judge, type Suspect } from "./blame.js";
-import { type Seat, Seats } from "./seats.js";
+import { assignBlame, type WorkerDeath } from "./blame.js";
+import type { Job } from "./job.js";
+import { drainDueWorkers, shouldSessionLeave, workerForSession } from "./recycling.js";
+import { WaitingJobs } from "./waiting-jobs.js";
+import { WorkerLoad, WorkerLoads } from "./worker-loads.js";
 
-export interface Job extends Suspect {
-  /** Counts the times it was sent. */
-  attempt: number;
-  cancelled: boolean;
-  /** A session, which cannot start again on another worker. */
-  pinned?: boolean;
-}
+/** Why a job ends without a worker's answer. */
+export type DropReason = "cancelled" | "culprit" | "no-workers" | "session-lost";
 
-export type Dropped = "cancelled" | "guilty" | "no-workers" | "lost";
-
+/** What the dispatcher asks its owner to do. */
 interface Effects<J> {
-  start(worker: number): void;
-  send(worker: number, job: J, traced: boolean): void;
-  /** Close this worker, which has nothing left to do. */
-  retire(worker: number): void;
-  /** Call `resumeStarts` after this long. */
+  start(workerId: number): void;
+  send(workerId: number, job: J, traced: boolean): void;
+  /** Closes a worker that has nothing left to do. */
+  retire(workerId: number): void;
+  /** Arranges for `resumeStarts` to be called after this long. */
   pauseStarts(ms: number): void;
-  /** The dispatcher is done with a job that no worker answered. */
-  drop(job: J, why: Dropped): void;
+  /** Settles a job that no worker will answer. */
+  drop(job: J, reason: DropReason): void;
 }
 
-export interface Rules {
+export interface DispatchRules {
   numWorkers: number;
+  /** How many workers a job may take down while it runs alone. */
   maxAttempts: number;
-  maxGroups: number;
+  /** How many groups a worker is given before it is recycled. Without it, there is no limit. */
+  maxGroups?: number | undefined;
 }
 
 const MAX_START_FAILURES = 5;
+const BASE_BACKOFF_MS = 25;
 const MAX_BACKOFF_MS = 1000;
 
-/** Every scheduling decision of the pool. It has no clock and no workers, so that property tests can drive it. */
+/** Makes every scheduling decision of the pool. It has no clock and no real workers, so that property tests can drive it. */
 export class Dispatcher<J extends Job> {
-  readonly seats = new Seats<J>();
-  readonly #rules: Rules;
+  readonly workers = new WorkerLoads<J>();
+  readonly #rules: DispatchRules;
   readonly #effects: Effects<J>;
-  readonly #queue = new Set<J>();
-  /** Waiting for a replacement, so that a poisoned row spares the survivors. With the death that each last saw. */
-  readonly #retries = new Map<J, number>();
-  #cohorts: J[][] = [];
-  readonly #placed = new Map<J, Seat<J>>();
+  readonly #waiting = new WaitingJobs<J>();
+  readonly #inFlight = new Map<J, WorkerLoad<J>>();
   #size = 0;
-  /** How many of the next starts grow the pool, rather than replace a worker. */
-  #growth = 0;
-  #nextId = 1;
+  #nextWorkerId = 1;
   #deaths = 0;
-  #deathsInARow = 0;
-  #startFailures = 0;
-  #paused = false;
+  #deathsSinceAnswer = 0;
+  #startFailuresInARow = 0;
+  #startsArePaused = false;
 
-  constructor(rules: Rules, effects: Effects<J>) {
+  constructor(rules: DispatchRules, effects: Effects<J>) {
     this.#rules = rules;
     this.#effects = effects;
   }
 
-  /** How many workers it wants. */
+  /** How many workers should be taking work. It grows with the load, up to `numWorkers`. */
   get size(): number {
     return this.#size;
   }
 
+  /** How many jobs have no worker. */
   get waiting(): number {
-    return this.#cohorts.reduce((sum, cohort) => sum + cohort.length, this.#queue.size + this.#retries.size);
+    return this.#waiting.size;
+  }
+
+  get startsAreFailing(): boolean {
+    return this.#startFailuresInARow > 0;
   }
 
   workerOf(job: J): number | undefined {
-    return this.#placed.get(job)?.id;
+    return this.#inFlight.get(job)?.id;
+  }
+
+  /** Whether this session should start its next episode on another worker, so that its own can be recycled. */
+  shouldMove(session: J): boolean {
+    const worker = this.#inFlight.get(session);
+    return worker !== undefined && shouldSessionLeave(worker);
   }
 
   growTo(size: number): void {
     this.#size = Math.max(this.#size, size);
-    this.#plan();
+    this.#schedule();
   }
 
   submit(job: J): void {
-    this.#queue.add(job);
-    this.#plan();
+    this.#waiting.queue.add(job);
+    this.#schedule();
   }
 
-  /** A job in flight stays on its worker's count until that answers or dies. */
+  /** A job in flight stays in its worker's load until that worker answers or dies. */
   cancel(job: J): void {
     if (job.cancelled) return;
     job.cancelled = true;
-    if (this.#placed.has(job)) return;
-    const cohort = this.#cohorts.find((one) => one.includes(job));
-    cohort?.splice(cohort.indexOf(job), 1);
-    this.#cohorts = this.#cohorts.filter((one) => one.length > 0);
-    if (cohort || this.#queue.delete(job) || this.#retries.delete(job)) this.#effects.drop(job, "cancelled");
+    if (this.#inFlight.has(job)) return;
+    if (this.#waiting.delete(job)) this.#effects.drop(job, "cancelled");
   }
 
-  ready(worker: number): void {
-    const seat = this.seats.get(worker);
-    if (seat?.state !== "starting") return;
-    seat.state = "ready";
-    seat.deathsAtReady = this.#deaths;
-    this.#startFailures = 0;
-    this.#plan();
+  ready(workerId: number): void {
+    const worker = this.workers.get(workerId);
+    if (worker?.state !== "starting") return;
+    worker.state = "ready";
+    worker.deathsAtReady = this.#deaths;
+    this.#startFailuresInARow = 0;
+    this.#schedule();
   }
 
-  /** Gives the work that was held back for a slow starter to the others. */
-  stopAwaiting(worker: number): void {
-    const seat = this.seats.get(worker);
-    if (seat?.state !== "starting" || seat.arrival === "overdue") return;
-    seat.arrival = "overdue";
-    this.#plan();
+  /** Gives the other workers the jobs that were held back for one that is slow to start. */
+  stopAwaiting(workerId: number): void {
+    const worker = this.workers.get(workerId);
+    if (worker?.state !== "starting" || worker.arrival === "overdue") return;
+    worker.arrival = "overdue";
+    this.#schedule();
   }
 
-  /** False for a late answer to an earlier attempt, which must be dropped. */
-  answered(worker: number, job: J, attempt: number): boolean {
-    const seat = this.#placed.get(job);
-    if (seat?.id !== worker || attempt !== job.attempt) return false;
-    this.#placed.delete(job);
-    seat.jobs.delete(job);
-    this.#deathsInARow = 0;
-    if (seat.state === "isolating" && seat.jobs.size === 0)
-      seat.state = seat.groups < this.#rules.maxGroups ? "ready" : "draining";
-    this.#plan();
+  /** Returns false for a late answer to an earlier attempt, which the caller must drop. */
+  answered(workerId: number, job: J, attempt: number): boolean {
+    const worker = this.#inFlight.get(job);
+    if (worker?.id !== workerId || attempt !== job.attempt) return false;
+    this.#inFlight.delete(job);
+    worker.remove(job);
+    this.#deathsSinceAnswer = 0;
+    if (worker.state === "isolating" && worker.jobs.size === 0) {
+      worker.state = worker.isDueForRecycling ? "draining" : "ready";
+    }
+    if (job.kind === "session") this.#drainDueWorkers();
+    this.#schedule();
     return true;
   }
 
-  recycle(worker: number): void {
-    const seat = this.seats.get(worker);
-    // One that is too large before it has run anything would be replaced for ever.
-    if (seat?.state !== "ready" || seat.groups === 0) return;
-    seat.state = "draining";
-    this.#plan();
+  /** Replaces a worker that uses too much memory. */
+  recycle(workerId: number): void {
+    const worker = this.workers.get(workerId);
+    if (worker?.state !== "ready" || worker.isDueForRecycling) return;
+    // If a worker is too large before any group or session, its replacements would be too, without end.
+    if (worker.given.group + worker.given.session === 0) return;
+    worker.isDueForRecycling = true;
+    this.#drainDueWorkers();
+    this.#schedule();
   }
 
-  died(worker: number, clues: { building: boolean; traced: J | undefined }): void {
-    const seat = this.seats.get(worker);
-    if (!seat) return;
-    this.seats.delete(worker);
-    const all = [...seat.jobs];
-    for (const job of all) this.#placed.delete(job);
-    const jobs = all.filter((job) => !job.cancelled && !job.pinned);
-    const scene = {
-      ...clues,
-      jobs,
-      alone: all.length === 1,
-      untouched: seat.served === 1,
-      isolated: seat.state === "isolating",
-    };
-    const { retry, cohorts, guilty } = judge(scene, this.#rules.maxAttempts);
-    if (seat.state === "starting") this.#startFailures++;
-    else {
+  died(workerId: number, evidence: Pick<WorkerDeath<J>, "activity" | "tracedJob">): void {
+    const worker = this.workers.get(workerId);
+    if (!worker) return;
+    this.workers.delete(workerId);
+    for (const job of worker.jobs) this.#inFlight.delete(job);
+    const failedToStart = worker.state === "starting";
+    if (failedToStart) {
+      this.#startFailuresInARow++;
+    } else {
       this.#deaths++;
-      this.#deathsInARow++;
+      this.#deathsSinceAnswer++;
     }
-    for (const job of retry) this.#retries.set(job, this.#deaths);
-    this.#cohorts.push(...cohorts);
-    // An idle pool does not replace workers that die without having been of use; the next load will.
-    if (seat.served === 0 && this.#placed.size + this.waiting === 0) this.#size = Math.max(0, this.#size - 1);
 
-    const hopeless = this.#startFailures >= MAX_START_FAILURES && this.seats.count("starting") === this.seats.size;
-    const abandoned = hopeless && seat.state === "starting" ? this.#abandon() : [];
-    const setbacks = Math.max(this.#startFailures, this.#deathsInARow - 1);
-    if (setbacks > 0 && !this.#paused) {
-      this.#paused = true;
-      this.#effects.pauseStarts(Math.min(MAX_BACKOFF_MS, 25 * 2 ** setbacks));
+    const culprits = this.#requeueJobsOf(worker, evidence);
+    // An idle pool does not replace a worker that died without having been of use. The next load will.
+    if (worker.totalGiven === 0 && this.#inFlight.size + this.waiting === 0) this.#size = Math.max(0, this.#size - 1);
+    const abandoned = failedToStart ? this.#takeHopelessJobs() : [];
+    this.#backOff();
+    this.#drainDueWorkers();
+
+    // Jobs are dropped last, because the owner may submit a job again from inside `drop`.
+    for (const job of worker.jobs) {
+      if (job.cancelled) this.#effects.drop(job, "cancelled");
+      else if (job.kind === "session") this.#effects.drop(job, "session-lost");
     }
-    for (const job of all)
-      if (job.cancelled || job.pinned) this.#effects.drop(job, job.cancelled ? "cancelled" : "lost");
     for (const job of abandoned) this.#effects.drop(job, "no-workers");
-    for (const job of guilty) this.#effects.drop(job, "guilty");
-    this.#plan();
+    for (const job of culprits) this.#effects.drop(job, "culprit");
+    this.#schedule();
   }
 
   resumeStarts(): void {
-    this.#paused = false;
-    this.#plan();
+    this.#startsArePaused = false;
+    this.#schedule();
   }
 
-  #abandon(): J[] {
-    const jobs = [...this.#queue, ...this.#retries.keys(), ...this.#cohorts.splice(0).flat()];
-    this.#queue.clear();
-    this.#retries.clear();
+  /** Puts a dead worker's jobs back to wait, except for the culprits, which it returns. */
+  #requeueJobsOf(worker: WorkerLoad<J>, evidence: Pick<WorkerDeath<J>, "activity" | "tracedJob">): J[] {
+    const death = {
+      ...evidence,
+      jobs: [...worker.jobs].filter((job) => !job.cancelled && job.kind !== "session"),
+      hadOneJob: worker.jobs.size === 1,
+      wasFirstJob: worker.totalGiven === 1,
+      wasIsolating: worker.state === "isolating",
+    };
+    const { retries, suspectBatches, culprits } = assignBlame(death, this.#rules.maxAttempts);
+    for (const job of retries) this.#waiting.retries.set(job, this.#deaths);
+    this.#waiting.suspectBatches.push(...suspectBatches);
+    return culprits;
+  }
+
+  /** Once starts keep failing, removes and returns the waiting jobs that no living worker will ever be free for. */
+  #takeHopelessJobs(): J[] {
+    if (this.#startFailuresInARow < MAX_START_FAILURES) return [];
+    const mayBecomeFree = (worker: WorkerLoad<J>): boolean => worker.state !== "starting" && worker.openSessions === 0;
+    if ([...this.workers.values()].some(mayBecomeFree)) return [];
+    // A ready worker with sessions still takes ordinary jobs, but suspects need a worker to themselves.
+    if (this.workers.count("ready") > 0) return this.#waiting.takeSuspects();
     this.#size = 0;
-    this.#startFailures = 0;
-    return jobs;
+    this.#startFailuresInARow = 0;
+    return this.#waiting.takeAll();
   }
 
-  #plan(): void {
+  #backOff(): void {
+    const setbacks = Math.max(this.#startFailuresInARow, this.#deathsSinceAnswer - 1);
+    if (setbacks <= 0 || this.#startsArePaused) return;
+    this.#startsArePaused = true;
+    this.#effects.pauseStarts(Math.min(MAX_BACKOFF_MS, BASE_BACKOFF_MS * 2 ** setbacks));
+  }
+
+  #drainDueWorkers(): void {
+    drainDueWorkers(this.workers, this.#rules.numWorkers);
+  }
+
+  /** Places the jobs that can be placed, and then ends and starts workers to fit. It runs after every event. */
+  #schedule(): void {
     const { numWorkers } = this.#rules;
-    const size = Math.max(this.#size, Math.min(numWorkers, this.#placed.size + this.waiting));
-    this.#growth += size - this.#size;
-    this.#size = size;
-    if (this.#cohorts.length > 0) this.#placeCohorts();
-    // Cohorts get workers beyond `numWorkers`, so that healthy work goes on meanwhile.
-    const wanted = size + Math.min(this.#cohorts.length, numWorkers - this.seats.count("isolating"));
-    if (this.#retries.size > 0) this.#placeRetries(wanted);
-    if (this.#queue.size > 0) this.#placeQueue();
-    this.#resize(wanted);
+    const { queue, retries, suspectBatches } = this.#waiting;
+    const neededSize = Math.min(numWorkers, this.#inFlight.size + this.waiting);
+    const growth = Math.max(0, neededSize - this.#size);
+    this.#size += growth;
+
+    if (suspectBatches.length > 0) this.#placeSuspects();
+    // Suspects get workers beyond `numWorkers`, so that healthy work goes on meanwhile.
+    const wanted = this.#size + Math.min(suspectBatches.length, numWorkers - this.workers.count("isolating"));
+    if (retries.size > 0) this.#placeRetries(wanted);
+    if (queue.size > 0) this.#placeQueue(growth);
+    this.#retireWorkers();
+    this.#startWorkers(wanted, growth);
   }
 
-  #placeCohorts(): void {
-    for (const seat of this.seats.values()) {
-      const cohort = this.#cohorts[0];
-      if (!cohort || this.seats.count("isolating") >= this.#rules.numWorkers) return;
-      const needsUntouched = cohort.some((job) => job.strikes >= this.#rules.maxAttempts);
-      const fit = seat.served === 0 || (seat.spare && !needsUntouched) || this.#startFailures > 0;
-      if (seat.state !== "ready" || seat.jobs.size > 0 || !fit) continue;
-      this.#cohorts.shift();
-      seat.state = "isolating";
-      for (const job of cohort) this.#send(seat, job, true);
+  #placeSuspects(): void {
+    const { suspectBatches } = this.#waiting;
+    for (const worker of this.workers.values()) {
+      const [batch] = suspectBatches;
+      if (!batch || this.workers.count("isolating") >= this.#rules.numWorkers) return;
+      if (!this.#canIsolate(worker, batch)) continue;
+      suspectBatches.shift();
+      worker.state = "isolating";
+      for (const job of batch) this.#send(worker, job, true);
     }
+  }
+
+  #canIsolate(worker: WorkerLoad<J>, batch: J[]): boolean {
+    if (worker.state !== "ready" || worker.jobs.size > 0) return false;
+    // While no new worker can be started, a used one has to do.
+    if (worker.totalGiven === 0 || this.startsAreFailing) return true;
+    // A job that has used up its attempts needs a new worker, where nothing else can be the cause of a death.
+    const needsNewWorker = batch.some((job) => job.deaths.alone >= this.#rules.maxAttempts);
+    return worker.ranOnlySuspects && !needsNewWorker;
   }
 
   #placeRetries(wanted: number): void {
-    const replacementComing =
-      this.#startFailures === 0 && this.seats.count("ready") + this.seats.starting("overdue") < wanted;
-    for (const [job, death] of this.#retries) {
-      const seat = this.seats.leastLoaded(replacementComing ? death : 0);
-      if (!seat) return;
-      this.#retries.delete(job);
-      this.#send(seat, job, true);
+    const { retries } = this.#waiting;
+    const readyOrOverdue = this.workers.count("ready") + this.workers.countStarting("overdue");
+    const isReplacementComing = !this.startsAreFailing && readyOrOverdue < wanted;
+    for (const [job, deathsAtLoss] of retries) {
+      const worker = this.workers.leastLoaded((one) => !isReplacementComing || one.deathsAtReady >= deathsAtLoss);
+      if (!worker) return;
+      retries.delete(job);
+      this.#send(worker, job, true);
     }
   }
 
-  #placeQueue(): void {
-    const awaited = (this.#paused ? 0 : this.#growth) + this.seats.starting("growth");
-    // A first burst would otherwise land on the first worker alone, and stay there for as long as its rollouts last.
-    const load = this.#placed.size + this.#queue.size;
-    const share = awaited === 0 ? load : Math.ceil(load / (awaited + this.seats.count("ready")));
-    for (const job of this.#queue) {
-      const seat = this.seats.leastLoaded(0);
-      if (!seat || seat.jobs.size >= share) return;
-      this.#queue.delete(job);
-      this.#send(seat, job, false);
+  /** `growth` is the number of workers that are about to be started to enlarge the pool. */
+  #placeQueue(growth: number): void {
+    const { queue } = this.#waiting;
+    const awaited = (this.#startsArePaused ? 0 : growth) + this.workers.countStarting("growth");
+    // Each awaited worker is kept its share. Otherwise a first burst would land on the first worker alone, and stay
+    // there for as long as its rollouts last.
+    const load = this.#inFlight.size + queue.size;
+    const share = awaited === 0 ? load : Math.ceil(load / (awaited + this.workers.count("ready")));
+    for (const job of queue) {
+      const worker = job.kind === "session" ? workerForSession(this.workers, this.#size) : this.workers.leastLoaded();
+      if (!worker || worker.jobs.size >= share) return;
+      queue.delete(job);
+      this.#send(worker, job, false);
     }
   }
 
-  #send(seat: Seat<J>, job: J, traced: boolean): void {
+  #send(worker: WorkerLoad<J>, job: J, traced: boolean): void {
+    const { maxGroups } = this.#rules;
     job.attempt++;
-    seat.jobs.add(job);
-    seat.served++;
-    if (job.isGroup) seat.groups++;
-    this.#placed.set(job, seat);
-    if (seat.state === "ready") {
-      seat.spare = false;
-      if (seat.groups >= this.#rules.maxGroups) seat.state = "draining";
+    worker.add(job);
+    this.#inFlight.set(job, worker);
+    if (worker.state === "ready") worker.ranOnlySuspects = false;
+    if (maxGroups !== undefined && worker.given.group >= maxGroups) {
+      worker.isDueForRecycling = true;
+      this.#drainDueWorkers();
     }
-    this.#effects.send(seat.id, job, traced);
+    this.#effects.send(worker.id, job, traced);
   }
 
-  #resize(wanted: number): void {
-    // A ready worker beyond the pool's size was of no use to a waiting cohort, and would hold the place of one that is.
-    for (let surplus = this.seats.count("ready") - this.#size; surplus > 0; surplus--) {
-      const extra = this.seats.leastLoaded(0);
+  #retireWorkers(): void {
+    // A ready worker beyond the pool's size was of no use to the waiting suspects, and would keep out one that is.
+    for (let surplus = this.workers.count("ready") - this.#size; surplus > 0; surplus--) {
+      const extra = this.workers.leastLoaded((worker) => worker.openSessions === 0);
       if (extra) extra.state = "draining";
     }
-    for (const seat of this.seats.values()) {
-      if (seat.state !== "draining" || seat.jobs.size > 0) continue;
-      this.seats.delete(seat.id);
-      this.#effects.retire(seat.id);
+    for (const worker of this.workers.values()) {
+      if (worker.state !== "draining" || worker.jobs.size > 0) continue;
+      this.workers.delete(worker.id);
+      this.#effects.retire(worker.id);
     }
-    let open = this.seats.count("starting") + this.seats.count("ready");
-    // Draining workers count too, or recycling under slow rollouts would start workers without end.
-    for (
-      ;
-      open < wanted && open + this.seats.count("draining") < wanted + this.#rules.numWorkers && !this.#paused;
-      open++
-    ) {
-      if (this.#startFailures > 0 && this.seats.count("starting") > 0) break;
-      const id = this.#nextId++;
-      this.seats.add(id, this.#growth-- > 0 ? "growth" : "replacement");
+  }
+
+  /** Starts workers until `wanted` are ready or starting. The first `growth` of them enlarge the pool. */
+  #startWorkers(wanted: number, growth: number): void {
+    if (this.#startsArePaused) return;
+    const missing = wanted - this.workers.count("starting") - this.workers.count("ready");
+    if (missing <= 0) return;
+    // Draining workers are bounded too, or recycling under slow rollouts would start workers without end.
+    const excessDraining = Math.max(0, this.workers.count("draining") - this.#rules.numWorkers);
+    for (let started = 0; started < missing - excessDraining; started++) {
+      // While starts are failing, they are tried one at a time.
+      if (this.startsAreFailing && this.workers.count("starting") > 0) return;
+      const id = this.#nextWorkerId++;
+      this.workers.set(id, new WorkerLoad(id, started < growth ? "growth" : "replacement"));
       this.#effects.start(id);
     }
-    this.#growth = 0;
   }
 }

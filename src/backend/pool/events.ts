@@ -9,7 +9,7 @@ export interface PoolEvents {
     reason: "closed" | "recycled" | "crashed" | "stalled" | "start_failed" | "build_timeout";
     /** What happened, with the worker's last output. Null when nothing went wrong. */
     message: string | null;
-    /** Its unanswered requests. They run again, unless cancelled or found to be the cause. */
+    /** How many requests it had not answered. They run again, unless cancelled or found to be the cause. */
     inFlight: number;
   };
   /** A group was found to take its workers down, and is recorded with this error. */
@@ -26,9 +26,9 @@ export interface WorkerStats {
   pid: number | null;
   state: "starting" | "ready" | "isolating" | "draining";
   inFlight: number;
-  /** Groups that it has been given. */
+  /** How many groups the worker has been given. */
   groups: number;
-  /** As of its last heartbeat, as is `loopUtilization`. */
+  /** This and `loopUtilization` date from the worker's last heartbeat. */
   memoryBytes: number | null;
   /** The share of time since it became ready for which its event loop was busy, from 0 to 1. */
   loopUtilization: number | null;

@@ -6,30 +6,33 @@ import type { Backend, EnvInfo } from "../../records/backend.js";
 import { type Call, secretsOf } from "../../records/call.js";
 import type { Capabilities } from "../../records/capabilities.js";
 import type { Session } from "../../records/session.js";
-import type { Answer, Request, SessionRequest } from "../protocol/messages.js";
+import type { Answer } from "../protocol/messages.js";
 import { RequestBackend } from "../protocol/request-backend.js";
-import { Dispatcher, type Dropped, type Job } from "./dispatcher.js";
+import type { LastActivity } from "./blame.js";
+import { Dispatcher, type DropReason } from "./dispatcher.js";
 import { PoolEmitter, type PoolStats } from "./events.js";
-import type { StartLink } from "./link.js";
+import { type Health, healthOf } from "./health.js";
+import { noDeaths } from "./job.js";
 import type { PoolSettings } from "./options.js";
-import { PoolSession } from "./session.js";
+import { type JobRequest, kindOf, needsDataset, type PendingJob, recordsFailure } from "./pending-job.js";
+import { PoolSession, type SessionJob } from "./session.js";
 import { COUNTED_AS, newCounts, workerStats } from "./stats.js";
-import { type EnvToLoad, Supervisor } from "./supervisor.js";
-import type { Ending } from "./worker.js";
+import { type AnswerFrame, type EnvToLoad, Supervisor } from "./supervisor.js";
+import type { WorkerEnding } from "./worker.js";
+import { MAX_TRACE_ID, NO_TRACE, type StartWorker } from "./worker-handle.js";
 
-interface PendingJob extends Job {
-  requestId: string;
-  trace: number;
-  request: Request | SessionRequest;
-  call: Call | undefined;
-  resolve(answer: Answer): void;
-  reject(error: RollpoolError): void;
-}
-
-type Life =
-  | { state: "opening"; missing: number; resolve(): void; reject(error: RollpoolError): void }
+type Lifecycle =
+  | { state: "opening"; workersMissing: number; resolve(): void; reject(error: RollpoolError): void }
   | { state: "open" }
-  | { state: "closing"; done: Promise<void>; resolve(): void; failure?: RollpoolError };
+  | Closing;
+
+interface Closing {
+  state: "closing";
+  done: Promise<void>;
+  onAllExited(): void;
+  /** The first error of an environment's `close` hook. */
+  failure?: RollpoolError;
+}
 
 /** A back end over supervised workers. It settles requests; `Dispatcher` decides, and `Supervisor` runs the workers. */
 export class Pool extends RequestBackend implements Backend {
@@ -37,22 +40,23 @@ export class Pool extends RequestBackend implements Backend {
   readonly events = new PoolEmitter();
   readonly #supervisor: Supervisor;
   readonly #dispatcher: Dispatcher<PendingJob>;
+  /** Jobs and sessions are both found by the id of their request. */
   readonly #jobs = new Map<string, PendingJob>();
   readonly #sessions = new Map<string, PoolSession>();
   readonly #counts = newCounts();
-  readonly #processes: number;
-  #life: Life = { state: "open" };
-  #traces = 0;
-  #sessionCount = 0;
-  /** Of the worker that ended last. */
-  #lastFailure = { error: closed(), building: false };
+  readonly #processCount: number;
+  #lifecycle: Lifecycle = { state: "open" };
+  #lastTraceId = NO_TRACE;
+  #sessionJobCount = 0;
+  /** The latest death of a worker, which is the cause of the jobs that the dispatcher drops next. */
+  #lastDeath: { error: RollpoolError; activity: LastActivity } = { error: closed(), activity: "running" };
 
   static async open(env: EnvToLoad, settings: PoolSettings): Promise<Pool> {
-    const start =
+    const startWorker =
       settings.isolation === "thread"
-        ? (await import("./thread-link.js")).startThread
-        : (await import("./process-link.js")).startProcess;
-    const pool = new Pool(start, env, settings);
+        ? (await import("./start-thread.js")).startThread
+        : (await import("./start-process.js")).startProcess;
+    const pool = new Pool(startWorker, env, settings);
     try {
       await pool.#open(settings.buildDataset === "eager" ? settings.numWorkers : 1);
     } catch (error) {
@@ -62,50 +66,34 @@ export class Pool extends RequestBackend implements Backend {
     return pool;
   }
 
-  private constructor(start: StartLink, env: EnvToLoad, settings: PoolSettings) {
+  private constructor(startWorker: StartWorker, env: EnvToLoad, settings: PoolSettings) {
     super();
+    const { numWorkers, maxWorkerAttempts, maxGroupsPerWorker } = settings;
     this.limits = settings.limits;
-    this.#processes = settings.isolation === "process" ? settings.numWorkers : 1;
-    const {
-      numWorkers,
-      maxWorkerAttempts: maxAttempts,
-      maxGroupsPerWorker: maxGroups = Number.POSITIVE_INFINITY,
-    } = settings;
-    this.#supervisor = new Supervisor(start, env, settings, this.events, {
-      ready: (id) => this.#ready(id),
+    this.#processCount = settings.isolation === "process" ? numWorkers : 1;
+    this.#supervisor = new Supervisor(startWorker, env, settings, this.events, {
+      ready: (id) => this.#onReady(id),
       slow: (id) => this.#dispatcher.stopAwaiting(id),
       oversized: (id) => this.#dispatcher.recycle(id),
-      ended: (id, name, ending) => this.#ended(id, name, ending),
-      answer: (id, frame) => {
-        if (frame.op === "stepped") return this.#sessions.get(frame.request_id)?.answered(frame.body);
-        const job = this.#jobs.get(frame.request_id);
-        if (!job || !this.#dispatcher.answered(id, job, frame.attempt)) return;
-        if (frame.op === "error") return this.#reject(job, fromErrorRecord(frame.body));
-        if (job.isGroup) this.#counts.completedGroups++;
-        this.#forget(job);
-        job.resolve(frame.body);
-      },
+      ended: (id, name, ending) => this.#onEnded(id, name, ending),
+      answer: (id, frame) => this.#onAnswer(id, frame),
     });
     this.#dispatcher = new Dispatcher<PendingJob>(
-      { numWorkers, maxAttempts, maxGroups },
+      { numWorkers, maxAttempts: maxWorkerAttempts, maxGroups: maxGroupsPerWorker },
       {
-        start: (id) => {
-          if (this.#life.state === "closing") return;
-          this.#counts.workerStarts++;
-          this.#supervisor.start(id);
-        },
+        start: (id) => this.#startWorker(id),
         send: (id, job, traced) => this.#send(id, job, traced),
-        retire: (id) => this.#supervisor.staff.get(id)?.worker.close(false),
+        retire: (id) => this.#supervisor.workers.get(id)?.worker.close({ isBusy: false }),
         pauseStarts: (ms) => setTimeout(() => this.#dispatcher.resumeStarts(), ms).unref(),
-        drop: (job, why) => this.#drop(job, why),
+        drop: (job, reason) => this.#drop(job, reason),
       },
     );
   }
 
-  #open(workers: number): Promise<void> {
+  #open(workerCount: number): Promise<void> {
     return new Promise((resolve, reject) => {
-      this.#life = { state: "opening", missing: workers, resolve, reject };
-      this.#dispatcher.growTo(workers);
+      this.#lifecycle = { state: "opening", workersMissing: workerCount, resolve, reject };
+      this.#dispatcher.growTo(workerCount);
     });
   }
 
@@ -119,43 +107,41 @@ export class Pool extends RequestBackend implements Backend {
   }
 
   maxSockets(): number {
-    return this.#processes * socketsPerProcess();
+    return this.#processCount * socketsPerProcess();
   }
 
   /** `call` names the environment's other models, and how long a step may take. */
   openSession(call: Call): Session {
-    const [requestId, session] = [`session.${++this.#sessionCount}`, new PoolSession()];
-    this.#sessions.set(requestId, session);
-    const held = this.submit(requestId, call, { op: "session", body: { call_id: call.id } }, 1);
-    session.follow(
-      held.finally(() => this.#sessions.delete(requestId)),
-      () => this.cancel(requestId),
-    );
-    return session;
+    return new PoolSession((session) => this.#submitSession(session, call));
   }
 
-  protected submit(
-    requestId: string,
-    call: Call | undefined,
-    request: PendingJob["request"],
-    attempt: number,
-  ): Promise<Answer> {
+  #submitSession(session: PoolSession, call: Call): SessionJob {
+    this.#sessionJobCount++;
+    const requestId = `session.${this.#sessionJobCount}`;
+    this.#sessions.set(requestId, session);
+    const answer = this.submit(requestId, call, { op: "session", body: { call_id: call.id } }, 1);
+    const job = this.#jobs.get(requestId);
+    return {
+      ending: answer.finally(() => this.#sessions.delete(requestId)),
+      cancel: () => this.cancel(requestId),
+      shouldMove: () => job !== undefined && this.#dispatcher.shouldMove(job),
+    };
+  }
+
+  protected submit(requestId: string, call: Call | undefined, request: JobRequest, attempt: number): Promise<Answer> {
     return new Promise((resolve, reject) => {
-      if (this.#life.state === "closing") throw closed();
+      if (this.#lifecycle.state === "closing") throw closed();
       if (this.#jobs.size >= this.limits.maxPendingGroups) throw tooManyGroups(this.limits);
-      this.#traces = (this.#traces % 0xffffffff) + 1;
-      const isGroup = request.op === "run_group";
+      this.#lastTraceId = (this.#lastTraceId % MAX_TRACE_ID) + 1;
       const job: PendingJob = {
+        kind: kindOf(request),
+        needsDataset: needsDataset(request),
+        // The dispatcher counts the attempt when it sends the job.
         attempt: attempt - 1,
-        deaths: 0,
-        strikes: 0,
-        buildDeaths: 0,
-        needsDataset: request.op !== "run_group" || request.body.group.kind === "play_row",
         cancelled: false,
-        pinned: request.op === "session",
-        isGroup,
+        deaths: noDeaths(),
         requestId,
-        trace: this.#traces,
+        traceId: this.#lastTraceId,
         request,
         call,
         resolve,
@@ -170,134 +156,181 @@ export class Pool extends RequestBackend implements Backend {
   cancel(requestId: string): void {
     const job = this.#jobs.get(requestId);
     if (!job || job.cancelled) return;
-    this.#supervisor.staff
-      .get(this.#dispatcher.workerOf(job) ?? 0)
-      ?.worker.send({ op: "cancel", request_id: requestId });
+    const workerId = this.#dispatcher.workerOf(job);
+    if (workerId !== undefined) {
+      this.#supervisor.workers.get(workerId)?.worker.send({ op: "cancel", request_id: requestId });
+    }
     this.#dispatcher.cancel(job);
   }
 
   release(call: Call): void {
-    for (const { calls } of this.#supervisor.staff.values()) calls.release(call);
-    // Nobody waits any more for what a stalled worker has yet to confirm as cancelled.
-    if (this.#life.state === "open" && !this.#hasLiveJob()) this.#supervisor.keepAlive(false);
+    for (const { calls } of this.#supervisor.workers.values()) calls.release(call);
+    // A stalled worker may never confirm a cancellation, and that must not keep the caller's process alive.
+    if (this.#lifecycle.state === "open" && !this.#hasWantedJob()) this.#supervisor.keepAlive(false);
   }
 
-  #hasLiveJob(): boolean {
-    for (const job of this.#jobs.values()) if (!job.cancelled) return true;
+  health(): Health {
+    // A pool whose workers have all failed starts another only when it gets work, and nobody sends work to an
+    // unhealthy host. So the probe itself asks for a worker.
+    if (this.#lifecycle.state === "open") this.#dispatcher.growTo(1);
+    return healthOf(this.#dispatcher, (id) => this.#supervisor.workers.get(id)?.worker.isAnswering ?? false);
+  }
+
+  stats(): PoolStats {
+    if (this.#lifecycle.state === "closing") return { workers: [], queued: 0, inFlight: 0, ...this.#counts };
+    const loads = [...this.#dispatcher.workers.values()];
+    const workers = loads.map((load) => workerStats(load, this.#supervisor.workers.get(load.id)));
+    const inFlight = workers.reduce((sum, worker) => sum + worker.inFlight, 0);
+    return { workers, queued: this.#dispatcher.waiting, inFlight, ...this.#counts };
+  }
+
+  close(): Promise<void> {
+    if (this.#lifecycle.state === "closing") return this.#lifecycle.done;
+    let onAllExited = (): void => {};
+    const allExited = new Promise<void>((resolve) => {
+      onAllExited = resolve;
+    });
+    const done = allExited.then(() => {
+      this.#supervisor.stop();
+      if (closing.failure) throw closing.failure;
+    });
+    const closing: Closing = { state: "closing", done, onAllExited };
+    this.#lifecycle = closing;
+
+    this.#supervisor.keepAlive(true);
+    for (const job of [...this.#jobs.values()]) this.#reject(job, closed());
+    for (const [id, { worker }] of this.#supervisor.workers) worker.close({ isBusy: this.#jobsOn(id).length > 0 });
+    if (this.#supervisor.workers.size === 0) onAllExited();
+    return done;
+  }
+
+  #hasWantedJob(): boolean {
+    for (const job of this.#jobs.values()) {
+      if (!job.cancelled) return true;
+    }
     return false;
   }
 
-  #send(id: number, job: PendingJob, traced: boolean): void {
-    const staffer = this.#supervisor.staff.get(id);
-    if (!staffer || this.#life.state === "closing") return;
-    const { request, requestId: request_id, call } = job;
-    // Recording a guilty group's error is not another attempt at it.
-    if (job.attempt > 1 && !(request.op === "run_group" && request.body.group.kind === "fail")) this.#counts.retries++;
-    if (call && !staffer.calls.has(call)) staffer.calls.open(call, secretsOf(call.settings));
-    staffer.worker.send({ ...request, request_id, attempt: job.attempt, trace: traced ? job.trace : 0 });
-    if (job.pinned)
-      this.#sessions.get(request_id)?.placed((body) => staffer.worker.send({ op: "step", request_id, body }));
+  #jobsOn(workerId: number): PendingJob[] {
+    return [...(this.#dispatcher.workers.get(workerId)?.jobs ?? [])];
   }
 
-  #drop(job: PendingJob, why: Dropped): void {
-    const { error, building } = this.#lastFailure;
-    const { request, call } = job;
-    if (why === "cancelled") this.#reject(job, cancelled());
-    else if (why === "lost")
-      this.#reject(job, new RollpoolError("SESSION_LOST", "The session's worker died, and its episode with it."));
-    else if (why === "no-workers")
-      this.#reject(job, failedBecause("NO_WORKERS", "No worker is left, and none can be started", error));
-    else if (building || request.op !== "run_group" || request.body.group.kind === "fail") this.#reject(job, error);
-    else {
-      // A healthy worker fills the row in, and runs none of its hooks.
-      const fail = { code: error.code, message: error.message };
-      job.request = {
-        op: "run_group",
-        body: { ...request.body, group: { kind: "fail", request: request.body.group, error: fail } },
-      };
-      Object.assign(job, { attempt: job.attempt - 1, deaths: 0, strikes: 0 });
-      this.events.emit("groupFailed", { groupId: `${call?.settings.run_id}-${request.body.group.group}`, ...fail });
-      this.#dispatcher.submit(job);
+  #startWorker(id: number): void {
+    if (this.#lifecycle.state === "closing") return;
+    this.#counts.workerStarts++;
+    this.#supervisor.start(id);
+  }
+
+  #send(workerId: number, job: PendingJob, traced: boolean): void {
+    const supervised = this.#supervisor.workers.get(workerId);
+    if (!supervised || this.#lifecycle.state === "closing") return;
+    const { worker, calls } = supervised;
+    const { request, requestId, call } = job;
+    if (job.attempt > 1 && !recordsFailure(request)) this.#counts.retries++;
+    if (call && !calls.has(call)) calls.open(call, secretsOf(call.settings));
+    worker.send({ ...request, request_id: requestId, attempt: job.attempt, trace: traced ? job.traceId : NO_TRACE });
+    if (job.kind === "session") {
+      this.#sessions.get(requestId)?.placed((body) => worker.send({ op: "step", request_id: requestId, body }));
     }
+  }
+
+  #drop(job: PendingJob, reason: DropReason): void {
+    if (reason === "cancelled") {
+      this.#reject(job, cancelled());
+    } else if (reason === "session-lost") {
+      this.#reject(job, new RollpoolError("SESSION_LOST", "The session's worker died, and its episode with it."));
+    } else if (reason === "no-workers") {
+      const cause = this.#lastDeath.error;
+      this.#reject(job, failedBecause("NO_WORKERS", "No worker is left, and none can be started", cause));
+    } else {
+      this.#failCulprit(job);
+    }
+  }
+
+  /** A group still owes its results, so a healthy worker writes them as errors, and runs none of the row's hooks. */
+  #failCulprit(job: PendingJob): void {
+    const { error, activity } = this.#lastDeath;
+    const { request, call } = job;
+    if (activity !== "running" || request.op !== "run_group" || request.body.group.kind === "fail") {
+      this.#reject(job, error);
+      return;
+    }
+    const { group } = request.body;
+    const failure = { code: error.code, message: error.message };
+    const failing = { kind: "fail", request: group, error: failure } as const;
+    job.request = { op: "run_group", body: { ...request.body, group: failing } };
+    // Recording the error is not another attempt at the group.
+    job.attempt--;
+    job.deaths = { ...noDeaths(), building: job.deaths.building };
+    this.events.emit("groupFailed", { groupId: `${call?.settings.run_id}-${group.group}`, ...failure });
+    this.#dispatcher.submit(job);
   }
 
   #reject(job: PendingJob, error: RollpoolError): void {
     const { code, cause, stack } = error;
     this.#forget(job);
-    // Each call gets an error of its own, since a run writes its directory on it.
-    job.reject(
-      Object.assign(new RollpoolError(code, wordingOf(error), cause === undefined ? {} : { cause }), { stack }),
-    );
+    // Each job gets a copy of the error, since a run writes its own directory on the error that it receives.
+    const copy = new RollpoolError(code, wordingOf(error), cause === undefined ? {} : { cause });
+    job.reject(Object.assign(copy, { stack }));
   }
 
   #forget(job: PendingJob): void {
     this.#jobs.delete(job.requestId);
-    if (this.#jobs.size === 0 && this.#life.state === "open") this.#supervisor.keepAlive(false);
+    if (this.#jobs.size === 0 && this.#lifecycle.state === "open") this.#supervisor.keepAlive(false);
   }
 
-  #ready(id: number): void {
-    const life = this.#life;
-    this.#dispatcher.ready(id);
-    if (life.state !== "opening" || --life.missing > 0) return;
-    this.#life = { state: "open" };
+  #onAnswer(workerId: number, frame: AnswerFrame): void {
+    if (frame.op === "stepped") {
+      this.#sessions.get(frame.request_id)?.answered(frame.body);
+      return;
+    }
+    const job = this.#jobs.get(frame.request_id);
+    if (!job) return;
+    const isCurrentAttempt = this.#dispatcher.answered(workerId, job, frame.attempt);
+    if (!isCurrentAttempt) return;
+    if (frame.op === "error") {
+      this.#reject(job, fromErrorRecord(frame.body));
+      return;
+    }
+    if (job.kind === "group") this.#counts.completedGroups++;
+    this.#forget(job);
+    job.resolve(frame.body);
+  }
+
+  #onReady(workerId: number): void {
+    const lifecycle = this.#lifecycle;
+    this.#dispatcher.ready(workerId);
+    if (lifecycle.state !== "opening") return;
+    lifecycle.workersMissing--;
+    if (lifecycle.workersMissing > 0) return;
+    this.#lifecycle = { state: "open" };
     this.#supervisor.keepAlive(false);
-    life.resolve();
+    lifecycle.resolve();
   }
 
-  #ended(id: number, workerId: string, { reason: ended, error, building, trace }: Ending): void {
-    const life = this.#life;
-    const jobs = [...(this.#dispatcher.seats.get(id)?.jobs ?? [])];
-    const reason = ended === "closed" && life.state !== "closing" ? "recycled" : ended;
-    if (reason !== "closed") this.#counts[COUNTED_AS[reason]]++;
-    const exit = { workerId, reason, inFlight: jobs.length } as const;
-    this.events.emit("workerExit", error ? withMessage(exit, wordingOf(error)) : { ...exit, message: null });
+  #onEnded(id: number, name: string, ending: WorkerEnding): void {
+    const lifecycle = this.#lifecycle;
+    const { error, activity } = ending;
+    const jobs = this.#jobsOn(id);
+    this.#reportExit(name, ending, jobs.length);
 
-    if (life.state === "closing") {
-      if (reason === "closed" && error) life.failure ??= error;
-      if (this.#supervisor.staff.size === 0) life.resolve();
-    } else if (life.state === "opening") life.reject(error ?? closed());
-    else if (error && ended !== "closed") {
-      this.#lastFailure = { error, building };
-      // A build that is too slow will be no quicker on the next worker.
-      if (reason === "build_timeout")
-        for (const job of jobs) if (!job.isGroup) job.buildDeaths = Number.POSITIVE_INFINITY;
-      this.#dispatcher.died(id, { building, traced: jobs.find((job) => job.trace === trace) });
+    if (lifecycle.state === "closing") {
+      if (ending.reason === "closed" && error) lifecycle.failure ??= error;
+      if (this.#supervisor.workers.size === 0) lifecycle.onAllExited();
+    } else if (lifecycle.state === "opening") {
+      lifecycle.reject(error ?? closed());
+    } else if (error && ending.reason !== "closed") {
+      this.#lastDeath = { error, activity };
+      this.#dispatcher.died(id, { activity, tracedJob: jobs.find((job) => job.traceId === ending.traceId) });
     }
   }
 
-  /** Degraded while a worker is missing or silent, and unhealthy once none can take work. */
-  health(): "healthy" | "degraded" | "unhealthy" {
-    // A pool whose workers have all failed starts another only when asked, and nobody asks an unhealthy host.
-    if (this.#life.state === "open") this.#dispatcher.growTo(1);
-    const seats = [...this.#dispatcher.seats.values()];
-    const answering = seats.filter(({ id }) => this.#supervisor.staff.get(id)?.worker.isAnswering);
-    if (answering.length === 0) return "unhealthy";
-    const growing = seats.filter(({ state, arrival }) => state === "starting" && arrival === "growth");
-    return answering.length + growing.length < Math.max(seats.length, this.#dispatcher.size) ? "degraded" : "healthy";
-  }
-
-  stats(): PoolStats {
-    const open = this.#life.state !== "closing";
-    const seats = open ? [...this.#dispatcher.seats.values()] : [];
-    const workers = seats.map((seat) => workerStats(seat, this.#supervisor.staff.get(seat.id)));
-    const inFlight = workers.reduce((sum, worker) => sum + worker.inFlight, 0);
-    return { workers, queued: open ? this.#dispatcher.waiting : 0, inFlight, ...this.#counts };
-  }
-
-  close(): Promise<void> {
-    if (this.#life.state === "closing") return this.#life.done;
-    let resolve = (): void => {};
-    const done = new Promise<void>((exited) => (resolve = exited)).then(() => {
-      this.#supervisor.stop();
-      if (life.failure) throw life.failure;
-    });
-    const life: Extract<Life, { state: "closing" }> = { state: "closing", done, resolve };
-    this.#life = life;
-    this.#supervisor.keepAlive(true);
-    for (const job of [...this.#jobs.values()]) this.#reject(job, closed());
-    for (const [id, { worker }] of this.#supervisor.staff)
-      worker.close(Boolean(this.#dispatcher.seats.get(id)?.jobs.size));
-    if (this.#supervisor.staff.size === 0) resolve();
-    return done;
+  #reportExit(workerId: string, ending: WorkerEnding, inFlight: number): void {
+    const wasRecycled = ending.reason === "closed" && this.#lifecycle.state !== "closing";
+    const reason = wasRecycled ? "recycled" : ending.reason;
+    if (reason !== "closed") this.#counts[COUNTED_AS[reason]]++;
+    const exit = { workerId, reason, inFlight } as const;
+    const event = ending.error ? withMessage(exit, wordingOf(ending.error)) : { ...exit, message: null };
+    this.events.emit("workerExit", event);
   }
 }

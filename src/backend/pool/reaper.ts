@@ -1,10 +1,11 @@
 import { spawn } from "node:child_process";
 import { Socket } from "node:net";
 
-/** In a worker's environment, and so in that of whatever it starts. */
+/** This variable marks a worker's process, and every process that inherits its variables. */
 export const WORKER_TAG = "ROLLPOOL_WORKER";
 
-// The read ends when the caller closes the pipe, or dies. Linux shows the tag of those that left the process group.
+// The `read` returns when the caller closes the pipe or dies. On Linux, the loop then finds by their tag the processes
+// that have left the worker's process group.
 const SCRIPT = `read _
 kill -s KILL -- "-$1"
 for file in $(grep -lszxF "${WORKER_TAG}=$2" /proc/[0-9]*/environ); do

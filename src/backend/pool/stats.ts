@@ -1,6 +1,7 @@
 import type { PoolStats, WorkerStats } from "./events.js";
-import type { Seat } from "./seats.js";
-import type { Staffer } from "./supervisor.js";
+import type { Job } from "./job.js";
+import type { SupervisedWorker } from "./supervisor.js";
+import type { WorkerLoad } from "./worker-loads.js";
 
 export function newCounts(): Omit<PoolStats, "workers" | "queued" | "inFlight"> {
   return { completedGroups: 0, retries: 0, workerStarts: 0, crashes: 0, stalls: 0, startFailures: 0, recycled: 0 };
@@ -15,30 +16,37 @@ export const COUNTED_AS = {
   start_failed: "startFailures",
 } as const;
 
-export function workerStats({ id, state, jobs, groups }: Seat<unknown>, staffer: Staffer | undefined): WorkerStats {
-  const beat = staffer?.beat;
+export function workerStats(load: WorkerLoad<Job>, supervised: SupervisedWorker | undefined): WorkerStats {
+  const heartbeat = supervised?.lastHeartbeat;
   return {
-    workerId: `worker-${id}`,
-    pid: staffer?.worker.link.pid ?? null,
-    state,
-    inFlight: jobs.size,
-    groups,
-    memoryBytes: beat?.memory_bytes ?? null,
-    loopUtilization: beat ? beat.busy_ms / (beat.busy_ms + beat.idle_ms || 1) : null,
+    workerId: `worker-${load.id}`,
+    pid: supervised?.worker.pid ?? null,
+    state: load.state,
+    inFlight: load.jobs.size,
+    groups: load.given.group,
+    memoryBytes: heartbeat?.memory_bytes ?? null,
+    loopUtilization: heartbeat ? heartbeat.busy_ms / (heartbeat.busy_ms + heartbeat.idle_ms || 1) : null,
   };
 }
 
-/** The pools of several machines as one. A process id means nothing on another machine. */
+/** Adds up the pools of several machines. Process ids are left out, since they mean nothing on another machine. */
 export function sumStats(pools: readonly (readonly [name: string, stats: PoolStats])[]): PoolStats {
   const workers = pools.flatMap(([name, stats]) =>
-    stats.workers.map((one) => ({ ...one, workerId: `${name}/${one.workerId}`, pid: null })),
+    stats.workers.map((worker) => ({ ...worker, workerId: `${name}/${worker.workerId}`, pid: null })),
   );
-  const totals = { queued: 0, inFlight: 0, ...newCounts() };
-  for (const key of Object.keys(totals))
-    Reflect.set(
-      totals,
-      key,
-      pools.reduce((sum, [, stats]) => sum + Number(Reflect.get(stats, key) ?? 0), 0),
-    );
-  return { workers, ...totals };
+  // A node of another release may not report every count.
+  const sum = (key: Exclude<keyof PoolStats, "workers">): number =>
+    pools.reduce((total, [, stats]) => total + Number(stats[key] ?? 0), 0);
+  return {
+    workers,
+    queued: sum("queued"),
+    inFlight: sum("inFlight"),
+    completedGroups: sum("completedGroups"),
+    retries: sum("retries"),
+    workerStarts: sum("workerStarts"),
+    crashes: sum("crashes"),
+    stalls: sum("stalls"),
+    startFailures: sum("startFailures"),
+    recycled: sum("recycled"),
+  };
 }

@@ -2,64 +2,68 @@ import { RollpoolError } from "../../core/errors.js";
 import { isSecretName, redactError, secretsIn } from "../../core/redact.js";
 import type { EnvInfo } from "../../records/backend.js";
 import type { Capabilities } from "../../records/capabilities.js";
-import type { WorkerConfig } from "../protocol/messages.js";
-import { isToCaller } from "../protocol/messages.js";
+import { isToCaller, type WorkerConfig } from "../protocol/messages.js";
 import { PeerCalls } from "../protocol/peer-calls.js";
 import type { PoolEmitter } from "./events.js";
-import type { StartLink } from "./link.js";
 import type { PoolSettings } from "./options.js";
-import { type Ending, PoolWorker, type WorkFrame } from "./worker.js";
+import { PoolWorker, type WorkerEnding, type WorkFrame } from "./worker.js";
+import type { StartWorker } from "./worker-handle.js";
 
 export type EnvToLoad = Pick<WorkerConfig, "env" | "args">;
 
-export interface Staffer {
+export type AnswerFrame = Extract<WorkFrame, { op: "result" | "error" | "stepped" }>;
+
+export interface SupervisedWorker {
   worker: PoolWorker;
+  /** The calls that have been opened on this worker. */
   calls: PeerCalls;
-  beat?: Extract<WorkFrame, { op: "beat" }>["body"];
+  lastHeartbeat?: Extract<WorkFrame, { op: "beat" }>["body"];
 }
 
 interface SupervisorEvents {
   ready(id: number): void;
-  /** It has been starting for much longer than the first worker took. */
+  /** The worker has been starting for much longer than the first one took. */
   slow(id: number): void;
+  /** The worker is above its memory limit. This repeats with each heartbeat. */
   oversized(id: number): void;
-  answer(id: number, frame: Extract<WorkFrame, { op: "result" | "error" | "stepped" }>): void;
-  ended(id: number, name: string, ending: Ending): void;
+  answer(id: number, frame: AnswerFrame): void;
+  ended(id: number, name: string, ending: WorkerEnding): void;
 }
 
 /** Owns the pool's workers: starts them, keeps their clocks, and routes what they send. */
 export class Supervisor {
-  readonly staff = new Map<number, Staffer>();
-  /** From the first worker that was ready. */
+  readonly workers = new Map<number, SupervisedWorker>();
+  /** `info` and `capabilities` come from the first worker that became ready. */
   info: EnvInfo | undefined;
   capabilities: Capabilities = new Set();
-  readonly #startLink: StartLink;
+  readonly #startWorker: StartWorker;
   readonly #env: EnvToLoad;
   readonly #settings: PoolSettings;
   readonly #emitter: PoolEmitter;
   readonly #events: SupervisorEvents;
-  readonly #beatMs: number;
+  readonly #heartbeatMs: number;
   readonly #timer: NodeJS.Timeout;
-  #firstStartupMs = Number.POSITIVE_INFINITY;
+  /** A start that takes longer than this is slow. It is known once the first worker is ready. */
+  #slowStartMs: number | undefined;
 
   constructor(
-    startLink: StartLink,
+    startWorker: StartWorker,
     env: EnvToLoad,
     settings: PoolSettings,
     emitter: PoolEmitter,
     events: SupervisorEvents,
   ) {
-    this.#startLink = startLink;
+    this.#startWorker = startWorker;
     this.#env = env;
     this.#settings = settings;
     this.#emitter = emitter;
     this.#events = events;
-    this.#beatMs = Math.min(250, Math.max(10, settings.stallTimeoutMs / 10));
+    this.#heartbeatMs = Math.min(250, Math.max(10, settings.stallTimeoutMs / 10));
     // Time is counted in ticks. A blocked caller or a sleeping machine misses ticks, and so blames no worker.
-    this.#timer = setInterval(() => this.#tick(), this.#beatMs);
+    this.#timer = setInterval(() => this.#tick(), this.#heartbeatMs);
   }
 
-  /** This timer is the only handle of the pool that keeps the caller alive. */
+  /** Sets whether the pool keeps the caller's process alive. The timer is its only handle that can. */
   keepAlive(wanted: boolean): void {
     if (wanted) this.#timer.ref();
     else this.#timer.unref();
@@ -76,34 +80,34 @@ export class Supervisor {
       worker_id: `worker-${id}`,
       limits,
       eager: buildDataset === "eager",
-      beat_ms: this.#beatMs,
+      beat_ms: this.#heartbeatMs,
       max_memory_bytes: maxWorkerMemoryMb === undefined ? null : maxWorkerMemoryMb * 2 ** 20,
     };
     const startedAt = performance.now();
     const calls = new PeerCalls((frame) => worker.send(frame));
-    const worker = new PoolWorker(this.#startLink, config, this.#settings, {
-      ready: (info, capabilities) => {
-        if (!this.info) this.capabilities = capabilities;
-        this.#ready(id, worker, info, performance.now() - startedAt);
-      },
+    const worker = new PoolWorker(this.#startWorker, config, this.#settings, {
+      ready: (info, capabilities) => this.#onReady(id, worker, info, capabilities, performance.now() - startedAt),
       frame: (frame) => {
-        if (isToCaller(frame)) calls.receive(frame);
-        else if (frame.op !== "beat") this.#events.answer(id, frame);
-        else {
-          staffer.beat = frame.body;
-          if (config.max_memory_bytes && frame.body.memory_bytes > config.max_memory_bytes) this.#events.oversized(id);
+        if (isToCaller(frame)) {
+          calls.receive(frame);
+        } else if (frame.op === "beat") {
+          supervised.lastHeartbeat = frame.body;
+          const limit = config.max_memory_bytes;
+          if (limit !== null && frame.body.memory_bytes > limit) this.#events.oversized(id);
+        } else {
+          this.#events.answer(id, frame);
         }
       },
       output: (text) => this.#emitter.output({ workerId: config.worker_id, text }),
       ended: (ending) => {
-        this.staff.delete(id);
+        this.workers.delete(id);
         calls.cancelAll();
         if (ending.error) this.#redact(ending.error, calls);
         this.#events.ended(id, config.worker_id, ending);
       },
     });
-    const staffer: Staffer = { worker, calls };
-    this.staff.set(id, staffer);
+    const supervised: SupervisedWorker = { worker, calls };
+    this.workers.set(id, supervised);
   }
 
   /** A worker's last output ends up in results. It may hold any key that the worker could see, variables included. */
@@ -111,27 +115,30 @@ export class Supervisor {
     const variables = Object.entries(process.env).flatMap(([name, value]) =>
       value && isSecretName(name) ? value : [],
     );
-    // Longest first, or a key that is part of another would leave the rest of that one showing.
+    // The longest keys are replaced first. Otherwise a key that is part of another would leave the rest of it showing.
     const secrets = [...secretsIn(this.#env.args), ...calls.secrets, ...variables].sort((a, b) => b.length - a.length);
     redactError(error, secrets);
   }
 
-  #ready(id: number, worker: PoolWorker, info: EnvInfo, startupMs: number): void {
+  #onReady(id: number, worker: PoolWorker, info: EnvInfo, capabilities: Capabilities, startupMs: number): void {
     if (this.info && this.info.env_hash !== info.env_hash) {
       const message = `The file of the environment "${info.env_id}" has changed since the pool loaded it.`;
       worker.refuse(new RollpoolError("ENV_LOAD_FAILED", message));
       return;
     }
-    if (!this.info) this.#firstStartupMs = startupMs;
-    this.info ??= info;
-    this.#emitter.emit("workerReady", { workerId: worker.name, pid: worker.link.pid ?? null, startupMs });
+    if (!this.info) {
+      this.info = info;
+      this.capabilities = capabilities;
+      this.#slowStartMs = 1000 + 3 * startupMs;
+    }
+    this.#emitter.emit("workerReady", { workerId: worker.name, pid: worker.pid ?? null, startupMs });
     this.#events.ready(id);
   }
 
   #tick(): void {
-    for (const [id, { worker }] of [...this.staff]) {
-      worker.tick(this.#beatMs);
-      if ((worker.startingForMs ?? 0) > 1000 + 3 * this.#firstStartupMs) this.#events.slow(id);
+    for (const [id, { worker }] of [...this.workers]) {
+      worker.tick(this.#heartbeatMs);
+      if (this.#slowStartMs !== undefined && worker.hasBeenStartingFor(this.#slowStartMs)) this.#events.slow(id);
     }
   }
 }

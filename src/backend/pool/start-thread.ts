@@ -1,16 +1,16 @@
 import { MessageChannel, receiveMessageOnPort } from "node:worker_threads";
 import { Piscina } from "piscina";
 import { messageOf, textProperty } from "../../core/errors.js";
-import type { Link, LinkEvents } from "./link.js";
+import type { HandleEvents, WorkerHandle } from "./worker-handle.js";
 
 const ENTRY = new URL("../../../workers/thread.js", import.meta.url).href;
 
 /**
- * One piscina pool of one thread, since a shared pool can neither pin a request nor end one thread. Its only task
- * hands over a port: a task for each request would keep the caller alive, and could not be cancelled by message.
+ * Starts a piscina pool of one thread, since a shared pool can neither send a request to a chosen thread nor end one.
+ * Its only task hands over a port. A task for each request would keep the caller alive, and could not be cancelled.
  */
-export function startThread(events: LinkEvents): Link {
-  const { port1: port, port2: theirs } = new MessageChannel();
+export function startThread(events: HandleEvents): WorkerHandle {
+  const { port1: port, port2: threadPort } = new MessageChannel();
   const trace = new Uint32Array(new SharedArrayBuffer(4));
   const piscina = new Piscina({
     filename: ENTRY,
@@ -23,20 +23,23 @@ export function startThread(events: LinkEvents): Link {
     recordTiming: false,
     execArgv: [],
   });
-  const receive = (message: ArrayBuffer | string): void =>
-    typeof message === "string" ? events.output(message) : events.data(Buffer.from(message));
+  const receive = (message: ArrayBuffer | string): void => {
+    if (typeof message === "string") events.output(message);
+    else events.data(Buffer.from(message));
+  };
   port.on("message", receive).unref();
 
   let uncaught: { error: unknown } | undefined;
   const kill = (): void => void piscina.destroy();
   piscina.on("error", () => {});
-  piscina.run({ port: theirs, trace }, { transferList: [theirs] }).catch(kill);
+  piscina.run({ port: threadPort, trace }, { transferList: [threadPort] }).catch(kill);
   const [thread] = piscina.threads;
   if (!thread) throw new Error("piscina started no thread.");
   thread.on("error", (error) => {
     uncaught = { error };
   });
   thread.once("exit", (code) => {
+    // The messages that the thread sent just before its exit have not been delivered yet.
     for (let next = receiveMessageOnPort(port); next; next = receiveMessageOnPort(port)) receive(next.message);
     port.close();
     kill();

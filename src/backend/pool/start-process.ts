@@ -2,43 +2,44 @@ import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { Socket } from "node:net";
 import { fileURLToPath } from "node:url";
-import type { Link, LinkEvents } from "./link.js";
 import { startReaper, WORKER_TAG } from "./reaper.js";
+import type { HandleEvents, WorkerHandle } from "./worker-handle.js";
 
 const ENTRY = fileURLToPath(new URL("../../../workers/process.js", import.meta.url));
 /** The caller's other flags, such as `--inspect` or a test runner's, would break a worker. */
 const INHERITED_FLAG = /^--(max[-_]old[-_]space[-_]size=|stack[-_]size=|enable-source-maps$)/;
-/** How long a dead worker's pipes may stay open, held by something that escaped. */
+/** How long to wait for a dead worker's pipes to close. A child process that escaped may be holding them open. */
 const DRAIN_MS = 500;
 
-export function startProcess(events: LinkEvents): Link {
-  // Its own process group keeps a terminal's Ctrl-C from it, and lets one signal reach all that it starts.
-  const grouped = process.platform !== "win32";
+export function startProcess(events: HandleEvents): WorkerHandle {
+  // A process group of its own shields the worker from a terminal's Ctrl-C, and lets one signal reach its children.
+  const hasProcessGroup = process.platform !== "win32";
   const tag = randomUUID();
   const child = spawn(process.execPath, [...process.execArgv.filter((flag) => INHERITED_FLAG.test(flag)), ENTRY], {
     stdio: ["ignore", "pipe", "pipe", "pipe", "pipe"],
-    detached: grouped,
+    detached: hasProcessGroup,
     env: { ...process.env, [WORKER_TAG]: tag },
   });
   const { pid } = child;
-  const reap = grouped && pid !== undefined ? startReaper(pid, tag) : undefined;
+  const reap = hasProcessGroup && pid !== undefined ? startReaper(pid, tag) : undefined;
   const pipes = Array.from(child.stdio ?? [], (pipe) =>
     pipe instanceof Socket ? pipe.on("error", () => {}).unref() : undefined,
   );
   const [, stdout, stderr, channel, traces] = pipes;
   child.unref();
 
-  let lastTraces = Buffer.alloc(4);
+  // Only the last trace id matters, which is the last four bytes.
+  let lastTrace = Buffer.alloc(4);
   for (const stream of [stdout, stderr]) stream?.setEncoding("utf8").on("data", events.output);
   channel?.on("data", events.data);
   traces?.on("data", (chunk) => {
-    lastTraces = Buffer.concat([lastTraces, chunk]).subarray(-4);
+    lastTrace = Buffer.concat([lastTrace, chunk]).subarray(-4);
   });
 
   let exited = false;
   const kill = (): void => {
     try {
-      if (!exited && pid !== undefined) process.kill(grouped ? -pid : pid, "SIGKILL");
+      if (!exited && pid !== undefined) process.kill(hasProcessGroup ? -pid : pid, "SIGKILL");
     } catch {
       // Nothing is left in the group.
     }
@@ -50,11 +51,14 @@ export function startProcess(events: LinkEvents): Link {
     exited = true;
     let timer: NodeJS.Timeout | undefined;
     // The immediate lets pipes be read first, after a turn in which the caller's own loop was blocked.
-    const late = new Promise((resolve) => (timer = setTimeout(() => setImmediate(resolve), DRAIN_MS)));
-    await Promise.race([Promise.all([reap?.(), drained]), late]);
+    const late = new Promise((resolve) => {
+      timer = setTimeout(() => setImmediate(resolve), DRAIN_MS);
+    });
+    const cleanedUp = Promise.all([reap?.(), drained]);
+    await Promise.race([cleanedUp, late]);
     clearTimeout(timer);
     for (const pipe of pipes) pipe?.destroy();
-    events.exit(how, lastTraces.readUInt32BE());
+    events.exit(how, lastTrace.readUInt32BE());
   };
   child.on("exit", (code, signal) => onExit(signal ? `was killed by ${signal}` : `exited with code ${code}`));
   child.on("error", (error) => onExit(`could not be started (${error.message})`));
