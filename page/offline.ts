@@ -14,8 +14,8 @@ const runs = (report?.runs ?? []).map(({ view, rollouts }) => {
   const columns = new Columns();
   for (const { summary } of rollouts) columns.add(summary);
   const read = (position: number) => rollouts[position]?.result ?? refuse("that rollout");
-  const shelf = { columns, orderedCount: undefined, load() {}, read, mayHold: () => true };
-  return { view, rollouts: new Rollouts(shelf, view.metadata, "The report may have left it out.") };
+  const rolloutSource = { columns, orderedCount: undefined, load() {}, read, mayHold: () => true };
+  return { view, rollouts: new Rollouts(rolloutSource, view.metadata, "The report may have left it out.") };
 });
 
 function runOf(params: URLSearchParams): (typeof runs)[number] {

@@ -6,7 +6,7 @@ import { pairingNotes } from "./notes.js";
 import { differenceOf, pairUp } from "./pairs.js";
 import { settingNotes } from "./settings.js";
 
-/** B minus A, over the examples that both runs have. Either may be unfinished. Rejects only if one cannot be read. */
+/** Compares two runs as B minus A, over the examples that both have. Either run may be unfinished. */
 export async function compareRuns(dirA: string, dirB: string): Promise<Comparison> {
   const numbering = new Numbering();
   const a = await Examples.read(dirA, numbering);
@@ -16,26 +16,18 @@ export async function compareRuns(dirA: string, dirB: string): Promise<Compariso
   const reward = differenceOf(pairs, a.rewards, b.rewards);
   const hidden = new Set(headers.flatMap((one) => one.hidden_metrics));
   const metrics = Array.from(new Set([...b.metrics.keys(), ...a.metrics.keys()]), (name) => {
-    return [
-      name,
-      { ...differenceOf(pairs, a.metrics.get(name), b.metrics.get(name)), hidden: hidden.has(name) },
-    ] as const;
+    const difference = differenceOf(pairs, a.metrics.get(name), b.metrics.get(name));
+    return [name, { ...difference, hidden: hidden.has(name) }] as const;
   });
   const sources = pairs.flatMap((one) =>
     one.source === null ? [] : [[one.source, differenceOf([one], a.rewards, b.rewards)] as const],
   );
+  const pairedInA = pairs.map((one) => one.a);
+  const pairedInB = pairs.map((one) => one.b);
   const figures = {
     ...reward,
-    a: describe(
-      dirA,
-      a,
-      pairs.map((one) => one.a),
-    ),
-    b: describe(
-      dirB,
-      b,
-      pairs.map((one) => one.b),
-    ),
+    a: describe(dirA, a, pairedInA),
+    b: describe(dirB, b, pairedInB),
     sources: Object.fromEntries(sources),
     metrics: Object.fromEntries(metrics),
   };
@@ -43,19 +35,23 @@ export async function compareRuns(dirA: string, dirB: string): Promise<Compariso
     const message = change.hidden && gamingMessage(metric, reward, change);
     return message ? { metric, from: figures.a.run_id, to: figures.b.run_id, message } : [];
   });
-  const only = (own: Examples, other: Examples) => [...own.metrics.keys()].filter((name) => !other.metrics.has(name));
-  const notes = [
-    ...pairingNotes(figures, { ...bySource, metricsOnlyIn: { A: only(a, b), B: only(b, a) } }),
-    ...settingNotes(headers),
-  ];
+  const metricsOnlyIn = { A: metricsMissingFrom(b, a), B: metricsMissingFrom(a, b) };
+  const notes = [...pairingNotes(figures, { ...bySource, metricsOnlyIn }), ...settingNotes(headers)];
   return { ...figures, ...(await movesOf(pairs, a, b)), findings, notes };
 }
 
+function metricsMissingFrom(run: Examples, other: Examples): string[] {
+  return [...other.metrics.keys()].filter((name) => !run.metrics.has(name));
+}
+
 function describe(dir: string, { run, counts, rewards }: Examples, paired: readonly number[][]): ComparedRun {
-  let [shared, unscored] = [0, 0];
+  let shared = 0;
+  let unscored = 0;
   for (const examples of paired) {
     shared += examples.length;
-    for (const example of examples) if (rewards.get(example) === undefined) unscored++;
+    for (const example of examples) {
+      if (rewards.get(example) === undefined) unscored++;
+    }
   }
   return {
     dir,

@@ -6,11 +6,11 @@ export interface Change {
   mean_b: number | null;
   /** B minus A. */
   difference: number | null;
-  /** 95%, by Student's t. */
+  /** The 95% interval of `difference`, by Student's t. */
   interval: Interval | null;
 }
 
-/** Over the per-example means of the examples that have a value in both runs. Null where there are too few. */
+/** A change in the mean of the examples that have a value in both runs. A figure is null if there are too few. */
 export interface Difference extends Change {
   num_pairs: number;
   /** The paired standard error of `difference`. */
@@ -19,7 +19,7 @@ export interface Difference extends Change {
 
 /** One of the two runs. An example is all of a source's rollouts with one `input_hash`. */
 export interface ComparedRun {
-  /** As it was given. */
+  /** The run's directory, as the caller wrote it. */
   dir: string;
   run_id: string;
   env_id: string;
@@ -57,7 +57,7 @@ export interface MovedExample {
   b: Place;
 }
 
-/** The reward rose, and this hidden metric did not. */
+/** A sign of a gamed reward: the reward rose, and this hidden metric did not. */
 export interface Finding {
   metric: string;
   /** The two runs' ids. */
@@ -67,7 +67,7 @@ export interface Finding {
   message: string;
 }
 
-/** The top level is about the reward. */
+/** The fields that come from `Difference` describe the reward. */
 export interface Comparison extends Difference {
   a: ComparedRun;
   b: ComparedRun;

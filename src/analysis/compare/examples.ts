@@ -4,34 +4,42 @@ import { loadRun, type SavedRun } from "../../store/load-run.js";
 import { entryOf } from "../../store/statistics/figures.js";
 import { indexReader, type Reader, resultReader, type Scores } from "./readers.js";
 
-/** Gives each pair of a source and an `input_hash` a number. Two runs share one, so each hash is held once. */
+/** Gives each pair of a source and an `input_hash` a number. Both runs use one numbering, so a hash is held once. */
 export class Numbering {
   readonly bySource = new Map<string | null, Map<string, number>>();
   #size = 0;
 
   numberOf(source: string | null, hash: string): number {
     const numbers = entryOf(this.bySource, source, () => new Map<string, number>());
-    return entryOf(numbers, hash, () => this.#size++);
+    return entryOf(numbers, hash, () => {
+      const number = this.#size;
+      this.#size++;
+      return number;
+    });
   }
 }
 
-const PAGE = 512;
+const EXAMPLES_PER_PAGE = 512;
 
 /** Each example's mean of one score. It is kept in pages, since a metric may belong to one source of many. */
-export class Column {
+export class MeanColumn {
   /** A sum and then a count, for each example. */
   readonly #pages = new Map<number, Float64Array>();
 
   add(example: number, value: number): void {
-    const page = entryOf(this.#pages, Math.floor(example / PAGE), () => new Float64Array(2 * PAGE));
-    const at = 2 * (example % PAGE);
+    const page = entryOf(
+      this.#pages,
+      Math.floor(example / EXAMPLES_PER_PAGE),
+      () => new Float64Array(2 * EXAMPLES_PER_PAGE),
+    );
+    const at = 2 * (example % EXAMPLES_PER_PAGE);
     page[at] = (page[at] ?? 0) + value;
     page[at + 1] = (page[at + 1] ?? 0) + 1;
   }
 
   get(example: number): number | undefined {
-    const page = this.#pages.get(Math.floor(example / PAGE));
-    const at = 2 * (example % PAGE);
+    const page = this.#pages.get(Math.floor(example / EXAMPLES_PER_PAGE));
+    const at = 2 * (example % EXAMPLES_PER_PAGE);
     const count = page?.[at + 1];
     return count ? (page[at] ?? 0) / count : undefined;
   }
@@ -39,10 +47,10 @@ export class Column {
 
 /** One run's scores, by example. */
 export class Examples {
-  readonly rewards = new Column();
-  readonly metrics = new Map<string, Column>();
-  /** The reader's mark of each example's first rollout. */
-  readonly marks = new Column();
+  readonly rewards = new MeanColumn();
+  readonly metrics = new Map<string, MeanColumn>();
+  /** For each example, the mark by which the reader can find its first rollout again. */
+  readonly marks = new MeanColumn();
   readonly counts = { examples: 0, groups: 0, rollouts: 0, errors: 0 };
   readonly run: SavedRun;
   readonly reader: Reader;
@@ -56,6 +64,7 @@ export class Examples {
     const run = await loadRun(dir);
     const indexed = new Examples(run, indexReader(dir, run));
     if (await indexed.#scan(numbering)) return indexed;
+    // The index is missing or does not fit the results, so the results themselves are read.
     const decoded = new Examples(run, resultReader(run));
     await decoded.#scan(numbering);
     return decoded;
@@ -81,7 +90,7 @@ export class Examples {
     if (error_code !== null) this.counts.errors++;
     else if (reward !== null) this.rewards.add(example, reward);
     for (const [name, value] of Object.entries(metrics)) {
-      const column = entryOf(this.metrics, name, () => new Column());
+      const column = entryOf(this.metrics, name, () => new MeanColumn());
       if (error_code === null && value !== null) column.add(example, value);
     }
   }

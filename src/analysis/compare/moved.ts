@@ -4,7 +4,7 @@ import type { Examples } from "./examples.js";
 import { changeOf, eachPair, type Pairs } from "./pairs.js";
 import { type Found, groupOf } from "./readers.js";
 
-/** In each direction, so that a few losses show among many gains. */
+/** This many are kept in each direction, so that a few losses show among many gains. */
 const MOST_MOVED = 10;
 const PROMPT_LENGTH = 200;
 
@@ -19,6 +19,7 @@ function bySize(x: Move, y: Move): number {
   return Math.abs(y.difference) - Math.abs(x.difference) || x.b.mark - y.b.mark;
 }
 
+/** Counts the pairs that got better and worse, and finds the examples that moved most. */
 export async function movesOf(
   pairs: readonly Pairs[],
   a: Examples,
@@ -29,7 +30,8 @@ export async function movesOf(
     worse: { count: 0, largest: [] },
   };
   eachPair(pairs, (inA, inB) => {
-    const [from, to] = [a.rewards.get(inA), b.rewards.get(inB)];
+    const from = a.rewards.get(inA);
+    const to = b.rewards.get(inB);
     if (from === undefined || to === undefined) return;
     const difference = changeOf(from, to);
     if (difference === 0) return;
@@ -44,10 +46,15 @@ export async function movesOf(
     if (!last || bySize(move, last) < 0) side.largest = [...side.largest, move].sort(bySize).slice(0, MOST_MOVED);
   });
   const moves = [...sides.worse.largest, ...sides.better.largest].sort(bySize);
+  return { num_better: sides.better.count, num_worse: sides.worse.count, moved: await examplesOf(moves, a, b) };
+}
+
+async function examplesOf(moves: readonly Move[], a: Examples, b: Examples): Promise<MovedExample[]> {
   const foundA = await a.reader.find(new Set(moves.map((move) => move.a.mark)));
   const foundB = await b.reader.find(new Set(moves.map((move) => move.b.mark)));
-  const moved = moves.flatMap((move) => {
-    const [inA, inB] = [foundA.get(move.a.mark), foundB.get(move.b.mark)];
+  return moves.flatMap((move) => {
+    const inA = foundA.get(move.a.mark);
+    const inB = foundB.get(move.b.mark);
     if (!inA || !inB) return [];
     return {
       input_hash: inB.input_hash,
@@ -57,7 +64,6 @@ export async function movesOf(
       b: placeOf(inB, move.b.reward),
     };
   });
-  return { num_better: sides.better.count, num_worse: sides.worse.count, moved };
 }
 
 function placeOf(found: Found, reward: number): Place {
@@ -67,11 +73,8 @@ function placeOf(found: Found, reward: number): Place {
 function excerptOf({ prompt }: Found): string | null {
   const message = prompt?.findLast(({ role }) => role === "user") ?? prompt?.at(-1);
   if (!message) return null;
-  const characters = [
-    ...textOf(message)
-      .replace(/\s+/g, " ")
-      .trim()
-      .slice(0, 2 * PROMPT_LENGTH + 2),
-  ];
+  const text = textOf(message).replace(/\s+/g, " ").trim();
+  // A character takes at most two code units, so this is enough to tell whether the excerpt must be cut.
+  const characters = [...text.slice(0, 2 * PROMPT_LENGTH + 2)];
   return characters.slice(0, PROMPT_LENGTH).join("") + (characters.length > PROMPT_LENGTH ? "…" : "");
 }

@@ -1,3 +1,4 @@
+import { counted } from "../report/text.js";
 import type { ComparedRun, Comparison } from "./comparison.js";
 import type { Pairing } from "./pairs.js";
 
@@ -7,7 +8,7 @@ interface Leftovers extends Omit<Pairing, "pairs"> {
 
 const MAX_NAMES = 10;
 
-/** What the figures leave out, or cannot say. */
+/** Returns a sentence for each thing that the figures leave out or cannot say. */
 export function pairingNotes(
   { a, b, num_pairs, stderr, difference }: Pick<Comparison, "a" | "b" | "num_pairs" | "stderr" | "difference">,
   { numCrossed, numAmbiguous, metricsOnlyIn }: Leftovers,
@@ -24,25 +25,21 @@ export function pairingNotes(
       "Every pair moved by the same amount, so the interval has no width. With few pairs, that can be chance.",
     ...runNotes("A", a, metricsOnlyIn.A),
     ...runNotes("B", b, metricsOnlyIn.B),
-    numCrossed > 0 && `The source differs between A and B in ${some(numCrossed, "pair")}. B's is used.`,
+    numCrossed > 0 && `The source differs between A and B in ${counted(numCrossed, "pair")}. B's is used.`,
     numAmbiguous > 0 &&
-      `Both runs have ${some(numAmbiguous, "example")} that could not be paired: one run has each in several sources, and the other in none of those. Give the sources the same names in both.`,
+      `Both runs have ${counted(numAmbiguous, "example")} that could not be paired: one run has each in several sources, and the other in none of those. Give the sources the same names in both.`,
   ].filter((note) => note !== false);
 }
 
 function runNotes(name: string, run: ComparedRun, ownMetrics: readonly string[]): (string | false)[] {
   const more = ownMetrics.length > MAX_NAMES ? ` and ${ownMetrics.length - MAX_NAMES} more` : "";
   return [
-    !run.finished && `${name} is not finished. It has saved ${some(run.num_rollouts, "rollout")} so far.`,
-    run.num_unpaired > 0 && `Left unpaired: ${some(run.num_unpaired, "example")} that only ${name} has.`,
-    run.num_errors > 0 && `Left out of the means: ${some(run.num_errors, "rollout")} that failed in ${name}.`,
-    run.num_unscored > 0 && `Left out of the pairs: ${some(run.num_unscored, "example")} with no reward in ${name}.`,
+    !run.finished && `${name} is not finished. It has saved ${counted(run.num_rollouts, "rollout")} so far.`,
+    run.num_unpaired > 0 && `Left unpaired: ${counted(run.num_unpaired, "example")} that only ${name} has.`,
+    run.num_errors > 0 && `Left out of the means: ${counted(run.num_errors, "rollout")} that failed in ${name}.`,
+    run.num_unscored > 0 && `Left out of the pairs: ${counted(run.num_unscored, "example")} with no reward in ${name}.`,
     run.num_repeated > 0 &&
-      `${name} repeats an earlier row's content in ${some(run.num_repeated, "row")}. Equal rows count as one example.`,
+      `${name} repeats an earlier row's content in ${counted(run.num_repeated, "row")}. Equal rows count as one example.`,
     ownMetrics.length > 0 && `Metrics that only ${name} has: ${ownMetrics.slice(0, MAX_NAMES).join(", ")}${more}.`,
   ];
-}
-
-function some(count: number, noun: string): string {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }

@@ -2,7 +2,7 @@ import { entryOf } from "../../store/statistics/figures.js";
 import { interval95 } from "../../store/statistics/interval.js";
 import { Mean, NumberList, standardError } from "../../store/statistics/numbers.js";
 import type { Difference } from "./comparison.js";
-import type { Column, Examples, Numbering } from "./examples.js";
+import type { Examples, MeanColumn, Numbering } from "./examples.js";
 
 /** The numbers, in A and in B, of the paired examples of one of B's sources. */
 export interface Pairs {
@@ -13,9 +13,9 @@ export interface Pairs {
 
 export interface Pairing {
   pairs: Pairs[];
-  /** Pairs whose two sources differ. */
+  /** The number of pairs whose two sources differ. */
   numCrossed: number;
-  /** Hashes that both runs have left over, under too many sources to tell which belong together. */
+  /** The number of hashes that both runs have left over, under too many sources to tell which belong together. */
   numAmbiguous: number;
 }
 
@@ -34,19 +34,23 @@ export function pairUp({ bySource }: Numbering, a: Examples, b: Examples): Pairi
   const leftInB = new Map<string, { source: string | null; example: number }[]>();
   for (const [source, numbers] of bySource) {
     for (const [hash, example] of numbers) {
-      const [inA, inB] = [a.has(example), b.has(example)];
+      const inA = a.has(example);
+      const inB = b.has(example);
       if (inA && inB) add(source, example, example);
+      // With one source, a hash that is left over has no other source to pair with.
       else if (bySource.size === 1) continue;
       else if (inA) leftInA.set(hash, [example].concat(leftInA.get(hash) ?? []));
       else if (inB) leftInB.set(hash, [{ source, example }].concat(leftInB.get(hash) ?? []));
     }
   }
-  let [numCrossed, numAmbiguous] = [0, 0];
+  let numCrossed = 0;
+  let numAmbiguous = 0;
   for (const [hash, [inB, rivalInB]] of leftInB) {
     const [inA, rivalInA] = leftInA.get(hash) ?? [];
     if (inA === undefined || !inB) continue;
-    if (rivalInA !== undefined || rivalInB) numAmbiguous++;
-    else {
+    if (rivalInA !== undefined || rivalInB) {
+      numAmbiguous++;
+    } else {
       add(inB.source, inA, inB.example);
       numCrossed++;
     }
@@ -56,7 +60,9 @@ export function pairUp({ bySource }: Numbering, a: Examples, b: Examples): Pairi
 }
 
 export function eachPair(pairs: readonly Pairs[], visit: (inA: number, inB: number) => void): void {
-  for (const { a, b } of pairs) for (const [at, inA] of a.entries()) visit(inA, b[at] ?? -1);
+  for (const { a, b } of pairs) {
+    for (const [at, inA] of a.entries()) visit(inA, b[at] ?? -1);
+  }
 }
 
 /** Means of the same scores in another order differ by rounding, which must not read as a regression. */
@@ -66,10 +72,18 @@ export function changeOf(from: number, to: number): number {
   return Math.abs(to - from) <= ROUNDING * Math.max(1, Math.abs(from), Math.abs(to)) ? 0 : to - from;
 }
 
-export function differenceOf(pairs: readonly Pairs[], a: Column | undefined, b: Column | undefined): Difference {
-  const [meanA, meanB, meanChange, changes] = [new Mean(), new Mean(), new Mean(), new NumberList()];
+export function differenceOf(
+  pairs: readonly Pairs[],
+  a: MeanColumn | undefined,
+  b: MeanColumn | undefined,
+): Difference {
+  const meanA = new Mean();
+  const meanB = new Mean();
+  const meanChange = new Mean();
+  const changes = new NumberList();
   eachPair(pairs, (inA, inB) => {
-    const [from, to] = [a?.get(inA), b?.get(inB)];
+    const from = a?.get(inA);
+    const to = b?.get(inB);
     if (from === undefined || to === undefined) return;
     const change = changeOf(from, to);
     meanA.add(from);
@@ -77,7 +91,8 @@ export function differenceOf(pairs: readonly Pairs[], a: Column | undefined, b: 
     meanChange.add(change);
     changes.push(change);
   });
-  const [mean, sorted] = [meanChange.value, changes.sorted()];
+  const mean = meanChange.value;
+  const sorted = changes.sorted();
   const difference = mean === null ? null : changeOf(0, mean);
   const error = mean === null ? null : standardError(sorted, mean);
   const stderr = error === null ? null : changeOf(0, error);

@@ -24,38 +24,40 @@ const entrySchema = scoresSchema.extend(indexEntrySchema.pick({ offset: true, by
 export type Scores = z.infer<typeof scoresSchema>;
 export type Found = Scores & { prompt: readonly Message[] | null };
 
-/** A way through a run's rollouts. Each has a number, its `mark`, by which it can be found again. */
+/** Reads a run's rollouts. Each has a number, its `mark`, by which it can be found again. */
 export interface Reader {
-  /** False if what it read turned out not to be the whole run. */
+  /** Visits each rollout. Returns false if what it read turned out not to be the whole run. */
   scan(visit: (scores: Scores, mark: number) => void): Promise<boolean>;
   find(marks: ReadonlySet<number>): Promise<Map<number, Found>>;
 }
 
-/** Decodes no transcript but those that it is asked to find. A mark is an entry's offset in the index. */
+/** Reads the index, and decodes only the results that it must find. A mark is an entry's offset in the index. */
 export function indexReader(dir: string, { finished, metadata }: SavedRun): Reader {
-  const [index, results] = [join(dir, INDEX), join(dir, RESULTS)];
-  const entryOf = (line: Buffer) => entrySchema.safeParse(tryParseJson(line.toString())).data;
+  const index = join(dir, INDEX);
+  const results = join(dir, RESULTS);
+  const parseEntry = (line: Buffer) => entrySchema.safeParse(tryParseJson(line.toString())).data;
   return {
     async scan(visit) {
       if (!finished || !isFile(index)) return false;
-      let [count, end] = [0, 0];
+      let count = 0;
+      let end = 0;
       for await (const lines of readLines(index)) {
         for (const line of lines) {
-          const entry = entryOf(line.bytes);
+          const entry = parseEntry(line.bytes);
           if (entry?.offset !== end || !entry.id.startsWith(metadata.run_id)) return false;
           count++;
           end += entry.bytes;
           visit(entry, line.offset);
         }
       }
-      // Results of another size were changed after the index was written.
+      // If the results have another size, they were changed after the index was written.
       return count === metadata.num_rollouts && (!isFile(results) || statSync(results).size === end);
     },
     async find(marks) {
       const found = new Map<number, Found>();
       for await (const lines of readLines(index)) {
         for (const line of lines) {
-          const entry = marks.has(line.offset) && entryOf(line.bytes);
+          const entry = marks.has(line.offset) && parseEntry(line.bytes);
           if (entry) found.set(line.offset, { ...entry, prompt: promptAt(results, entry) });
         }
         if (found.size === marks.size) break;
@@ -80,7 +82,7 @@ function promptAt(results: string, { offset, bytes }: { offset: number; bytes: n
   }
 }
 
-/** For a run with no index to trust. A mark is a row, which stays the same while a live run grows. */
+/** Reads a run that has no index to trust. A mark is a row, which stays the same while a live run grows. */
 export function resultReader(run: SavedRun): Reader {
   async function* rollouts(): AsyncGenerator<Found> {
     for await (const result of run) yield { ...result, error_code: result.error?.code ?? null };
@@ -101,7 +103,7 @@ export function resultReader(run: SavedRun): Reader {
   };
 }
 
-/** From an id, `<run_id>-<group>-<rollout_index>`. */
+/** Reads the group's number from an id, which is `<run_id>-<group>-<rollout_index>`. */
 export function groupOf({ id }: Scores): number {
   return Number(id.split("-").at(-2));
 }

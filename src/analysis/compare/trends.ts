@@ -15,7 +15,7 @@ export interface Trends {
   notes: string[];
 }
 
-/** For runs of one environment, earliest first. It reads no file. */
+/** Follows the figures over runs of one environment, which are given earliest first. It reads no file. */
 export function trendsOf(runs: readonly Metadata[]): Trends {
   const hidden = new Set(runs.flatMap((run) => run.hidden_metrics));
   const names = new Set(runs.flatMap((run) => Object.keys(run.avg_metrics)));
@@ -50,14 +50,19 @@ interface Point {
   metric: number;
 }
 
-/** Tests the last run against only two, the first and the metric's best: among many, noise alone would raise an alarm. */
+/**
+ * Tests the last run against only two others: the first, and the one where the metric was best. Among many
+ * comparisons, noise alone would raise an alarm.
+ */
 function findingOf(runs: readonly Metadata[], name: string): Finding | undefined {
   const points = runs.flatMap((run): Point | [] => {
-    const [{ run_id, avg_reward: reward, stderr }, metric] = [run, metricOf(run, name)];
+    const { run_id, avg_reward: reward, stderr } = run;
+    const metric = metricOf(run, name);
     if (reward === null || stderr === null || metric === null) return [];
     return { run_id, count: scoredExamples(run), reward, stderr, metric };
   });
-  const [last, [first]] = [points.pop(), points];
+  const last = points.pop();
+  const [first] = points;
   if (!first || !last) return undefined;
   const best = points.reduce((most, point) => (changeOf(most.metric, point.metric) > 0 ? point : most));
   const constant = points.every((point) => changeOf(point.metric, last.metric) === 0);
@@ -65,8 +70,8 @@ function findingOf(runs: readonly Metadata[], name: string): Finding | undefined
     const unit = unitOf({ mean_a: from.metric, mean_b: last.metric });
     const metricError = constant ? 0 : Math.hypot(largestError(from, unit), largestError(last, unit));
     const count = Math.min(from.count, last.count);
-    const reward = unpaired(from.reward, last.reward, Math.hypot(from.stderr, last.stderr), count);
-    const message = gamingMessage(name, reward, unpaired(from.metric, last.metric, metricError, count));
+    const reward = unpairedChange(from.reward, last.reward, Math.hypot(from.stderr, last.stderr), count);
+    const message = gamingMessage(name, reward, unpairedChange(from.metric, last.metric, metricError, count));
     if (message) return { metric: name, from: from.run_id, to: last.run_id, message };
   }
   return undefined;
@@ -78,7 +83,7 @@ function largestError({ metric, count }: Point, unit: number): number {
   return Math.sqrt(variance / (count - 1));
 }
 
-function unpaired(mean_a: number, mean_b: number, stderr: number, count: number): Change {
+function unpairedChange(mean_a: number, mean_b: number, stderr: number, count: number): Change {
   const difference = changeOf(mean_a, mean_b);
   return { mean_a, mean_b, difference, interval: interval95(difference, stderr, count) };
 }

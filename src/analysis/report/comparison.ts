@@ -1,4 +1,4 @@
-// A comparison in words and cells, which the terminal and the Markdown each lay out.
+// Turns a comparison into sentences and table cells, which the terminal and the Markdown report each lay out.
 
 import type { Interval } from "../../store/statistics/interval.js";
 import type { ComparedRun, Comparison, Difference, MovedExample, Place } from "../compare/comparison.js";
@@ -11,7 +11,7 @@ const MOVED_EACH_WAY = 5;
 /** The first row is the heading. */
 export interface Table {
   rows: string[][];
-  /** The columns of figures. */
+  /** The columns that hold figures, which are aligned to the right. */
   right: number[];
 }
 
@@ -42,11 +42,15 @@ export function conclusion({ difference, stderr, interval, num_pairs, num_better
   if (difference === null) return ["The rewards cannot be compared: no example has a reward in both runs."];
   const size = `${signed(difference)} over ${counted(num_pairs, "pair")}`;
   if (!interval) return [`Too few pairs to tell: B minus A is ${size}.`];
-  const verdict = interval.low > 0 ? "B is better" : interval.high < 0 ? "B is worse" : "No clear difference";
   return [
-    `${verdict}: ${size} (standard error ${figure(stderr)}, 95% interval ${range(interval, signed)}).`,
+    `${verdictOf(interval)}: ${size} (standard error ${figure(stderr)}, 95% interval ${range(interval, signed)}).`,
     `Examples: ${count(num_better)} better, ${count(num_worse)} worse, ${count(num_pairs - num_better - num_worse)} the same.`,
   ];
+}
+
+function verdictOf({ low, high }: Interval): string {
+  if (low > 0) return "B is better";
+  return high < 0 ? "B is worse" : "No clear difference";
 }
 
 export function comparisonTables(comparison: Comparison, quote: Quote): Table[] {

@@ -2,7 +2,7 @@
 // and emoji in the rendered text, everywhere but in code.
 import { oneLine } from "./text.js";
 
-function span(text: string): string {
+function codeSpan(text: string): string {
   if (text.trim() === "") return text;
   const fence = "`".repeat(1 + Math.max(0, ...(text.match(/`+/g) ?? []).map((run) => run.length)));
   // A renderer takes one space off each end.
@@ -11,22 +11,22 @@ function span(text: string): string {
 }
 
 export function code(text: string, maxLength?: number): string {
-  return span(oneLine(text, maxLength));
+  return codeSpan(oneLine(text, maxLength));
 }
 
 /** Bars stay outside the spans, since renderers disagree about one that follows a backslash. */
 export function codeInCell(text: string, maxLength?: number): string {
-  return oneLine(text, maxLength).split("|").map(span).join("\\|");
+  return oneLine(text, maxLength).split("|").map(codeSpan).join("\\|");
 }
 
-/** A word or a number with its punctuation. Seven hex digits could name a commit. */
+/** Matches a plain word or number with its punctuation, unless GitHub could take it for the hash of a commit. */
 const HARMLESS = /^(?![\da-f]{7})([a-z]+('s)?|-?\d+([.,]\d+)*)[.,:;]?$/i;
 
-/** A sentence of ours, already on one line, that may hold their words anywhere but at its start. */
+/** Makes a one-line sentence safe. It must start with our own words, and may hold other people's after that. */
 export function prose(line: string): string {
-  return line.replace(/[^ ]+/g, (word) => (HARMLESS.test(word) ? word : word.replace(/^(.+?)([.,;]?)$/s, marked)));
+  return line.replace(/[^ ]+/g, (word) => (HARMLESS.test(word) ? word : word.replace(/^(.+?)([.,;]?)$/s, wordAsCode)));
 }
 
-function marked(_word: string, body: string, punctuation: string): string {
-  return span(body) + punctuation;
+function wordAsCode(_word: string, body: string, punctuation: string): string {
+  return codeSpan(body) + punctuation;
 }

@@ -15,7 +15,7 @@ import {
 import { code, codeInCell, prose } from "./markdown-text.js";
 import { count, figure, percent } from "./text.js";
 
-/** A run, for a pull request. In `comparison` it is B. */
+/** Describes a run for a pull request. If there is a comparison, this run is its B. */
 export function markdownReport(metadata: Metadata, comparison?: Comparison, finished = true): string {
   const caveat = finished ? [] : ["**This run is not finished.** The figures cover what it has saved so far."];
   const blocks = [...headline(metadata), caveat, ...runTables(metadata).map(markdownTable)];

@@ -1,4 +1,4 @@
-/** What moves a terminal's cursor, starts an escape sequence or reverses the text. Newlines and tabs do none of that. */
+/** The characters that move a terminal's cursor, start an escape sequence or reverse the text, but not \n or \t. */
 const CONTROL = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
 
 /** Shows control characters as escapes, so that text from a model or an environment stays text. */
@@ -17,7 +17,7 @@ export function oneLine(text: string, maxLength = 80): string {
   return plainText(clip(text.replace(/\s+/g, " ").trim(), maxLength));
 }
 
-/** Not `toLocaleString`, whose first call costs tens of milliseconds. */
+/** Adds thousands separators. It avoids `toLocaleString`, whose first call costs tens of milliseconds. */
 export function count(value: number): string {
   return String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ",");
 }
@@ -46,10 +46,15 @@ export function duration(ms: number): string {
   return `${Math.floor(seconds / 3600)} h ${Math.floor(seconds / 60) % 60} min`;
 }
 
-/** Rows of cells as aligned lines. The columns in `right` are aligned to the right. */
+/** Lays out rows of cells as aligned lines. The columns in `right` are aligned to the right. */
 export function table(rows: readonly (readonly string[])[], right: readonly number[] = []): string[] {
   const widths: number[] = [];
-  for (const row of rows) for (const [at, cell] of row.entries()) widths[at] = Math.max(widths[at] ?? 0, cell.length);
-  const pad = (cell: string, at: number): string => cell[right.includes(at) ? "padStart" : "padEnd"](widths[at] ?? 0);
+  for (const row of rows) {
+    for (const [at, cell] of row.entries()) widths[at] = Math.max(widths[at] ?? 0, cell.length);
+  }
+  const pad = (cell: string, at: number): string => {
+    const width = widths[at] ?? 0;
+    return right.includes(at) ? cell.padStart(width) : cell.padEnd(width);
+  };
   return rows.map((row) => row.map(pad).join("  ").trimEnd());
 }

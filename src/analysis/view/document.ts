@@ -5,19 +5,20 @@ import type { Embedded } from "./portable/shapes.js";
 const ICON =
   "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'%3E%3Cpath d='M2 4h9M5 8h9M2 12h7' stroke='%233b6fe0' stroke-width='3' stroke-linecap='round'/%3E%3C/svg%3E";
 
-/** scripts/setup.js bundles page/ into these. */
-function built(name: string): string {
+/** Reads one of the files that the build bundles page/ into. */
+function readBundle(name: string): string {
   return readFileSync(new URL(`../../../page/${name}`, import.meta.url), "utf8");
 }
 
-/** JSON with no "<" in it, so that no text can end its element or start a comment. */
+/** Returns JSON with no "<" in it, so that no text can end its element or start a comment. */
 export function embeddable(value: object): string {
   return JSON.stringify(value).replaceAll("<", "\\u003c");
 }
 
-/** The whole page as one file. With `embedded` it may make no request at all. */
+/** Returns the whole page as one file. With `embedded`, its security policy forbids every request. */
 export function pageDocument(embedded?: Embedded): { html: string; policy: string } {
-  const [script, style] = [built("main.js"), built("main.css")];
+  const script = readBundle("main.js");
+  const style = readBundle("main.css");
   const policy = [
     "default-src 'none'",
     `script-src 'sha256-${hash("sha256", script, "base64")}'`,

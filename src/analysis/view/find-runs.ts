@@ -12,7 +12,7 @@ function entriesOf(dir: string): Dirent[] {
   }
 }
 
-/** Each run's folder by its name, nearest first. It follows no link, and skips hidden folders and node_modules. */
+/** Maps each run's name to its folder, nearest first. It follows no link, and skips hidden folders and node_modules. */
 export function findRuns(root: string): { dirs: Map<string, string>; complete: boolean } {
   const dirs = new Map<string, string>();
   const queue = [{ dir: root, name: "" }];

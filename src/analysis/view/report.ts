@@ -11,7 +11,7 @@ import type { Embedded } from "./portable/shapes.js";
 import { listed, RunReader } from "./run-reader.js";
 import { type Budget, sampleOf } from "./sample.js";
 
-/** Small enough to attach to a message, and to open at once. */
+/** This keeps a report small enough to attach to a message, and to open at once. */
 const MAX_BYTES = 20 * 2 ** 20;
 
 interface Report {
@@ -22,9 +22,9 @@ interface Report {
 }
 
 async function embed(reader: RunReader, wanted: number[], budget: Budget): Promise<Embedded["runs"][number]> {
-  const { rollouts, total } = reader.use(({ shelf }) => {
-    shelf.advance(Number.POSITIVE_INFINITY);
-    return sampleOf(shelf, wanted, budget);
+  const { rollouts, total } = reader.use(({ rolloutSource }) => {
+    rolloutSource.advance(Number.POSITIVE_INFINITY);
+    return sampleOf(rolloutSource, wanted, budget);
   });
   const view = await reader.view(Number.POSITIVE_INFINITY);
   const { metadata } = view;
@@ -46,11 +46,13 @@ async function embed(reader: RunReader, wanted: number[], budget: Budget): Promi
   return { view: { ...view, notices, metadata: { ...metadata, path_to_save: null, rescored_from } }, rollouts };
 }
 
-/** The usual slip is to name the folder that the runs are in. */
+/** Explains the common mistake of naming the folder that the runs are in, and not a run. */
 function requireRun(dir: string): void {
-  const [first, ...others] = readRunHeader(dir) ? [] : findRuns(dir).dirs.values();
-  if (first !== undefined)
+  if (readRunHeader(dir)) return;
+  const [first, ...others] = findRuns(dir).dirs.values();
+  if (first !== undefined) {
     throw unreadable(dir, `is not a run, but holds ${counted(others.length + 1, "run")}. Name one, such as ${first}.`);
+  }
 }
 
 export async function makeReport(dir: string, baseline: string | undefined, maxRollouts: number): Promise<Report> {

@@ -8,7 +8,7 @@ type Routes = { [Route in keyof Answers]: (params: URLSearchParams) => Answers[R
 /** What the page may ask about a folder of runs. */
 export function routesOf(runs: RunFolder): Map<string, Routes[keyof Routes]> {
   const open = (params: URLSearchParams, key = "run") => runs.open(params.get(key));
-  // Coming back from a transcript should not pair two large runs again.
+  // The last comparison is kept, so that coming back from a transcript does not pair two large runs again.
   let compared: { key: string; comparison: Promise<Answers["compare"]> } | undefined;
   const routes: Routes = {
     runs: () => runs.list(),
@@ -18,7 +18,8 @@ export function routesOf(runs: RunFolder): Map<string, Routes[keyof Routes]> {
     rollout: (params) => open(params).use(({ rollouts }) => rollouts.rollout(params)),
     group: (params) => open(params).use(({ rollouts }) => rollouts.group(params)),
     async compare(params) {
-      const [a, b] = [open(params, "a"), open(params, "b")];
+      const a = open(params, "a");
+      const b = open(params, "b");
       const views = [await a.view(), await b.view()];
       if (views.some(({ status }) => status !== "finished")) return compareRuns(a.dir, b.dir);
       const key = JSON.stringify(views.map(({ name, generation }) => [name, generation]));
@@ -33,7 +34,7 @@ export function routesOf(runs: RunFolder): Map<string, Routes[keyof Routes]> {
   return new Map(Object.entries(routes));
 }
 
-/** Of the runs that were picked, or else of an environment's finished ones. */
+/** The trends of the runs that were picked, or else of all of an environment's finished runs. */
 async function trends(runs: RunFolder, params: URLSearchParams): Promise<Answers["trends"]> {
   const names = params.has("pick")
     ? params.getAll("pick")

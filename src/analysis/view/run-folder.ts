@@ -8,14 +8,14 @@ import { TURN_MS } from "./portable/rollouts.js";
 import { Refusal, type RunList } from "./portable/shapes.js";
 import { listed, RunReader } from "./run-reader.js";
 
-/** Past this, the runs that were looked at longest ago are forgotten. */
+/** Past this many rows in memory, the runs that were looked at longest ago are forgotten. */
 const MAX_ROWS_HELD = 3_000_000;
 
 /** The runs under one folder. A name from a request is only ever looked up, and never made into a path. */
 export class RunFolder {
   readonly #root: string;
   #dirs = new Map<string, string>();
-  /** In the order of their last use. */
+  /** The readers are kept in the order of their last use. */
   readonly #readers = new Map<string, RunReader>();
 
   constructor(root: string) {
@@ -36,7 +36,7 @@ export class RunFolder {
         list.unreadable.push({ name, problem: messageOf(thrown) });
       }
     }
-    this.#forget();
+    this.#dropOldReaders();
     list.runs.sort((a, b) => b.created_at.localeCompare(a.created_at));
     return list;
   }
@@ -44,7 +44,7 @@ export class RunFolder {
   open(name: string | null): RunReader {
     if (!this.#dirs.has(name ?? "")) this.#dirs = findRuns(this.#root).dirs;
     const reader = this.#reader(name ?? "");
-    this.#forget();
+    this.#dropOldReaders();
     return reader;
   }
 
@@ -59,17 +59,19 @@ export class RunFolder {
     return reader;
   }
 
-  /** At every request, since a link may have taken the place of a file or a folder. */
+  /** This is checked at every request, since a link may have taken the place of a file or a folder. */
   #checkInside(name: string, dir: string): void {
-    if (realpathSync(dir) !== join(realpathSync(this.#root), relative(this.#root, dir)))
+    if (realpathSync(dir) !== join(realpathSync(this.#root), relative(this.#root, dir))) {
       throw new Refusal(403, `${name} is behind a link, and links are not followed.`);
+    }
     for (const file of [RUN_HEADER, METADATA, RESULTS, INDEX, JOURNAL]) {
-      if (lstatSync(join(dir, file), { throwIfNoEntry: false })?.isFile() === false)
+      if (lstatSync(join(dir, file), { throwIfNoEntry: false })?.isFile() === false) {
         throw new Refusal(403, `${name}/${file} is not a plain file, and links are not followed. Copy it there.`);
+      }
     }
   }
 
-  #forget(): void {
+  #dropOldReaders(): void {
     let held = [...this.#readers.values()].reduce((sum, reader) => sum + reader.rowsHeld, 0);
     for (const [name, reader] of [...this.#readers].slice(0, -1)) {
       if (held <= MAX_ROWS_HELD) return;

@@ -8,18 +8,21 @@ import { INDEX, JOURNAL, METADATA, RESULTS, RUN_HEADER, readRecord, unreadable }
 import { requireRunHeader } from "../../store/resume.js";
 import { runInterval } from "../../store/statistics/interval.js";
 import { count, counted } from "../report/text.js";
-import { type FileShelf, Mismatch } from "./file-shelf.js";
-import { FinishedShelf } from "./finished-shelf.js";
-import { JournalShelf } from "./journal-shelf.js";
+import { FileChanged, type FileRolloutSource } from "./file-source.js";
+import { FinishedRolloutSource } from "./finished-source.js";
+import { JournalRolloutSource } from "./journal-source.js";
 import { Rollouts, TURN_MS } from "./portable/rollouts.js";
 import { type ListedRun, Refusal, type RunView, StillReading } from "./portable/shapes.js";
 
 const MAX_TRIES = 4;
 const LOCK_WAIT_MS = 50;
 
+type IndexState = "used" | "missing" | "wrong";
+
+/** What has been read of one generation of a run. */
 type Reading = { generation: string; rollouts: Rollouts } & (
-  | { finished: true; header: Metadata; shelf: FinishedShelf; index: "used" | "missing" | "wrong" }
-  | { finished: false; header: RunHeader; shelf: JournalShelf }
+  | { finished: true; header: Metadata; rolloutSource: FinishedRolloutSource; index: IndexState }
+  | { finished: false; header: RunHeader; rolloutSource: JournalRolloutSource }
 );
 
 /** One run directory, followed through its finish and any resume. It takes no lock, and writes nothing. */
@@ -28,7 +31,7 @@ export class RunReader {
   readonly dir: string;
   #reading: Reading | undefined;
   /** The generation whose index turned out not to fit its results. */
-  #distrusted: string | undefined;
+  #generationWithWrongIndex: string | undefined;
   #locked: Promise<boolean> | undefined;
 
   constructor(name: string, dir: string) {
@@ -37,28 +40,29 @@ export class RunReader {
   }
 
   get rowsHeld(): number {
-    return this.#reading?.shelf.columns.length ?? 0;
+    return this.#reading?.rolloutSource.columns.length ?? 0;
   }
 
   /** Runs `act` on the run as it is now, and again if its files changed underneath. */
-  use<T>(act: (run: { rollouts: Rollouts; shelf: FileShelf }) => T): T {
+  use<T>(act: (run: { rollouts: Rollouts; rolloutSource: FileRolloutSource }) => T): T {
     return this.#use(act, TURN_MS);
   }
 
   async view(budgetMs = TURN_MS): Promise<RunView> {
-    // Asked first, so that a run which finishes in between is not taken for a stopped one.
+    // The lock is checked before the files are read, so that a run which finishes in between does not seem stopped.
     const running = !existsSync(join(this.dir, METADATA)) && (await this.#isRunning());
     return this.#use((reading): RunView => {
       const metadata = reading.finished
         ? reading.header
-        : reading.shelf.tally.metadata(reading.header, { totalMs: 0, resumed: 0, dir: null });
+        : reading.rolloutSource.tally.metadata(reading.header, { totalMs: 0, resumed: 0, dir: null });
+      const unfinishedStatus = running ? "running" : "stopped";
       return {
         name: this.name,
-        status: reading.finished ? "finished" : running ? "running" : "stopped",
+        status: reading.finished ? "finished" : unfinishedStatus,
         metadata,
         interval: runInterval(metadata),
         num_planned: reading.header.num_rollouts,
-        share_read: reading.finished ? 1 : reading.shelf.share,
+        share_read: reading.finished ? 1 : reading.rolloutSource.share,
         generation: reading.generation,
         notices: reading.finished ? noticesOf(reading) : [],
       };
@@ -81,52 +85,62 @@ export class RunReader {
       try {
         const reading = this.#reading?.generation === generation ? this.#reading : this.#open(generation);
         this.#reading = reading;
-        if (!reading.finished) reading.shelf.advance(budgetMs);
+        if (!reading.finished) reading.rolloutSource.advance(budgetMs);
         return act(reading);
       } catch (thrown) {
         if (thrown instanceof StillReading || thrown instanceof Refusal) throw thrown;
-        const mismatch = thrown instanceof Mismatch;
-        if (!mismatch && this.#generation() === generation) throw thrown;
+        const fileChanged = thrown instanceof FileChanged;
+        if (!fileChanged && this.#generation() === generation) throw thrown;
         if (tries === MAX_TRIES) throw unreadable(this.dir, "keeps changing while it is read. Try again.");
-        if (mismatch) this.#distrusted = generation;
+        if (fileChanged) this.#generationWithWrongIndex = generation;
         this.#reading = undefined;
       }
     }
   }
 
-  /** Every writer begins by replacing the header. Until the metadata is there, only the journal counts. */
+  /**
+   * A hash that changes when the run is finished, resumed or replaced. Every writer begins by replacing run.json, so
+   * that file alone identifies an unfinished run, whose journal only grows.
+   */
   #generation(): string {
     const names = existsSync(join(this.dir, METADATA)) ? [METADATA, RESULTS, INDEX] : [RUN_HEADER];
     const stats = names.map((name) => statSync(join(this.dir, name), { throwIfNoEntry: false }));
     return digest(JSON.stringify(stats.map((one) => [one?.ino, one?.size, one?.mtimeMs])));
   }
 
+  #indexState(generation: string): IndexState {
+    if (!existsSync(join(this.dir, INDEX))) return "missing";
+    return this.#generationWithWrongIndex === generation ? "wrong" : "used";
+  }
+
   #open(generation: string): Reading {
     const has = (name: string): boolean => existsSync(join(this.dir, name));
     const metadata = readRecord(join(this.dir, METADATA), metadataSchema);
     if (metadata) {
-      const index = !has(INDEX) ? "missing" : this.#distrusted === generation ? "wrong" : "used";
-      const shelf = new FinishedShelf(this.dir, metadata.num_rollouts, index === "used");
-      const rollouts = new Rollouts(shelf, metadata, "");
-      return { generation, finished: true, header: metadata, shelf, index, rollouts };
+      const index = this.#indexState(generation);
+      const rolloutSource = new FinishedRolloutSource(this.dir, metadata.num_rollouts, index === "used");
+      const rollouts = new Rollouts(rolloutSource, metadata, "");
+      return { generation, finished: true, header: metadata, rolloutSource, index, rollouts };
     }
     const header = requireRunHeader(this.dir);
-    if (!has(JOURNAL) && has(RESULTS))
+    if (!has(JOURNAL) && has(RESULTS)) {
       throw unreadable(this.dir, `has lost its ${METADATA}. Resume the run to write it again.`);
+    }
     if (!has(JOURNAL)) throw unreadable(this.dir, "has saved nothing yet.");
-    const shelf = new JournalShelf(this.dir, header);
-    const rollouts = new Rollouts(shelf, header, "The run has not saved it yet.");
-    return { generation, finished: false, header, shelf, rollouts };
+    const rolloutSource = new JournalRolloutSource(this.dir, header);
+    const rollouts = new Rollouts(rolloutSource, header, "The run has not saved it yet.");
+    return { generation, finished: false, header, rolloutSource, rollouts };
   }
 }
 
-function noticesOf({ index, shelf, header }: Extract<Reading, { finished: true }>): string[] {
-  const [found, expected] = [shelf.orderedCount, header.num_rollouts];
+function noticesOf({ index, rolloutSource, header }: Extract<Reading, { finished: true }>): string[] {
+  const found = rolloutSource.orderedCount;
+  const expected = header.num_rollouts;
   return [
     index === "missing" && `There is no ${INDEX}, so sorting and filtering read all of ${RESULTS}.`,
     index === "wrong" &&
       `${RESULTS} does not match ${INDEX}. The rollouts are shown as they are now, and the summary as it was saved. "rollpool audit" names the differences.`,
-    shelf.damaged > 0 && `Left out as damaged: ${counted(shelf.damaged, "line")} of ${RESULTS}.`,
+    rolloutSource.damaged > 0 && `Left out as damaged: ${counted(rolloutSource.damaged, "line")} of ${RESULTS}.`,
     found !== expected && `${RESULTS} has ${counted(found, "result")}, and not ${count(expected)}.`,
   ].filter((notice) => notice !== false);
 }

@@ -1,8 +1,10 @@
 import { summarise } from "../../records/summary.js";
 import { embeddable } from "./document.js";
-import type { FileShelf } from "./file-shelf.js";
+import type { FileRolloutSource } from "./file-source.js";
 import type { Columns } from "./portable/columns.js";
 import type { Embedded } from "./portable/shapes.js";
+
+type Sample = Embedded["runs"][number]["rollouts"];
 
 export interface Budget {
   rollouts: number;
@@ -14,11 +16,12 @@ const FAILURE_SHARE = 0.25;
 /** Once this many groups have not fitted, the sample is full. */
 const MAX_MISSES = 200;
 
-/** Every item once, in an order of which any start is spread evenly over the whole. */
+/** Yields every item once, in such an order that the items so far are always spread evenly over the list. */
 function* spread(items: readonly number[]): Generator<number> {
   yield* items.slice(0, 1);
-  for (let stride = 2 ** Math.ceil(Math.log2(items.length)); stride >= 2; stride /= 2)
+  for (let stride = 2 ** Math.ceil(Math.log2(items.length)); stride >= 2; stride /= 2) {
     for (let at = stride / 2; at < items.length; at += stride) yield* items.slice(at, at + 1);
+  }
 }
 
 function membersByGroup(columns: Columns): Map<number, number[]> {
@@ -31,44 +34,59 @@ function membersByGroup(columns: Columns): Map<number, number[]> {
   return groups;
 }
 
-/** Whole groups, as many as fit: first `wanted`, then failures with one of each code, then an even spread. */
+/** Reads a group's rollouts, or returns undefined if they do not all fit in `room`. */
+function readIfFits(
+  rolloutSource: FileRolloutSource,
+  positions: readonly number[],
+  room: Budget,
+): { rollouts: Sample; bytes: number } | undefined {
+  if (positions.length > room.rollouts) return undefined;
+  const rollouts: Sample = [];
+  let bytes = 0;
+  for (const position of positions) {
+    const result = rolloutSource.read(position);
+    const rollout = { summary: summarise(result), result };
+    bytes += Buffer.byteLength(embeddable(rollout));
+    if (bytes > room.bytes) return undefined;
+    rollouts.push(rollout);
+  }
+  return { rollouts, bytes };
+}
+
+/** Takes as many whole groups as fit: first `wanted`, then a failure of each code, more failures, and an even spread. */
 export function sampleOf(
-  shelf: FileShelf,
+  rolloutSource: FileRolloutSource,
   wanted: readonly number[],
   budget: Budget,
-): { rollouts: Embedded["runs"][number]["rollouts"]; total: number } {
-  const { columns } = shelf;
+): { rollouts: Sample; total: number } {
+  const { columns } = rolloutSource;
   const waiting = membersByGroup(columns);
   const all = [...waiting.keys()].sort((a, b) => a - b);
   const total = columns.where(() => true).length;
-  const rollouts: Embedded["runs"][number]["rollouts"] = [];
+  const rollouts: Sample = [];
   let bytes = 0;
   const take = (groups: Iterable<number>, share: number): void => {
     let misses = 0;
     for (const group of groups) {
-      if (misses === MAX_MISSES || rollouts.length >= share * budget.rollouts || bytes >= share * budget.bytes) return;
-      const members = waiting.get(group) ?? [];
-      const taken: typeof rollouts = [];
-      let size = 0;
-      for (const at of rollouts.length + members.length <= budget.rollouts ? members : []) {
-        const result = shelf.read(at);
-        const one = { summary: summarise(result), result };
-        size += Buffer.byteLength(embeddable(one));
-        if (bytes + size > budget.bytes) break;
-        taken.push(one);
-      }
+      const isFull = rollouts.length >= share * budget.rollouts || bytes >= share * budget.bytes;
+      if (isFull || misses === MAX_MISSES) return;
+      const room = { rollouts: budget.rollouts - rollouts.length, bytes: budget.bytes - bytes };
+      const taken = readIfFits(rolloutSource, waiting.get(group) ?? [], room);
       waiting.delete(group);
-      if (taken.length < members.length) misses++;
-      else {
-        for (const one of taken) rollouts.push(one);
-        bytes += size;
+      if (!taken) {
+        misses++;
+        continue;
       }
+      for (const rollout of taken.rollouts) rollouts.push(rollout);
+      bytes += taken.bytes;
     }
   };
   const failed = columns.where((at) => columns.error.at(at) !== null);
   const groupOf = (at: number): number => columns.group.at(at);
+  // A later entry replaces an earlier one, so reversing keeps the first failure of each code.
+  const groupByErrorCode = new Map(failed.toReversed().map((at) => [columns.error.at(at), groupOf(at)]));
   take(wanted, 1);
-  take(new Map(failed.toReversed().map((at) => [columns.error.at(at), groupOf(at)])).values(), 1);
+  take(groupByErrorCode.values(), 1);
   take(spread(failed.map(groupOf)), FAILURE_SHARE);
   take(spread(all), 1);
   return { rollouts: rollouts.sort((a, b) => a.result.row - b.result.row), total };

@@ -6,7 +6,7 @@ import { Refusal, StillReading } from "./portable/shapes.js";
 import { routesOf } from "./routes.js";
 import { RunFolder } from "./run-folder.js";
 
-/** Any port, so that a tunnel works. Any other name may be one that a web page has pointed at this address. */
+/** Any port is allowed, so that a tunnel works. Other names are not, since a web page can point its own name here. */
 const OWN_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
 
 const HEADERS = {
@@ -38,8 +38,9 @@ async function reply(
   if (method !== "GET") throw new Refusal(405, "Only GET is served.");
   const [path = ""] = url.split("?", 1);
   if (path === "/") return { status: 200, type: "text/html", body: html };
-  if ((origin !== undefined && origin !== `http://${host}`) || (site !== "none" && site !== "same-origin"))
-    throw new Refusal(403, "Other sites may not read these runs.");
+  const otherOrigin = origin !== undefined && origin !== `http://${host}`;
+  const otherSite = site !== "none" && site !== "same-origin";
+  if (otherOrigin || otherSite) throw new Refusal(403, "Other sites may not read these runs.");
   const route = routes.get(/^\/api\/(\w+)$/.exec(path)?.[1] ?? "");
   if (!route) throw new Refusal(404, "There is no such page.");
   return json(200, await route(new URLSearchParams(url.slice(path.length))));
@@ -47,8 +48,9 @@ async function reply(
 
 function failure(thrown: unknown): Reply {
   if (thrown instanceof StillReading) return json(202, { share: thrown.share });
-  const status = thrown instanceof Refusal ? thrown.status : RollpoolError.is(thrown) ? 422 : 500;
-  return json(status, { message: messageOf(thrown) });
+  const body = { message: messageOf(thrown) };
+  if (thrown instanceof Refusal) return json(thrown.status, body);
+  return json(RollpoolError.is(thrown) ? 422 : 500, body);
 }
 
 /** Serves the page for the runs under `root`, on loopback, until the process ends. Resolves to its URL. */

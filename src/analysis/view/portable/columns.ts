@@ -34,7 +34,7 @@ export class Column {
   }
 }
 
-/** A few names, repeated many times. */
+/** Names by position. There are few different names, so each is stored once and referred to by a number. */
 class Labels {
   readonly #codes = new Column(Uint32Array);
   readonly #names: (string | null)[] = [null];
@@ -45,7 +45,10 @@ class Labels {
   }
 
   set(position: number, name: string | null): void {
-    if (!this.#known.has(name)) this.#known.set(name, this.#names.push(name) - 1);
+    if (!this.#known.has(name)) {
+      this.#known.set(name, this.#names.length);
+      this.#names.push(name);
+    }
     this.#codes.set(position, this.#known.get(name));
   }
 }
@@ -65,33 +68,33 @@ export class Columns {
   readonly tokens = new Column(Float32Array, Number.NaN);
   readonly time = new Column(Float32Array);
   readonly truncated = new Column(Uint8Array);
-  /** 1 where a resume has run the group again. */
+  /** This is 1 for a rollout whose group a resume has run again. */
   readonly replaced = new Column(Uint8Array);
   readonly source = new Labels();
   readonly stop = new Labels();
   readonly error = new Labels();
   readonly metrics = new Map<string, Column>();
 
-  /** Returns its position. */
+  /** Adds a rollout, and returns its position. */
   add(summary: Summary): number {
-    const at = this.length++;
+    const at = this.length;
+    this.length++;
     const [group, index] = groupAndIndexOf(summary.id) ?? [at, 0];
     this.group.set(at, group);
     this.index.set(at, index);
     this.row.set(at, summary.row);
     this.reward.set(at, summary.reward);
     this.tokens.set(at, summary.token_usage.policy?.completion_tokens);
-    this.time.set(
-      at,
-      summary.time_us.reduce((sum, part) => sum + part),
-    );
+    const totalUs = summary.time_us.reduce((sum, part) => sum + part);
+    this.time.set(at, totalUs);
     this.truncated.set(at, Number(summary.is_truncated));
     this.source.set(at, summary.source);
     this.stop.set(at, summary.stop_condition);
     this.error.set(at, summary.error_code);
     for (const name of Object.keys(summary.metrics)) {
-      if (!this.metrics.has(name) && this.metrics.size < MAX_METRIC_COLUMNS)
+      if (!this.metrics.has(name) && this.metrics.size < MAX_METRIC_COLUMNS) {
         this.metrics.set(name, new Column(Float64Array, Number.NaN));
+      }
       this.metrics.get(name)?.set(at, summary.metrics[name]);
     }
     return at;
@@ -104,7 +107,9 @@ export class Columns {
   /** The positions that `keep` accepts, in the order of the file. */
   where(keep: (position: number) => boolean): number[] {
     const found: number[] = [];
-    for (let at = 0; at < this.length; at++) if (this.replaced.at(at) === 0 && keep(at)) found.push(at);
+    for (let at = 0; at < this.length; at++) {
+      if (this.replaced.at(at) === 0 && keep(at)) found.push(at);
+    }
     return found;
   }
 }

@@ -21,23 +21,22 @@ export function reasoningOf({ reasoning, reasoning_content, reasoning_details }:
   return reasoning || reasoning_content || texts.join("\n");
 }
 
-function callsOf({ tool_calls }: Message): string[] {
-  return (tool_calls ?? []).map((call) => `${call.function.name}(${call.function.arguments})`);
+/** A reply that has no content is shown as its tool calls. */
+function replyText(reply: Message | undefined): string {
+  if (!reply) return "";
+  const toolCalls = (reply.tool_calls ?? []).map((call) => `${call.function.name}(${call.function.arguments})`);
+  return contentOf(reply) || toolCalls.join(" ");
 }
 
-/** Finds the text as typed, in either case. */
+/** Returns a pattern that finds the text literally, in upper or lower case. */
 export function patternOf(text: string, flags = "i"): RegExp {
   return new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags);
 }
 
 function flatten(text: string): string {
-  return clip(
-    text
-      .slice(0, 8 * EXCERPT_LENGTH)
-      .replace(/\s+/g, " ")
-      .trim(),
-    EXCERPT_LENGTH,
-  );
+  // Only the start of a long text is looked at, with room for white space that collapses.
+  const start = text.slice(0, 8 * EXCERPT_LENGTH);
+  return clip(start.replace(/\s+/g, " ").trim(), EXCERPT_LENGTH);
 }
 
 /** The text around the first match, if there is one. What the model said is looked at first. */
@@ -60,11 +59,16 @@ export function rowOf(place: Place, result: StoredResult, match?: string): Row {
   const question = result.prompt.findLast(({ role }) => role === "user") ?? result.prompt.at(-1);
   const reply = result.completion.findLast(({ role }) => role === "assistant");
   return {
-    ...{ place, example_id, source, reward, metrics, stop_condition },
+    place,
+    example_id,
+    source,
+    reward,
+    metrics,
+    stop_condition,
     error_code: error?.code ?? null,
     tokens: result.token_usage.policy?.completion_tokens ?? null,
     total_ms: result.timing.total_ms,
     prompt: flatten(question ? contentOf(question) : ""),
-    excerpt: match ?? flatten(error?.message ?? (reply ? contentOf(reply) || callsOf(reply).join(" ") : "")),
+    excerpt: match ?? flatten(error?.message ?? replyText(reply)),
   };
 }

@@ -12,32 +12,37 @@ export const SIDE_BY_SIDE = 16;
 export const TURN_MS = 250;
 
 /** Where a run's rollouts are kept. */
-export interface Shelf {
+export interface RolloutSource {
   readonly columns: Columns;
-  /** How many there are, if they are kept in row order, so that the first can be listed without reading the rest. */
+  /** The number of rollouts, if they are kept in row order. The first can then be listed without reading the rest. */
   readonly orderedCount: number | undefined;
   /** Fills the columns until `enough` says so, or to the end. May throw `StillReading`. */
   load(enough?: () => boolean): void;
-  /** Without token ids. */
+  /** Reads one result, without its token ids. */
   read(position: number): StoredResult;
-  /** A quick look at the result's JSON, which errs towards yes. */
+  /** Searches the result's JSON without parsing it. It may wrongly say yes, but never wrongly says no. */
   mayHold(position: number, escaped: RegExp): boolean;
+}
+
+/** `plain` finds the text in a parsed result, and `escaped` finds it in the result's JSON. */
+function searchPatterns(text: string): { plain: RegExp; escaped: RegExp } {
+  return { plain: patternOf(text), escaped: patternOf(JSON.stringify(text).slice(1, -1)) };
 }
 
 type Answering = { [Route in keyof RolloutAnswers]: (params: URLSearchParams) => RolloutAnswers[Route] };
 
 /** Answers the page's questions about one run's rollouts. */
 export class Rollouts implements Answering {
-  readonly #shelf: Shelf;
+  readonly #rolloutSource: RolloutSource;
   readonly #header: RunHeader;
-  readonly #absence: string;
+  readonly #whyMissing: string;
   #selected: { key: string; positions: Uint32Array } | undefined;
 
-  /** `absence` says why a rollout may not be there. */
-  constructor(shelf: Shelf, header: RunHeader, absence: string) {
-    this.#shelf = shelf;
+  /** `whyMissing` says why a rollout may not be there. */
+  constructor(rolloutSource: RolloutSource, header: RunHeader, whyMissing: string) {
+    this.#rolloutSource = rolloutSource;
     this.#header = header;
-    this.#absence = absence;
+    this.#whyMissing = whyMissing;
   }
 
   rollouts(params: URLSearchParams): RolloutAnswers["rollouts"] {
@@ -55,23 +60,24 @@ export class Rollouts implements Answering {
   rollout(params: URLSearchParams): GroupView {
     const place = params.get("rollout") ?? "";
     const [group = -1, index] = groupAndIndexOf(place) ?? [];
-    const { columns } = this.#shelf;
+    const { columns } = this.#rolloutSource;
     return this.#members(group, `rollout ${place}`, (all) => all.filter((at) => columns.index.at(at) === index));
   }
 
   group(params: URLSearchParams): GroupView {
-    const [group, first] = [wholeIn(params, "group"), wholeIn(params, "member")];
+    const group = wholeIn(params, "group");
+    const first = wholeIn(params, "member");
     return this.#members(group, `group ${group}`, (all) => all.slice(first, first + SIDE_BY_SIDE));
   }
 
   #members(group: number, subject: string, pick: (positions: number[]) => number[]): GroupView {
-    const { columns, orderedCount } = this.#shelf;
+    const { columns, orderedCount } = this.#rolloutSource;
     // The members of a group made from a caller's inputs may lie anywhere.
     const adjacent = orderedCount !== undefined && this.#header.method === "evaluate";
-    this.#shelf.load(() => adjacent && columns.group.at(columns.length - 1) > group);
+    this.#rolloutSource.load(() => adjacent && columns.group.at(columns.length - 1) > group);
     const all = columns.where((at) => columns.group.at(at) === group);
-    const rollouts = pick(all).map((at) => this.#shelf.read(at));
-    if (rollouts.length === 0) throw new Refusal(404, `There is no ${subject} here. ${this.#absence}`.trim());
+    const rollouts = pick(all).map((at) => this.#rolloutSource.read(at));
+    if (rollouts.length === 0) throw new Refusal(404, `There is no ${subject} here. ${this.#whyMissing}`.trim());
     const members = all.map((at) => ({
       place: columns.placeOf(at),
       reward: Number.isNaN(columns.reward.at(at)) ? null : columns.reward.at(at),
@@ -86,38 +92,40 @@ export class Rollouts implements Answering {
     search: string | null,
     toItem: (place: Place, result: StoredResult, match?: string) => Item,
   ): Slice<Item> {
-    const shelf = this.#shelf;
+    const rolloutSource = this.#rolloutSource;
     const from = wholeIn(params, "from");
     const positions = this.#select(params);
-    if (!positions) shelf.load(() => shelf.columns.length >= from + size);
-    const find = search ? { plain: patternOf(search), escaped: patternOf(JSON.stringify(search).slice(1, -1)) } : null;
-    const stopAt = find ? performance.now() + TURN_MS : Number.POSITIVE_INFINITY;
+    if (!positions) rolloutSource.load(() => rolloutSource.columns.length >= from + size);
+    const patterns = search ? searchPatterns(search) : null;
+    const stopAt = patterns ? performance.now() + TURN_MS : Number.POSITIVE_INFINITY;
     const items: Item[] = [];
     let rank = from;
     for (; items.length < size && performance.now() < stopAt; rank++) {
-      if (!positions && rank === shelf.columns.length) shelf.load(() => shelf.columns.length > rank);
+      if (!positions && rank === rolloutSource.columns.length)
+        rolloutSource.load(() => rolloutSource.columns.length > rank);
       const at = positions ? positions[rank] : rank;
-      if (at === undefined || at >= shelf.columns.length) break;
-      if (find && !shelf.mayHold(at, find.escaped)) continue;
-      const result = shelf.read(at);
-      const match = find ? matchIn(result, find.plain) : undefined;
-      if (!find || match !== undefined) items.push(toItem(shelf.columns.placeOf(at), result, match));
+      if (at === undefined || at >= rolloutSource.columns.length) break;
+      if (patterns && !rolloutSource.mayHold(at, patterns.escaped)) continue;
+      const result = rolloutSource.read(at);
+      const match = patterns ? matchIn(result, patterns.plain) : undefined;
+      if (!patterns || match !== undefined) items.push(toItem(rolloutSource.columns.placeOf(at), result, match));
     }
-    const total = positions?.length ?? shelf.orderedCount ?? 0;
+    const total = positions?.length ?? rolloutSource.orderedCount ?? 0;
     return { items, total, next: rank < total ? rank : null };
   }
 
-  /** Undefined when the shelf's own order is the answer. */
+  /** The positions to list, in order. Returns undefined if that is all of them, in the order that they are kept in. */
   #select(params: URLSearchParams): Uint32Array | undefined {
-    const { columns, orderedCount } = this.#shelf;
+    const { columns, orderedCount } = this.#rolloutSource;
     const given = SELECTION.map((name) => params.get(name));
     if (orderedCount !== undefined) {
       if (given.every((value) => value === null)) return undefined;
-      this.#shelf.load();
+      this.#rolloutSource.load();
     }
     const key = JSON.stringify([columns.length, given]);
-    if (this.#selected?.key !== key)
+    if (this.#selected?.key !== key) {
       this.#selected = { key, positions: select(params, columns, this.#header.pass_threshold) };
+    }
     return this.#selected.positions;
   }
 }

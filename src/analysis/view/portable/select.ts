@@ -45,8 +45,9 @@ function testsOf(params: URLSearchParams, columns: Columns, passThreshold: numbe
 
 function sortColumn(name: string, columns: Columns): { at(position: number): number | string | null } {
   if (name.startsWith("metric:")) return columns.metrics.get(name.slice("metric:".length)) ?? { at: () => null };
-  for (const known of ["row", "reward", "tokens", "time", "source", "stop"] as const)
+  for (const known of ["row", "reward", "tokens", "time", "source", "stop"] as const) {
     if (name === known) return columns[known];
+  }
   throw new Refusal(400, `"sort" must be row, reward, tokens, time, source, stop or metric:NAME (got "${name}").`);
 }
 
@@ -62,7 +63,8 @@ export function select(params: URLSearchParams, columns: Columns, passThreshold:
     const first = column.at(a);
     const second = column.at(b);
     if (isBlank(first) || isBlank(second)) return Number(isBlank(first)) - Number(isBlank(second));
-    return first === second ? 0 : first < second ? -sign : sign;
+    if (first === second) return 0;
+    return first < second ? -sign : sign;
   };
   const kept = columns.where((at) => tests.every((test) => test(at)));
   return Uint32Array.from(kept.sort((a, b) => byValue(a, b) || row.at(a) - row.at(b) || index.at(a) - index.at(b)));

@@ -16,7 +16,7 @@ export interface RunView {
   status: Status;
   /** For an unfinished run, the figures of what it has saved. */
   metadata: Metadata;
-  /** Of the mean reward, at 95%. */
+  /** The 95% interval of the mean reward. */
   interval: Interval | null;
   num_planned: number;
   /** The share of an unfinished run's journal that the figures cover. */
@@ -55,7 +55,7 @@ export interface Slice<Item> {
   items: Item[];
   /** How many rollouts pass the filters, whatever the search. */
   total: number;
-  /** Where among those to go on, or null at their end. */
+  /** The `from` of the next slice, or null if this is the last. */
   next: number | null;
 }
 
@@ -67,11 +67,11 @@ export interface Track extends Pick<StoredResult["timing"], "worker_id" | "start
 
 export interface GroupView {
   members: { place: Place; reward: number | null; failed: boolean }[];
-  /** The one that was asked for, or the group's first few. Without token ids. */
+  /** The rollout that was asked for, or the group's first few. They have no token ids. */
   rollouts: StoredResult[];
 }
 
-/** What needs only one run's rollouts. */
+/** The answers that need only one run's rollouts. */
 export interface RolloutAnswers {
   rollouts: Slice<Row>;
   timeline: Slice<Track>;
@@ -95,7 +95,7 @@ export interface Embedded {
   comparison: Comparison | null;
 }
 
-/** The question has no answer. The message is for the reader of the page. */
+/** Thrown when a question has no answer. The message is for the reader of the page. */
 export class Refusal extends Error {
   readonly status: number;
 
@@ -105,7 +105,7 @@ export class Refusal extends Error {
   }
 }
 
-/** The answer needs more of a long file. Asking again goes on from here, so whoever stops asking stops the work. */
+/** Thrown when an answer needs more of a long file. Reading goes on only if the page asks again. */
 export class StillReading extends Error {
   readonly share: number;
 

@@ -4,18 +4,18 @@ import { isStoredResult } from "../../records/result.js";
 import { summarise } from "../../records/summary.js";
 import { INDEX, type Line, linesFrom, RESULTS } from "../../store/files.js";
 import { indexEntrySchema } from "../../store/results.js";
-import { FileShelf, Mismatch, parseLine } from "./file-shelf.js";
+import { FileChanged, FileRolloutSource, parseLine } from "./file-source.js";
 import { RunFile } from "./run-file.js";
 
 /** A finished run, listed from its index, or from the results themselves. It reads only as far as it is asked to. */
-export class FinishedShelf extends FileShelf {
-  /** Lines of the results that are not results. */
+export class FinishedRolloutSource extends FileRolloutSource {
+  /** How many lines of the results file are not results. */
   damaged = 0;
   readonly #index: RunFile | undefined;
   readonly #expected: number;
   #cursor = 0;
   /** The end of the last result that the index named. */
-  #covered = 0;
+  #indexedEnd = 0;
   #ended = false;
 
   constructor(dir: string, expected: number, useIndex: boolean) {
@@ -32,7 +32,7 @@ export class FinishedShelf extends FileShelf {
     return this.columns.length / Math.max(1, this.orderedCount);
   }
 
-  protected step(): boolean {
+  protected readMore(): boolean {
     if (this.#ended) return false;
     const size = this.file.size;
     const [lines = []] = linesFrom(this.#index ?? this.file, this.#cursor);
@@ -42,7 +42,7 @@ export class FinishedShelf extends FileShelf {
       this.#cursor += line.bytes.length;
     }
     if (lines.length > 0) return true;
-    if (this.#index && this.#covered !== size) throw new Mismatch();
+    if (this.#index && this.#indexedEnd !== size) throw new FileChanged();
     this.#ended = true;
     return false;
   }
@@ -50,9 +50,10 @@ export class FinishedShelf extends FileShelf {
   #addEntry({ bytes }: Line, size: number): void {
     const entry = indexEntrySchema.safeParse(parseLine(bytes)).data;
     if (!entry && isBlank(bytes)) return;
-    if (entry?.offset !== this.#covered || entry.bytes !== entry.bytes >>> 0 || entry.offset + entry.bytes > size)
-      throw new Mismatch();
-    this.#covered += entry.bytes;
+    if (entry?.offset !== this.#indexedEnd) throw new FileChanged();
+    const isValidLength = entry.bytes === entry.bytes >>> 0;
+    if (!isValidLength || entry.offset + entry.bytes > size) throw new FileChanged();
+    this.#indexedEnd += entry.bytes;
     this.add(entry, entry);
   }
 

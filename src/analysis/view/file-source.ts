@@ -4,12 +4,12 @@ import { isStoredResult, type StoredResult } from "../../records/result.js";
 import type { Summary } from "../../records/summary.js";
 import { unreadable } from "../../store/files.js";
 import { Column, Columns } from "./portable/columns.js";
-import { type Shelf, TURN_MS } from "./portable/rollouts.js";
+import { type RolloutSource, TURN_MS } from "./portable/rollouts.js";
 import { StillReading } from "./portable/shapes.js";
 import type { RunFile } from "./run-file.js";
 
-/** A file is not as its index, or an earlier reading, says. */
-export class Mismatch extends Error {}
+/** Thrown when a file no longer agrees with its index, or with what was read from it earlier. */
+export class FileChanged extends Error {}
 
 const decoder = new TextDecoder();
 
@@ -18,7 +18,7 @@ export function parseLine(bytes: Buffer): Json | undefined {
 }
 
 /** Rollouts that stay in their file. Only where each is, and what it is sorted by, is held in memory. */
-export abstract class FileShelf implements Shelf {
+export abstract class FileRolloutSource implements RolloutSource {
   readonly columns = new Columns();
   abstract readonly orderedCount: number | undefined;
   /** How much has been read, from 0 to 1. */
@@ -32,8 +32,8 @@ export abstract class FileShelf implements Shelf {
     this.file = file;
   }
 
-  /** Adds the next few rollouts. False at the end. */
-  protected abstract step(): boolean;
+  /** Adds the next few rollouts. Returns false at the end of the file. */
+  protected abstract readMore(): boolean;
 
   protected add(summary: Summary, line: { offset: number; bytes: number; crc32: number }): void {
     const at = this.columns.add(summary);
@@ -42,10 +42,12 @@ export abstract class FileShelf implements Shelf {
     this.#checksums.set(at, line.crc32);
   }
 
-  /** False if the time ran out first. */
+  /** Reads on until `enough` says so or the file ends. Returns false if the time ran out first. */
   advance(budgetMs: number, enough = (): boolean => false): boolean {
     const stopAt = performance.now() + budgetMs;
-    while (!enough() && this.step()) if (performance.now() > stopAt) return false;
+    while (!enough() && this.readMore()) {
+      if (performance.now() > stopAt) return false;
+    }
     return true;
   }
 
@@ -55,8 +57,9 @@ export abstract class FileShelf implements Shelf {
 
   read(position: number): StoredResult {
     const result: unknown = parseLine(this.#line(position));
-    if (!isStoredResult(result))
+    if (!isStoredResult(result)) {
       throw unreadable(this.file.path, `has no result at byte ${this.#offsets.at(position)}.`);
+    }
     return { ...result, trajectory: result.trajectory.map((step) => ({ ...step, tokens: null })) };
   }
 
@@ -68,7 +71,7 @@ export abstract class FileShelf implements Shelf {
 
   #line(position: number): Buffer {
     const line = this.file.read(this.#offsets.at(position), this.#lengths.at(position));
-    if (crc32(line) !== this.#checksums.at(position)) throw new Mismatch(`${this.file.path} keeps changing.`);
+    if (crc32(line) !== this.#checksums.at(position)) throw new FileChanged(`${this.file.path} keeps changing.`);
     return line;
   }
 }
