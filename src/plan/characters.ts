@@ -8,6 +8,8 @@ const KINDS: readonly (readonly [pattern: RegExp, name: string, advice: string])
   [/\ufeff/, "a byte order mark", "Delete it."],
   [/\u00ad/, "a soft hyphen", "Delete it."],
   [/[\u0085\u2028\u2029]/, "a Unicode line separator", "Use a plain line break."],
+  [/\r/, "a carriage return without a line feed", "Save the file with LF or CRLF line endings."],
+  [/`/, "a backtick", "Delete any Markdown fence, and use straight quotes."],
   [/\u3000/, "a full-width space", "Use a plain space, or delete it."],
   [/\p{Zs}/u, "a typographic space", "Use a plain space, or delete it."],
   [/[\p{Cc}\p{Cf}\p{Default_Ignorable_Code_Point}]/u, "an invisible character", "Delete it."],
@@ -18,7 +20,7 @@ const KINDS: readonly (readonly [pattern: RegExp, name: string, advice: string])
 ];
 const OTHER_KIND = ["a character that is not ASCII", "Retype it, or put the text in straight quotes."] as const;
 
-const NOT_PLAIN = /[^\t\n\r -~]/gu;
+const STRAY = /[^\t\n\r -~]|`|\r(?!\n)/u;
 const WORD_NOT_PLAIN = /[\w-]*([^\t\n\r -~])[\w-]*/gu;
 
 /** The parts of TOML or JSON in which any character may stand. */
@@ -28,7 +30,7 @@ const FREE_TEXT = new RegExp(
     /'''[\s\S]*?'{3,5}/,
     /"(?:[^"\\\n]|\\.)*"/,
     /'[^'\n]*'/,
-    /#[^\n]*/,
+    /#[^\r\n]*/,
     // A string that is never closed ends at the look-alike quote that was meant to close it, if it has one.
     /["'][^\n\u2018-\u201f\u00bb\u00b4\u2032\u2033\uff02\uff07]*/,
   ]
@@ -43,10 +45,10 @@ interface FoundCharacter {
   description: string;
 }
 
-/** The first character outside strings and comments that is not plain ASCII. Neither TOML nor JSON allows one there. */
+/** The first character outside strings and comments that is not plain ASCII, or is a backtick or a lone CR. */
 export function findStrayCharacter(text: string): FoundCharacter | undefined {
   const syntax = text.replace(FREE_TEXT, (free) => " ".repeat(free.length));
-  const index = syntax.search(NOT_PLAIN);
+  const index = syntax.search(STRAY);
   return index === -1 ? undefined : describeAt(text, index);
 }
 

@@ -85,7 +85,9 @@ export type PlanSettings = z.output<typeof planSchema>;
 export const MANIFEST_VERSION = 1;
 
 export const frozenSchema = z.object({
-  manifest_version: z.literal(MANIFEST_VERSION, "is of a later release. Upgrade rollpool"),
+  manifest_version: z
+    .number("must be a number")
+    .pipe(z.literal(MANIFEST_VERSION, "is of a later release. Upgrade rollpool")),
   plan: planSchema,
   /** For each source, its tasks in order. */
   tasks: z.record(z.string(), z.array(z.object({ example_id: exampleIdSchema, input_hash: z.string() }))),

@@ -33,6 +33,8 @@ test.each([
   ['args = { a = "\u201c#\u201d"\uff0cb = 1 }', 19, "a full-width character (U+FF0C)"],
   ['\u0435nv = "wordle"', 1, "a character that is not ASCII (U+0435)"],
   ['"env\u200b" = "wordle"', 5, "a zero-width space (U+200B)"],
+  ['env = "wordle"\rratio = 1', 15, "a carriage return without a line feed (U+000D)"],
+  ["```", 1, "a backtick (U+0060)"],
   ['split = "train\u00a0"', 15, "a no-break space (U+00A0)"],
   ['env = "wordle\u200b"', 14, "a zero-width space (U+200B)"],
 ])("the character in %j is named, with its line", async (line, column, name) => {
@@ -55,4 +57,9 @@ test("one in a manifest is named too", () => {
   const manifest = readFileSync(new URL("../release/03e6d3d/project/own.frozen.json", import.meta.url), "utf8");
   const path = saved(manifest.replace('"manifest_version": ', '"manifest_version":\u00a0'), "plan.frozen.json");
   expect(() => readPlan(path)).toThrow("line 2, column 22: there is a no-break space (U+00A0).");
+});
+
+test("a manifest's version in quotes is not taken for a later release", () => {
+  const path = saved('{ "manifest_version": "1" }', "plan.frozen.json");
+  expect(() => readPlan(path)).toThrow("manifest_version must be a number");
 });

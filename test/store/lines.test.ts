@@ -2,7 +2,7 @@ import { appendFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { linesFrom, readLines } from "../../dist/src/store/files.js";
-import { entriesFrom, headerOf } from "../../dist/src/store/journal.js";
+import { entriesFrom, entryHeaderOf } from "../../dist/src/store/journal.js";
 import { scratchDir } from "../support/scratch.js";
 
 const fileOf = (bytes: Buffer) => ({ path: "file", read: (offset, length) => bytes.subarray(offset, offset + length) });
@@ -28,7 +28,7 @@ test("does not take the rest of a torn line for a line, when the file grows", as
 });
 
 test("finds a journal's whole entries from an offset, past damage and groups that the run does not have", () => {
-  const entry = (group: number, text: string) => `${headerOf({ group, block: Buffer.from(text) })}${text}`;
+  const entry = (group: number, text: string) => `${entryHeaderOf({ group, block: Buffer.from(text) })}${text}`;
   const long = `${"c".repeat(2 ** 17)}\nc\n`;
   const entries = [
     entry(0, "a\n"),
