@@ -43,6 +43,7 @@ function checkOptions<T>(schema: z.ZodType<T>, options: unknown, method: string)
 /** Every method of `Environment`, written once for all back ends. */
 export class BackendEnvironment implements Environment {
   readonly #backend: Backend;
+  /** The calls under way, each with the promise of its end. */
   readonly #calls = new Map<CallScope, Promise<unknown>>();
   #closing: Promise<void> | undefined;
 
@@ -63,7 +64,7 @@ export class BackendEnvironment implements Environment {
 
   #runGroup(inputs: readonly RolloutInput[], options: CheckedCall): Promise<RolloutResult[]> {
     const backend = this.#backend;
-    return this.#call(options, "all", async (scope) => {
+    return this.#runAsCall(options, "all", async (scope) => {
       const checked = readInputs(inputs, backend.limits);
       if (checked.length === 0) return [];
       const request = loneGroupRequest(checked, backend.limits);
@@ -88,10 +89,10 @@ export class BackendEnvironment implements Environment {
     const options = checkOptions(runOptionsSchema, given, "score");
     const { limits } = this.#backend;
     return this.#collect(options, "others", () => {
-      const keyed = readInputs(inputs, limits);
-      addCompletions(keyed, completions, limits);
+      const checked = readInputs(inputs, limits);
+      addCompletions(checked, completions, limits);
       // A completion is scored once, so the options that made it can be passed as they are.
-      return inputsWorkload("score", keyed, 1, limits);
+      return inputsWorkload("score", checked, 1, limits);
     });
   }
 
@@ -100,13 +101,14 @@ export class BackendEnvironment implements Environment {
     return this.#collect(options, "all", (scope) => datasetWorkload(scope, options));
   }
 
+  /** Runs a workload, and keeps all of its results. */
   #collect(
     options: CheckedRun,
     needs: Needs,
     makeWorkload: (scope: CallScope) => Workload | Promise<Workload>,
   ): Promise<GenerateOutputs> {
     checkResume(options);
-    return this.#call(options, needs, async (scope) => {
+    return this.#runAsCall(options, needs, async (scope) => {
       const workload = await makeWorkload(scope);
       const groups = new Array<RolloutResult[]>(workload.groups);
       const add = (group: number, block: Buffer): void => {
@@ -124,7 +126,7 @@ export class BackendEnvironment implements Environment {
     return new GroupStream(async (open, left) => {
       const options = checkOptions(streamOptionsSchema, given, "stream");
       checkResume(options);
-      return this.#call(options, "all", async (scope) => {
+      return this.#runAsCall(options, "all", async (scope) => {
         left.addEventListener("abort", () => scope.stop(left.reason));
         const workload = await datasetWorkload(scope, options);
         return new Run(scope, workload, options, open(workload.groups, options.order)).execute();
@@ -134,7 +136,7 @@ export class BackendEnvironment implements Environment {
 
   batches(given: BatchOptions): BatchFeed {
     const options = checkOptions(batchOptionsSchema, given, "batches");
-    return new Feed(options, (work) => this.#call(options, "all", work));
+    return new Feed(options, (work) => this.#runAsCall(options, "all", work));
   }
 
   /**
@@ -143,7 +145,7 @@ export class BackendEnvironment implements Environment {
    */
   async evaluateToDisk(given: EvaluateOptions, locate: (header: RunHeader) => Promise<string>): Promise<Metadata> {
     const options = checkOptions(evaluateOptionsSchema, given, "evaluate");
-    return this.#call(options, "all", async (scope) => {
+    return this.#runAsCall(options, "all", async (scope) => {
       const workload = await datasetWorkload(scope, options);
       return new Run(scope, workload, options, { add() {}, locate }).execute();
     });
@@ -160,7 +162,7 @@ export class BackendEnvironment implements Environment {
   ): Promise<Metadata> {
     const options = checkOptions(evaluateOptionsSchema, { ...given, envSeed: source.metadata.env_seed }, "rescore");
     requireCapability(this.#backend.capabilities, "rescore");
-    return this.#call(options, "others", async (scope) => {
+    return this.#runAsCall(options, "others", async (scope) => {
       const saved = await SavedGroups.open(source.dir, source.metadata, scope.abort);
       try {
         const workload = rescoreWorkload(source, saved, this.#backend.limits);
@@ -173,7 +175,7 @@ export class BackendEnvironment implements Environment {
 
   async getDataset(given?: SelectionOptions): Promise<DatasetRow[]> {
     const options = checkOptions(selectionOptionsSchema, given, "getDataset");
-    return this.#call(callOptionsSchema.parse({}), "none", async (scope) => {
+    return this.#runAsCall(callOptionsSchema.parse({}), "none", async (scope) => {
       const { selection } = await describe(scope, options, 0);
       const call = scope.open({ selection });
       const rows: DatasetRow[] = [];
@@ -185,7 +187,7 @@ export class BackendEnvironment implements Environment {
     });
   }
 
-  async #call<T>(options: CheckedCall, needs: Needs, work: (scope: CallScope) => Promise<T>): Promise<T> {
+  async #runAsCall<T>(options: CheckedCall, needs: Needs, work: (scope: CallScope) => Promise<T>): Promise<T> {
     if (this.#closing) throw closed();
     if (options.cache && !this.#backend.capabilities.has("cache")) {
       throw new RollpoolError(

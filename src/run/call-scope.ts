@@ -23,7 +23,8 @@ function onAbort(signal: AbortSignal, listener: () => void): () => void {
       for (const one of [...all]) one();
     });
   }
-  listeners.set(signal, all.add(listener));
+  listeners.set(signal, all);
+  all.add(listener);
   return () => all.delete(listener);
 }
 

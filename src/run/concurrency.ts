@@ -2,21 +2,21 @@ import { RollpoolError } from "../core/errors.js";
 import { option, words } from "../core/wording.js";
 import type { InflightOptions } from "./options.js";
 
-const FIXED = 128;
-const ADAPTIVE = { initial: 32, max: 1024 };
-/** Near the last known capacity, the limit grows by this share for each turnover of what is in flight. */
-const CREEP = 0.02;
+const DEFAULT_LIMIT = 128;
+const ADAPTIVE_DEFAULTS = { initial: 32, max: 1024 };
+/** Near the last known capacity, the limit grows by this share each time that as many rollouts as the limit have ended. */
+const SLOW_GROWTH = 0.02;
 
 /**
- * How many rollouts a run keeps in flight. Each call that a server turns away takes one off, so the limit falls to
- * about what the server accepted. It doubles with each turnover up to half of the last peak, and creeps from there.
+ * How many rollouts a run keeps in flight. Each model call that a server turns away takes one off, so the limit
+ * falls to about what the server accepted. It then grows quickly up to half of the last peak, and slowly from there.
  */
 export class Concurrency {
   readonly min: number;
   readonly max: number;
   #limit: number;
-  #quickUpTo = Number.POSITIVE_INFINITY;
-  #grew = true;
+  #fastGrowthBelow = Number.POSITIVE_INFINITY;
+  #hasGrownSinceOverload = true;
 
   constructor({ maxConcurrent, minInflight, initialInflight, maxInflight }: InflightOptions) {
     if (maxConcurrent !== undefined && maxInflight !== undefined)
@@ -26,9 +26,9 @@ export class Concurrency {
       );
     const adapts = (minInflight ?? initialInflight ?? maxInflight) !== undefined;
     const least = Math.max(minInflight ?? 1, initialInflight ?? 1);
-    this.max = maxInflight ?? maxConcurrent ?? (adapts ? Math.max(ADAPTIVE.max, least) : FIXED);
+    this.max = maxInflight ?? maxConcurrent ?? (adapts ? Math.max(ADAPTIVE_DEFAULTS.max, least) : DEFAULT_LIMIT);
     this.min = adapts ? (minInflight ?? 1) : this.max;
-    this.#limit = initialInflight ?? Math.max(this.min, Math.min(this.max, ADAPTIVE.initial));
+    this.#limit = initialInflight ?? Math.max(this.min, Math.min(this.max, ADAPTIVE_DEFAULTS.initial));
     if (this.min <= this.#limit && this.#limit <= this.max) return;
     const given = `${this.min}, ${this.#limit} and ${this.max}`;
     throw new RollpoolError(
@@ -45,10 +45,10 @@ export class Concurrency {
     return Math.floor(this.#limit);
   }
 
-  /** A call was turned away, or a rollout timed out. */
+  /** A model call was turned away, or a rollout timed out. */
   overloaded(): void {
-    if (this.#grew) this.#quickUpTo = this.#limit / 2;
-    this.#grew = false;
+    if (this.#hasGrownSinceOverload) this.#fastGrowthBelow = this.#limit / 2;
+    this.#hasGrownSinceOverload = false;
     this.#limit = Math.max(this.min, this.#limit - 1);
   }
 
@@ -60,9 +60,9 @@ export class Concurrency {
     for (const { stop_condition } of summaries) {
       if (stop_condition === "timeout") this.overloaded();
       else if (reached) {
-        const step = this.#limit < this.#quickUpTo ? 1 : Math.max(CREEP, 1 / this.#limit);
+        const step = this.#limit < this.#fastGrowthBelow ? 1 : Math.max(SLOW_GROWTH, 1 / this.#limit);
         this.#limit = Math.min(this.max, this.#limit + step);
-        this.#grew = true;
+        this.#hasGrownSinceOverload = true;
       }
     }
   }

@@ -1,11 +1,13 @@
 import { redactObject, redactUrls } from "../core/redact.js";
 import { VERSION } from "../core/version.js";
+import { routesOf } from "../records/call.js";
 import { FORMAT_VERSION, type RunHeader } from "../records/metadata.js";
 import { mergeSamplingArgs } from "../records/sampling.js";
 import type { CallScope } from "./call-scope.js";
 import type { CheckedRun } from "./options.js";
 import type { Workload } from "./workload.js";
 
+/** What `run.json` says of a new run. */
 export function runHeaderOf(
   { id, backend: { info }, settings }: CallScope,
   workload: Workload,
@@ -13,7 +15,7 @@ export function runHeaderOf(
 ): RunHeader {
   const { policy, replicas } = settings;
   const { selection = null } = workload;
-  const urls = [policy, ...replicas].flatMap((route) => (typeof route === "object" && route?.base_url) || []);
+  const policyUrls = routesOf({ policy, replicas, models: {} }).flatMap(({ base_url }) => base_url || []);
   return {
     format_version: FORMAT_VERSION,
     run_id: id,
@@ -28,7 +30,7 @@ export function runHeaderOf(
     model_revision: options.modelRevision ?? null,
     plan: info.plan,
     shard: workload.shard ?? null,
-    base_url: urls.map(redactUrls).join(",") || null,
+    base_url: policyUrls.map(redactUrls).join(",") || null,
     scripted_policy: policy === "baseline",
     models: Object.fromEntries(Object.entries(settings.models).map(([name, { model }]) => [name, model])),
     sampling_args: redactObject(mergeSamplingArgs(info.sampling_args, settings.sampling_overrides)),

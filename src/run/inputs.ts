@@ -9,12 +9,17 @@ import { checkRow, fingerprintPart } from "../records/input.js";
 import { toMessages } from "../records/messages.js";
 import type { Workload } from "./workload.js";
 
-/** A checked copy of an input, with the key that its siblings share. */
-type Keyed = { member: Member; key: string; hasId: boolean };
+interface CheckedInput {
+  member: Member;
+  /** Inputs with the same key form one group. */
+  key: string;
+  hasId: boolean;
+}
 
-export function readInputs(inputs: unknown, limits: Limits): Keyed[] {
-  if (!Array.isArray(inputs))
+export function readInputs(inputs: unknown, limits: Limits): CheckedInput[] {
+  if (!Array.isArray(inputs)) {
     throw new RollpoolError("INVALID_INPUT", `inputs must be an array (got ${preview(inputs)}).`);
+  }
   const firstPositions = new Map<string, number>();
   return Array.from(inputs, (input: unknown, position) => {
     const { row, hash } = checkRow(input, position, `inputs[${position}]`, limits);
@@ -33,12 +38,12 @@ export function readInputs(inputs: unknown, limits: Limits): Keyed[] {
  * A group that is run by itself, outside any run. Its positions start at 0 in every call, so they cannot stand in for
  * missing ids: different inputs would all get one seed.
  */
-export function loneGroupRequest(inputs: readonly Keyed[], limits: Limits): MembersRequest {
+export function loneGroupRequest(inputs: readonly CheckedInput[], limits: Limits): MembersRequest {
   const members = inputs.map(({ member, hasId }) => (hasId ? member : { ...member, anonymous: true }));
   return groupRequest("play", 0, members, limits);
 }
 
-export function addCompletions(inputs: readonly Keyed[], completions: unknown, limits: Limits): void {
+export function addCompletions(inputs: readonly CheckedInput[], completions: unknown, limits: Limits): void {
   if (!Array.isArray(completions) || completions.length !== inputs.length) {
     const got = Array.isArray(completions) ? completions.length : preview(completions);
     throw new RollpoolError(
@@ -65,20 +70,24 @@ export function groupRequest(
 /** Groups in the order of their first inputs. Each input is repeated `copies` times, in its place. */
 export function inputsWorkload(
   method: Workload["method"],
-  inputs: readonly Keyed[],
+  inputs: readonly CheckedInput[],
   copies: number,
   limits: Limits,
 ): Workload {
   const groups = new Map<string, { group: number; members: Member[] }>();
-  const order: [number, number][] = [];
+  const order: [group: number, index: number][] = [];
   const fingerprint = createHash("sha256");
   for (const { member, key } of inputs) {
     const found = groups.get(key) ?? { group: groups.size, members: [] };
     groups.set(key, found);
-    for (let copy = 0; copy < copies; copy++) order.push([found.group, found.members.push(member) - 1]);
+    for (let copy = 0; copy < copies; copy++) {
+      order.push([found.group, found.members.length]);
+      found.members.push(member);
+    }
     fingerprint.update(fingerprintPart(member) + (member.completion ? JSON.stringify(member.completion) : ""));
   }
   const members = Array.from(groups.values(), (one) => one.members);
+  const kind = method === "score" ? "score" : "play";
   const size = members[0]?.length ?? copies;
   return {
     method,
@@ -87,7 +96,7 @@ export function inputsWorkload(
     groupSize: members.every((one) => one.length === size) ? size : null,
     fingerprint: fingerprint.digest("hex").slice(0, DIGEST_LENGTH),
     sizeOf: (group) => members[group]?.length ?? 0,
-    request: (group) => groupRequest(method === "score" ? "score" : "play", group, members[group] ?? [], limits),
+    request: (group) => groupRequest(kind, group, members[group] ?? [], limits),
     order: () => order,
   };
 }

@@ -1,4 +1,4 @@
-/** Timers are coarse, so a permit that is this late is still given. Nothing more is saved up for a burst. */
+/** Timers fire late, so the pacer may catch up by this much. It saves up no more than that for a burst. */
 const SLACK_MS = 5;
 
 /** Gives permits evenly spaced, in the order asked. */
@@ -46,7 +46,8 @@ const pacers = new WeakMap<object, Map<number, Pacer>>();
 /** Calls to one environment that give the same rate share it. */
 export function pacerOf(owner: object, perMinute: number): Pacer {
   const known = pacers.get(owner) ?? new Map<number, Pacer>();
+  pacers.set(owner, known);
   const pacer = known.get(perMinute) ?? new Pacer(perMinute);
-  pacers.set(owner, known.set(perMinute, pacer));
+  known.set(perMinute, pacer);
   return pacer;
 }

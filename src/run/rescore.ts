@@ -51,7 +51,10 @@ export function rescoreWorkload(
   };
 }
 
-/** The dataset is never built. What the row takes, and the old timing, are left out of the result, so as not to travel twice. */
+/**
+ * The row is rebuilt from the result, so the dataset is never read. The result leaves out what the row now holds, and
+ * its old spans, to keep the request small.
+ */
 function memberOf(result: StoredResult, replay: boolean): Member {
   const { example_id, task, source, answer, info, timing } = result;
   return {

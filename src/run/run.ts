@@ -1,46 +1,50 @@
 import { relative, resolve } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { failedBecause, RollpoolError } from "../core/errors.js";
+import { RollpoolError } from "../core/errors.js";
 import type { Call } from "../records/call.js";
-import { isThenable } from "../records/context.js";
 import { summariesOf } from "../records/group-block.js";
 import type { Metadata, RunHeader } from "../records/metadata.js";
 import type { Summary } from "../records/summary.js";
 import type { Entry } from "../store/journal.js";
 import { RunWriter } from "../store/run-writer.js";
 import { Tally } from "../store/statistics/tally.js";
-import { Admission, checkSockets } from "./admission.js";
 import type { CallScope } from "./call-scope.js";
 import { runHeaderOf } from "./header.js";
 import type { CheckedRun } from "./options.js";
-import { Gate } from "./weighted-semaphore.js";
+import { reportProgress } from "./progress.js";
+import { checkSockets } from "./sockets.js";
+import { WeightedSemaphore } from "./weighted-semaphore.js";
 import type { Lane, Workload } from "./workload.js";
 
 /** Where a run's groups go, once they are saved. */
 export interface Consumer {
   add(group: number, block: Buffer): void;
-  /** A promise while it is too far behind to be given more work. `width` is the most groups in flight. */
-  behind?(width: number): Promise<void> | undefined;
+  /** Returns a promise while the consumer is too far behind to be given more work. */
+  backpressure?(maxGroupsInFlight: number): Promise<void> | undefined;
   /** Picks the directory once the run is known, in place of `runDir`. */
   locate?(header: RunHeader): Promise<string>;
 }
 
-/** How long a run may keep the caller's loop to itself, when its groups never wait for anything. */
+/** How long a run may keep the caller's event loop to itself, when its groups never wait for anything. */
 const MAX_TURN_MS = 10;
 
-/** One run over any back end: admits groups, then saves, counts and hands on each as it arrives. */
+const ONLY_LANE: Lane = { maxConcurrent: Number.POSITIVE_INFINITY, has: () => true };
+
+/** One run over any back end. It starts groups as slots come free, then saves, counts and hands on each. */
 export class Run {
   readonly #scope: CallScope;
   readonly #workload: Workload;
   readonly #options: CheckedRun;
   readonly #consumer: Consumer;
   readonly #tally: Tally;
-  readonly #adaptive: Gate | undefined;
+  readonly #slots: WeightedSemaphore;
   #writer: RunWriter | undefined;
-  #resumed = 0;
-  #arrived: { entries: Entry[]; saved: Promise<void> } | undefined;
+  #resumedRollouts = 0;
+  /** The groups that have arrived since the last write to the journal. */
+  #unsaved: Entry[] = [];
+  #nextSave: Promise<void> | undefined;
   #turnStartedAt = performance.now();
-  #ended = false;
+  #isClosed = false;
 
   constructor(scope: CallScope, workload: Workload, options: CheckedRun, consumer: Consumer) {
     this.#scope = scope;
@@ -48,101 +52,111 @@ export class Run {
     this.#options = options;
     this.#consumer = consumer;
     this.#tally = new Tally(options.passThreshold);
-    this.#adaptive = scope.concurrency.adapts ? new Gate(() => scope.concurrency.limit) : undefined;
+    this.#slots = new WeightedSemaphore(() => scope.concurrency.limit);
   }
 
   async execute(): Promise<Metadata> {
     const scope = this.#scope;
     checkSockets(scope, Math.min(scope.concurrency.max, this.#workload.rollouts));
-    const wanted = runHeaderOf(scope, this.#workload, this.#options);
-    const dir = (await this.#consumer.locate?.(wanted)) ?? this.#options.runDir;
-    if (dir !== undefined) wanted.working_dir = relative(dir, ".") || ".";
-    const builtIn = scope.backend.info.built_in ?? false;
-    const writer =
-      dir === undefined
-        ? undefined
-        : await RunWriter.open(
-            resolve(dir),
-            { header: wanted, builtIn },
-            this.#workload,
-            this.#options.resume,
-            scope.abort,
-          );
-    const header = writer?.header ?? wanted;
+    const newHeader = runHeaderOf(scope, this.#workload, this.#options);
+    const writer = await this.#openWriter(newHeader);
     this.#writer = writer;
+    // A resumed run keeps the id that it began with.
+    const header = writer?.header ?? newHeader;
     const call = scope.open({ run_id: header.run_id, selection: this.#workload.selection });
     try {
-      await this.#runGroups(call, await this.#keepSaved());
-      const ending = { totalMs: performance.now() - scope.startedAt, resumed: this.#resumed, dir: writer?.dir ?? null };
-      const metadata = this.#tally.metadata(header, ending);
+      const isKept = await this.#keepSavedGroups();
+      await this.#runGroups(call, isKept);
+      const metadata = this.#tally.metadata(header, {
+        totalMs: performance.now() - scope.startedAt,
+        resumed: this.#resumedRollouts,
+        dir: writer?.dir ?? null,
+      });
       await writer?.finish(metadata);
       await writer?.close(false);
       return metadata;
     } catch (thrown) {
-      throw await this.#interrupted(thrown);
+      throw await this.#closeInterrupted(thrown);
     }
   }
 
-  async #interrupted(thrown: unknown): Promise<unknown> {
-    const [scope, writer] = [this.#scope, this.#writer];
+  /** Resolves to undefined for a run that is not saved. */
+  async #openWriter(header: RunHeader): Promise<RunWriter | undefined> {
+    const dir = (await this.#consumer.locate?.(header)) ?? this.#options.runDir;
+    if (dir === undefined) return undefined;
+    const located = { ...header, working_dir: relative(dir, ".") || "." };
+    const wanted = { header: located, builtIn: this.#scope.backend.info.built_in ?? false };
+    return RunWriter.open(resolve(dir), wanted, this.#workload, this.#options.resume, this.#scope.abort);
+  }
+
+  /** Resolves to the error that the call rejects with. */
+  async #closeInterrupted(thrown: unknown): Promise<unknown> {
+    const scope = this.#scope;
     scope.stop(thrown);
     // Groups that finish while the others are being cancelled are still saved.
     await scope.windDown();
     await nextTurn();
-    this.#ended = true;
+    this.#isClosed = true;
     const error = scope.abort.reason;
-    // A run that was stopped keeps its directory; one that could not even begin leaves no litter.
-    const stopped = error?.code === "CANCELLED" || error?.code === "DEADLINE_EXCEEDED";
-    // Nor does a rubric that was refused, since no resume could get past that.
-    const refused = error?.code === "STATE_NOT_SAVED" && this.#resumed === 0;
-    const keep = stopped || (writer?.journal.isEmpty === false && !refused);
-    if (error && writer && keep) error.runDir = writer.dir;
-    await writer?.close(!keep);
+    const keepsDirectory = this.#isWorthResuming(error);
+    if (error && this.#writer && keepsDirectory) error.runDir = this.#writer.dir;
+    await this.#writer?.close(!keepsDirectory);
     return error;
   }
 
-  /** Marks the saved groups that have no error. */
-  async #keepSaved(): Promise<Uint8Array> {
-    const kept = new Uint8Array(this.#workload.groups);
-    const journal = this.#writer?.journal;
-    for (let group = 0; journal?.isEmpty === false && group < kept.length; group++) {
-      const block = journal.read(group);
-      const summaries = block ? summariesOf(block) : [];
-      if (
-        !block ||
-        summaries.length !== this.#workload.sizeOf(group) ||
-        summaries.some((one) => one.error_code !== null)
-      )
-        continue;
-      kept[group] = 1;
-      this.#resumed += summaries.length;
-      this.#deliver(group, block, summaries);
-      if (this.#turnIsLong()) await this.#yieldTurn();
-    }
-    this.#report();
-    return kept;
+  /** A run that could not even begin leaves no directory behind. */
+  #isWorthResuming(error: RollpoolError | undefined): boolean {
+    if (error?.code === "CANCELLED" || error?.code === "DEADLINE_EXCEEDED") return true;
+    // The rubric needs state that was never saved, and no resume could get past that.
+    if (error?.code === "STATE_NOT_SAVED" && this.#resumedRollouts === 0) return false;
+    return this.#writer?.journal.isEmpty === false;
   }
 
-  async #runGroups(call: Call, kept: Uint8Array): Promise<void> {
-    const { abort, concurrency } = this.#scope;
-    const admission = new Admission(this.#workload, concurrency.max);
-    const feed = async (lane?: Lane): Promise<void> => {
-      const gates = [lane && new Gate(() => lane.cap), this.#adaptive].filter((gate) => gate !== undefined);
-      for (let group = 0; group < kept.length && !abort.reason; group++) {
-        if (kept[group] || lane?.has(group) === false) continue;
-        const size = this.#workload.sizeOf(group);
-        const behind = this.#consumer.behind?.(admission.width);
-        if (behind) await behind;
-        for (const gate of gates) await gate.enter(size);
-        await admission.admit(size, () => this.#runGroup(call, group, gates));
-        if (this.#turnIsLong()) await this.#yieldTurn();
-      }
-    };
-    await abort.race(Promise.all(this.#workload.lanes?.map(feed) ?? [feed()]).then(() => admission.idle()));
+  /** Hands on each saved group that is whole and has no error. Resolves to a 1 for each of those groups. */
+  async #keepSavedGroups(): Promise<Uint8Array> {
+    const isKept = new Uint8Array(this.#workload.groups);
+    const journal = this.#writer?.journal;
+    for (let group = 0; journal?.isEmpty === false && group < isKept.length; group++) {
+      const block = journal.read(group);
+      if (!block) continue;
+      const summaries = summariesOf(block);
+      if (summaries.length !== this.#workload.sizeOf(group)) continue;
+      if (summaries.some(({ error_code }) => error_code !== null)) continue;
+      isKept[group] = 1;
+      this.#resumedRollouts += summaries.length;
+      this.#deliver(group, block, summaries);
+      if (this.#isTurnLong()) await this.#yieldTurn();
+    }
+    this.#report();
+    return isKept;
+  }
+
+  async #runGroups(call: Call, isKept: Uint8Array): Promise<void> {
+    const { abort } = this.#scope;
+    const lanes = this.#workload.lanes ?? [ONLY_LANE];
+    await abort.race(Promise.all(lanes.map((lane) => this.#startLane(call, lane, isKept))));
+    await abort.race(this.#slots.idle());
     abort.throwIfAborted();
   }
 
-  #turnIsLong(): boolean {
+  /** Starts a lane's groups in order. Only one waits at a time, so a run of a million rows queues no more than one of ten. */
+  async #startLane(call: Call, lane: Lane, isKept: Uint8Array): Promise<void> {
+    const { abort, concurrency } = this.#scope;
+    const laneSlots = new WeightedSemaphore(() => lane.maxConcurrent);
+    const maxGroupsInFlight = Math.max(1, Math.floor(concurrency.max / (this.#workload.groupSize ?? 1)));
+    for (let group = 0; group < isKept.length && !abort.reason; group++) {
+      if (isKept[group] || !lane.has(group)) continue;
+      const size = this.#workload.sizeOf(group);
+      const backpressure = this.#consumer.backpressure?.(maxGroupsInFlight);
+      if (backpressure) await backpressure;
+      await laneSlots.acquire(size);
+      await this.#slots.acquire(size);
+      void this.#runGroup(call, group, laneSlots);
+      if (this.#isTurnLong()) await this.#yieldTurn();
+    }
+  }
+
+  #isTurnLong(): boolean {
     return performance.now() - this.#turnStartedAt > MAX_TURN_MS;
   }
 
@@ -151,32 +165,44 @@ export class Run {
     this.#turnStartedAt = performance.now();
   }
 
-  /** Holds its slot until the group is saved, so a killed run loses only what was in flight. */
-  async #runGroup(call: Call, group: number, gates: readonly Gate[]): Promise<void> {
+  /** A group holds its slots until it is saved, so a killed run loses only what was in flight. Never rejects. */
+  async #runGroup(call: Call, group: number, laneSlots: WeightedSemaphore): Promise<void> {
     const scope = this.#scope;
     try {
       const block = await scope.send((requestId) =>
         scope.backend.runGroup(requestId, call, this.#workload.request(group)),
       );
-      // The groups of one read from a worker go to the journal in one write.
-      this.#arrived ??= { entries: [], saved: new Promise((saved) => process.nextTick(() => saved(this.#save()))) };
-      this.#arrived.entries.push({ group, block });
-      await this.#arrived.saved;
+      await this.#saveSoon({ group, block });
     } catch (error) {
       scope.stop(error);
     }
-    for (const gate of gates) gate.leave(this.#workload.sizeOf(group));
+    const size = this.#workload.sizeOf(group);
+    laneSlots.release(size);
+    this.#slots.release(size);
+  }
+
+  /** Waiting one tick lets all the groups of one read from a worker go to the journal in one write. */
+  #saveSoon(entry: Entry): Promise<void> {
+    this.#unsaved.push(entry);
+    this.#nextSave ??= new Promise((resolve) => {
+      process.nextTick(() => {
+        this.#save();
+        resolve();
+      });
+    });
+    return this.#nextSave;
   }
 
   #save(): void {
-    const entries = this.#arrived?.entries ?? [];
-    this.#arrived = undefined;
-    if (this.#ended) return;
+    const entries = this.#unsaved;
+    this.#unsaved = [];
+    this.#nextSave = undefined;
+    if (this.#isClosed) return;
     try {
       this.#writer?.append(entries);
       for (const { group, block } of entries) {
         const summaries = summariesOf(block);
-        if (this.#adaptive) this.#scope.concurrency.finished(summaries, this.#adaptive.inFlight);
+        this.#scope.concurrency.finished(summaries, this.#slots.inUse);
         this.#deliver(group, block, summaries);
         this.#report();
       }
@@ -193,26 +219,20 @@ export class Run {
   #report(): void {
     const { onProgress } = this.#options;
     if (!onProgress) return;
-    const { rollouts: done, errors, reward } = this.#tally.overall;
-    const fail = (thrown: unknown): void => this.#scope.stop(failedBecause("CANCELLED", "onProgress threw", thrown));
-    try {
-      const runDir = this.#writer?.dir ?? null;
-      const returned = onProgress({
-        total: this.#workload.rollouts,
-        done,
-        errors,
-        resumed: this.#resumed,
-        avgReward: reward.value,
-        runDir,
-      });
-      if (isThenable(returned)) returned.then(undefined, fail);
-    } catch (thrown) {
-      fail(thrown);
-    }
+    const { rollouts, errors, reward } = this.#tally.overall;
+    reportProgress(this.#scope, onProgress, {
+      total: this.#workload.rollouts,
+      done: rollouts,
+      errors,
+      resumed: this.#resumedRollouts,
+      avgReward: reward.value,
+      runDir: this.#writer?.dir ?? null,
+    });
   }
 }
 
 export function checkResume({ resume, runDir }: CheckedRun): void {
-  if (resume && runDir === undefined)
+  if (resume && runDir === undefined) {
     throw new RollpoolError("INVALID_OPTIONS", "resume needs a runDir to resume from.");
+  }
 }

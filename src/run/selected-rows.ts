@@ -7,14 +7,14 @@ import type { CallScope } from "./call-scope.js";
 import type { CheckedSelection } from "./options.js";
 
 const HASH_BYTES = DIGEST_LENGTH / 2;
-const PLAIN: SourceInfo = { ratio: 1, group_size: null, max_concurrent: null, held_out: false };
+const ONLY_SOURCE: SelectedSource = { name: "", ratio: 1, group_size: null, max_concurrent: null, held_out: false };
 
 /** A source of an `EnvGroup`. Any other environment is one source, with no name. */
 export interface SelectedSource extends SourceInfo {
   name: string;
 }
 
-/** What the caller knows of a selection: 18 bytes for a row, and never the row. */
+/** What the caller knows of a selection: each row's hash and source, in 18 bytes, and never the row itself. */
 export interface SelectedRows {
   selection: Selection;
   count: number;
@@ -22,7 +22,7 @@ export interface SelectedRows {
   sources: SelectedSource[];
   hashOf(position: number): string;
   sourceOf(position: number): SelectedSource;
-  /** Whether no other row has its hash. The first call sorts them all. */
+  /** Whether no other row has this row's hash. The first use sorts all the hashes. */
   isUnique(position: number): boolean;
 }
 
@@ -32,44 +32,47 @@ export function describe(scope: CallScope, options: CheckedSelection, offset: nu
   return scope.ask((requestId) => scope.backend.describe(requestId, { selection, offset }));
 }
 
-/** Asks for each page of the selection. */
+/** Asks the back end to describe each page of the selection. */
 export async function selectRows(scope: CallScope, options: CheckedSelection): Promise<SelectedRows> {
-  const first = await describe(scope, options, 0);
-  const { count } = first.selection;
+  const firstPage = await describe(scope, options, 0);
+  const { selection, fingerprint } = firstPage;
+  const { count } = selection;
   const named = Object.entries(scope.backend.info.sources).map(([name, info]) => ({ name, ...info }));
-  const only = { name: "", ...PLAIN };
-  const numbers = new Map<string | null, number>(named.map(({ name }, at) => [name, at]));
+  const indexByName = new Map<string | null, number>(named.map(({ name }, index) => [name, index]));
   const hashes = Buffer.alloc(count * HASH_BYTES);
-  const sourceNumbers = new Uint16Array(named.length > 0 ? count : 0);
+  const sourceIndexes = new Uint16Array(named.length > 0 ? count : 0);
   for (let offset = 0; offset < count; offset += ROWS_PER_PAGE) {
-    const page = offset === 0 ? first : await describe(scope, options, offset);
-    if (page.fingerprint !== first.fingerprint) throw readDifferently();
+    const page = offset === 0 ? firstPage : await describe(scope, options, offset);
+    if (page.fingerprint !== fingerprint) throw readDifferently();
     hashes.write(page.hashes, offset * HASH_BYTES, "hex");
-    const runs: [source: string | null, rows: number][] = JSON.parse(page.sources);
-    runs.reduce((at, [source, rows]) => {
-      sourceNumbers.fill(numbers.get(source) ?? 0, at, at + rows);
-      return at + rows;
-    }, offset);
+    const stretches: [source: string | null, rows: number][] = JSON.parse(page.sources);
+    let start = offset;
+    for (const [source, rows] of stretches) {
+      sourceIndexes.fill(indexByName.get(source) ?? 0, start, start + rows);
+      start += rows;
+    }
   }
-  const present = new Set(sourceNumbers);
-  const startOfHash = (position: number): bigint => hashes.readBigUInt64BE(position * HASH_BYTES);
+  const present = new Set(sourceIndexes);
+  // The first 64 bits of a hash are enough to find repeats, and sort quickly.
+  const hashPrefixOf = (position: number): bigint => hashes.readBigUInt64BE(position * HASH_BYTES);
   let repeated: Set<bigint> | undefined;
   return {
-    selection: first.selection,
+    selection,
     count,
-    fingerprint: first.fingerprint,
-    sources: named.length > 0 ? named.filter((_, at) => present.has(at)) : [only],
+    fingerprint,
+    sources: named.length > 0 ? named.filter((_, index) => present.has(index)) : [ONLY_SOURCE],
     hashOf: (position) => hashes.toString("hex", position * HASH_BYTES, (position + 1) * HASH_BYTES),
-    sourceOf: (position) => named[sourceNumbers[position] ?? 0] ?? only,
+    sourceOf: (position) => named[sourceIndexes[position] ?? 0] ?? ONLY_SOURCE,
     isUnique(position) {
-      repeated ??= repeatsIn(new BigUint64Array(count).map((_, at) => startOfHash(at)));
-      return !repeated.has(startOfHash(position));
+      repeated ??= repeatsIn(new BigUint64Array(count).map((_, index) => hashPrefixOf(index)));
+      return !repeated.has(hashPrefixOf(position));
     },
   };
 }
 
 function repeatsIn(values: BigUint64Array): Set<bigint> {
-  return new Set(values.sort().filter((value, at) => value === values[at - 1]));
+  const sorted = values.sort();
+  return new Set(sorted.filter((value, index) => value === sorted[index - 1]));
 }
 
 /** The selection for a call that asks for rows out of order. A worker that read along would start again for each. */

@@ -20,9 +20,9 @@ export class GroupStream implements RolloutStream {
   #metadata: Promise<Metadata> | undefined;
   #iterator: AsyncGenerator<RolloutGroup> | undefined;
   #spool = new Spool(0);
-  #next = 0;
-  #total: number | undefined;
-  #running = true;
+  #nextToRead = 0;
+  #totalGroups: number | undefined;
+  #isRunning = true;
   #wakeReader: (() => void) | undefined;
   readonly #waitingLanes: (() => void)[] = [];
 
@@ -33,7 +33,7 @@ export class GroupStream implements RolloutStream {
   get metadata(): Promise<Metadata> {
     if (this.#metadata) return this.#metadata;
     const ended = (): void => {
-      this.#running = false;
+      this.#isRunning = false;
       this.#wakeReader?.();
     };
     const left = this.#left.signal;
@@ -47,16 +47,17 @@ export class GroupStream implements RolloutStream {
   #consumer(groups: number, order: "row" | "finish"): Consumer {
     const spool = new Spool(groups);
     this.#spool = spool;
-    this.#total = groups;
+    this.#totalGroups = groups;
     let arrivals = 0;
     return {
       add: (group, block) => {
-        spool.put(order === "row" ? group : arrivals++, block);
-        if (spool.has(this.#next)) this.#wakeReader?.();
+        spool.put(order === "row" ? group : arrivals, block);
+        arrivals++;
+        if (spool.has(this.#nextToRead)) this.#wakeReader?.();
       },
       // A straggler holds nothing up: only a reader that leaves ready groups unread slows the run down.
-      behind: (width) => {
-        if (!this.#iterator || spool.size < width || !spool.has(this.#next)) return undefined;
+      backpressure: (maxGroupsInFlight) => {
+        if (!this.#iterator || spool.size < maxGroupsInFlight || !spool.has(this.#nextToRead)) return undefined;
         // Each group read lets one more start, so the pool also works while a long backlog is read.
         return new Promise((resolve) => this.#waitingLanes.push(resolve));
       },
@@ -74,8 +75,8 @@ export class GroupStream implements RolloutStream {
   }
 
   async #leave(): Promise<void> {
-    if (this.#total === undefined || this.#next < this.#total)
-      this.#left.abort(cancelled("the loop over its stream was left"));
+    const hasReadAll = this.#totalGroups !== undefined && this.#nextToRead >= this.#totalGroups;
+    if (!hasReadAll) this.#left.abort(cancelled("the loop over its stream was left"));
     await this.#metadata?.catch(() => {});
     this.#spool.close();
   }
@@ -84,14 +85,21 @@ export class GroupStream implements RolloutStream {
     const { metadata } = this;
     try {
       for (;;) {
-        const block = this.#spool.take(this.#next);
+        const block = this.#spool.take(this.#nextToRead);
         if (block) {
-          this.#next++;
+          this.#nextToRead++;
           for (const wake of this.#waitingLanes.splice(0)) wake();
           const rollouts = resultsOf(block);
           yield { group_id: rollouts[0]?.group_id ?? "", rollouts };
-        } else if (this.#running) await new Promise<void>((resolve) => (this.#wakeReader = resolve));
-        else return void (await metadata);
+        } else if (this.#isRunning) {
+          await new Promise<void>((resolve) => {
+            this.#wakeReader = resolve;
+          });
+        } else {
+          // A run that failed throws here, after its finished groups have been read.
+          await metadata;
+          return;
+        }
       }
     } finally {
       await this.#leave();

@@ -1,30 +1,62 @@
-/** Holds groups back, in order, while they would pass a limit that may change. One whole group always fits. */
-export class Gate {
-  inFlight = 0;
-  readonly #limit: () => number;
-  readonly #waiting: { size: number; open(): void }[] = [];
+import PQueue from "p-queue";
 
+/**
+ * Lets whole groups run, in the order asked, up to a number of rollouts. A group that is larger than the limit runs
+ * alone. Runs, their sources and feeds all use this one limiter.
+ */
+export class WeightedSemaphore {
+  readonly #limit: () => number;
+  /** Groups wait here in turn. Only the first watches for room, so a small group never overtakes a large one. */
+  readonly #waiting = new PQueue({ concurrency: 1 });
+  #inUse = 0;
+  #wakeFirst: (() => void) | undefined;
+
+  /** The limit may change. It is read again whenever rollouts are released. */
   constructor(limit: () => number) {
     this.#limit = limit;
   }
 
-  fits(size: number): boolean {
-    return this.inFlight === 0 || this.inFlight + size <= this.#limit();
+  /** How many rollouts hold a slot. */
+  get inUse(): number {
+    return this.#inUse;
   }
 
-  /** A promise only if it has to wait. */
-  enter(size: number): Promise<void> | undefined {
-    if (this.#waiting.length > 0 || !this.fits(size)) return new Promise((open) => this.#waiting.push({ size, open }));
-    this.inFlight += size;
-    return undefined;
+  /** Whether a group of this size would get its slots at once. */
+  hasRoomFor(size: number): boolean {
+    return this.#waiting.pending + this.#waiting.size === 0 && this.#fits(size);
   }
 
-  leave(size: number): void {
-    this.inFlight -= size;
-    for (let next = this.#waiting[0]; next && this.fits(next.size); next = this.#waiting[0]) {
-      this.#waiting.shift();
-      this.inFlight += next.size;
-      next.open();
+  /** Takes a group's slots. It returns a promise only if it has to wait for them. */
+  acquire(size: number): Promise<void> | undefined {
+    if (this.hasRoomFor(size)) {
+      this.#inUse += size;
+      return undefined;
+    }
+    return this.#waiting.add(async () => {
+      await this.#until(() => this.#fits(size));
+      this.#inUse += size;
+    });
+  }
+
+  release(size: number): void {
+    this.#inUse -= size;
+    this.#wakeFirst?.();
+  }
+
+  /** Resolves once every group that has asked so far has run and released its slots. */
+  idle(): Promise<void> {
+    return this.#waiting.add(() => this.#until(() => this.#inUse === 0));
+  }
+
+  #fits(size: number): boolean {
+    return this.#inUse === 0 || this.#inUse + size <= this.#limit();
+  }
+
+  async #until(isReady: () => boolean): Promise<void> {
+    while (!isReady()) {
+      await new Promise<void>((resolve) => {
+        this.#wakeFirst = resolve;
+      });
     }
   }
 }

@@ -5,11 +5,12 @@ import type { Selection } from "../records/selection.js";
 import type { Layout } from "../store/results.js";
 import type { CallScope } from "./call-scope.js";
 import type { CheckedEvaluate } from "./options.js";
-import { heldInMemory, selectRows } from "./selected-rows.js";
+import { heldInMemory, type SelectedRows, selectRows } from "./selected-rows.js";
 
-/** Groups that are admitted in order, apart from the others, and at most `cap` rollouts at a time. */
+/** Groups that start in their own order, apart from the others, under a limit of their own. */
 export interface Lane {
-  cap: number;
+  /** In rollouts. */
+  maxConcurrent: number;
   has(group: number): boolean;
 }
 
@@ -33,32 +34,28 @@ export interface Workload extends Layout {
 /** A group for each selected row. A source's own group size wins over `rolloutsPerExample`. */
 export async function datasetWorkload(scope: CallScope, options: CheckedEvaluate): Promise<Workload> {
   const rows = await selectRows(scope, options);
-  const { shard: { index: part, count: parts } = { index: 1, count: 1 }, rolloutsPerExample: size } = options;
-  if (parts > rows.count)
-    throw new RollpoolError("INVALID_OPTIONS", `There are ${parts} shards, and only ${rows.count} rows. Use fewer.`);
-  const { sources } = rows;
-  const count = Math.ceil((rows.count - (part - 1)) / parts);
-  const positionOf = (group: number): number => group * parts + part - 1;
-  const sizeOf = (group: number): number => rows.sourceOf(positionOf(group)).group_size ?? size;
-  const sizes = new Set(sources.map(({ group_size }) => group_size ?? size));
+  const { shard = { index: 1, count: 1 }, rolloutsPerExample } = options;
+  if (shard.count > rows.count) {
+    const message = `There are ${shard.count} shards, and only ${rows.count} rows. Use fewer.`;
+    throw new RollpoolError("INVALID_OPTIONS", message);
+  }
+  const firstPosition = shard.index - 1;
+  const groups = Math.ceil((rows.count - firstPosition) / shard.count);
+  const positionOf = (group: number): number => firstPosition + group * shard.count;
+  const sizeOf = (group: number): number => rows.sourceOf(positionOf(group)).group_size ?? rolloutsPerExample;
+  const sizes = new Set(rows.sources.map(({ group_size }) => group_size ?? rolloutsPerExample));
   let rollouts = 0;
-  for (let group = 0; group < count; group++) rollouts += sizeOf(group);
-  // A source that is at its cap must not hold up those after it.
-  const lanes = sources.some(({ max_concurrent }) => max_concurrent !== null)
-    ? sources.map((source) => ({
-        cap: source.max_concurrent ?? Number.POSITIVE_INFINITY,
-        has: (group: number) => rows.sourceOf(positionOf(group)) === source,
-      }))
-    : undefined;
+  for (let group = 0; group < groups; group++) rollouts += sizeOf(group);
+  const lanes = lanesOf(rows, positionOf);
   return {
     method: "evaluate",
-    groups: count,
+    groups,
     rollouts,
     groupSize: sizes.size === 1 ? sizeOf(0) : null,
     fingerprint: rows.fingerprint,
     selection: lanes && lanes.length > 1 ? heldInMemory(rows.selection) : rows.selection,
     lanes,
-    shard: options.shard && { ...options.shard, num_examples: rows.count, group_size: size },
+    shard: options.shard && { ...options.shard, num_examples: rows.count, group_size: rolloutsPerExample },
     sizeOf,
     request: (group) => ({
       kind: "play_row",
@@ -66,11 +63,21 @@ export async function datasetWorkload(scope: CallScope, options: CheckedEvaluate
       size: sizeOf(group),
       hash: rows.hashOf(positionOf(group)),
       ...(options.cache && { unique: rows.isUnique(positionOf(group)) }),
-      ...(parts > 1 && { position: positionOf(group) }),
+      ...(shard.count > 1 && { position: positionOf(group) }),
     }),
     *order() {
-      for (let group = 0; group < count; group++)
+      for (let group = 0; group < groups; group++) {
         for (let index = 0; index < sizeOf(group); index++) yield [group, index];
+      }
     },
   };
+}
+
+/** A source that is at its own limit must not hold up those after it, so then each source gets a lane. */
+function lanesOf(rows: SelectedRows, positionOf: (group: number) => number): Lane[] | undefined {
+  if (rows.sources.every(({ max_concurrent }) => max_concurrent === null)) return undefined;
+  return rows.sources.map((source) => ({
+    maxConcurrent: source.max_concurrent ?? Number.POSITIVE_INFINITY,
+    has: (group) => rows.sourceOf(positionOf(group)) === source,
+  }));
 }

@@ -1,14 +1,15 @@
-import { RollpoolError } from "../../core/errors.js";
 import type { Call } from "../../records/call.js";
 import { resultsOf } from "../../records/group-block.js";
 import type { PlayRowRequest } from "../../records/group-request.js";
 import type { RolloutResult } from "../../records/result.js";
-import { checkSockets } from "../admission.js";
 import type { CallScope } from "../call-scope.js";
 import { heldInMemory, type SelectedRows, selectRows } from "../selected-rows.js";
-import { Mix } from "./mix.js";
+import { checkSockets } from "../sockets.js";
+import { WeightedSemaphore } from "../weighted-semaphore.js";
+import { SourceMix } from "./mix.js";
 import type { CheckedBatches, FeedPosition } from "./options.js";
-import { type Draw, Supply } from "./source-sampler.js";
+import { checkPosition, checkSources, noUsableGroups } from "./refusals.js";
+import { type Draw, SourceSampler } from "./source-sampler.js";
 
 export interface Batch {
   /** Counts from 0, and goes on from a restored position. */
@@ -19,10 +20,12 @@ export interface Batch {
   dropped: { failed: number; zero_advantage: number; stale: number };
 }
 
-interface Planned {
-  slots: Supply[];
-  /** The sources' credits before it. */
-  credits: Map<Supply, number>;
+/** A batch whose sources have been chosen, and that has not been handed over yet. */
+interface UpcomingBatch {
+  /** The source of each of its groups. */
+  sources: SourceSampler[];
+  /** Each source's credit before these were chosen. */
+  creditsBefore: Map<SourceSampler, number>;
 }
 
 /** Keeps groups running for the next few batches, and hands each batch over once it is whole. */
@@ -31,197 +34,215 @@ export class Batcher {
   readonly #call: Call;
   readonly #options: CheckedBatches;
   readonly #rows: SelectedRows;
-  readonly #supplies: Supply[];
-  readonly #mix: Mix<Supply>;
-  readonly #planned: Planned[] = [];
-  /** After the last planned batch. */
-  readonly #credits: Map<Supply, number>;
+  readonly #sources: SourceSampler[];
+  readonly #mix: SourceMix<SourceSampler>;
+  readonly #slots: WeightedSemaphore;
+  readonly #upcoming: UpcomingBatch[] = [];
+  /** Each source's credit after the last upcoming batch. */
+  readonly #credits: Map<SourceSampler, number>;
   #dropped = { failed: 0, zero_advantage: 0, stale: 0 };
-  #delivered: number;
+  #nextBatchIndex: number;
+  #nextGroup = 0;
   #version: number;
-  #groups = 0;
-  #inFlight = 0;
   /** Set while the trainer waits for a batch. */
-  #wake: (() => void) | undefined;
+  #wakeTrainer: (() => void) | undefined;
 
+  /** The version is read only once the rows are known, since the trainer may have announced another meanwhile. */
   static async open(scope: CallScope, options: CheckedBatches, version: () => number): Promise<Batcher> {
     const rows = await selectRows(scope, { split: "train" });
     return new Batcher(scope, options, rows, version());
   }
 
   private constructor(scope: CallScope, options: CheckedBatches, rows: SelectedRows, version: number) {
-    const { position, shuffleSeed = null, dropZeroAdvantage } = options;
-    const refuse = (code: string, message: string): RollpoolError => new RollpoolError(code, message);
-    if (position && (position.dataset_fingerprint !== rows.fingerprint || position.shuffle_seed !== shuffleSeed))
-      throw refuse(
-        "RUN_MISMATCH",
-        "That position is of a feed with other rows or another shuffleSeed. Leave it out to start afresh.",
-      );
-    const isOutOfOrder = rows.sources.length > 1 || shuffleSeed !== null;
+    const { position } = options;
+    checkPosition(options, rows.fingerprint);
+    const isOutOfOrder = rows.sources.length > 1 || options.shuffleSeed !== undefined;
     this.#scope = scope;
     this.#call = scope.open({ selection: isOutOfOrder ? heldInMemory(rows.selection) : rows.selection });
     this.#options = options;
     this.#rows = rows;
-    this.#supplies = rows.sources
+    this.#sources = rows.sources
       .filter(({ held_out }) => !held_out)
-      .map((source) => new Supply(source, rows, options));
-    if (this.#supplies.length === 0)
-      throw refuse("DATASET_EMPTY", "Every source is held out, so there is nothing to train on.");
-    if (dropZeroAdvantage && this.#supplies.some(({ groupSize }) => groupSize < 2))
-      throw refuse(
-        "INVALID_OPTIONS",
-        "A group of one has no advantage, so dropZeroAdvantage needs rolloutsPerExample of 2 or more.",
-      );
-    this.#mix = new Mix(this.#supplies, options.batchSize);
-    this.#credits = new Map(this.#supplies.map((supply) => [supply, position?.sources[supply.name]?.credit ?? 0]));
-    this.#delivered = position?.batches ?? 0;
+      .map((source) => new SourceSampler(source, rows, options));
+    checkSources(options, this.#sources);
+    this.#mix = new SourceMix(this.#sources, options.batchSize);
+    this.#slots = new WeightedSemaphore(() => scope.concurrency.limit);
+    this.#credits = new Map(this.#sources.map((source) => [source, position?.sources[source.name]?.credit ?? 0]));
+    this.#nextBatchIndex = position?.batches ?? 0;
     this.#version = version;
     checkSockets(scope, Math.min(scope.concurrency.max, this.#batchesAhead * options.batchSize));
   }
 
-  /** Enough to keep the allowed rollouts in flight, and none that would be stale at a version a batch. */
+  /** Enough batches to keep the allowed rollouts in flight, and none that would go stale if each batch brings a version. */
   get #batchesAhead(): number {
     const { batchSize, maxOffPolicySteps } = this.#options;
     return 1 + Math.min(maxOffPolicySteps, Math.ceil(this.#scope.concurrency.max / batchSize));
   }
 
   get position(): FeedPosition {
-    const credits = this.#planned[0]?.credits ?? this.#credits;
-    const sources = this.#supplies.map((supply) => [
-      supply.name,
-      { ...supply.position, credit: credits.get(supply) ?? 0 },
+    const credits = this.#upcoming[0]?.creditsBefore ?? this.#credits;
+    const sources = this.#sources.map((source) => [
+      source.name,
+      { ...source.position, credit: credits.get(source) ?? 0 },
     ]);
     return {
       version: 1,
       dataset_fingerprint: this.#rows.fingerprint,
       shuffle_seed: this.#options.shuffleSeed ?? null,
-      batches: this.#delivered,
+      batches: this.#nextBatchIndex,
       policy_version: this.#version,
       sources: Object.fromEntries(sources),
     };
   }
 
-  announce(version: number): void {
+  setPolicyVersion(version: number): void {
     this.#version = version;
     // A feed that has stopped keeps its position.
-    for (const supply of this.#scope.abort.reason ? [] : this.#supplies) {
-      for (const draw of [...supply.draws]) {
-        if (version - draw.version <= this.#options.maxOffPolicySteps) continue;
-        const triesAgain = supply.dropStale(draw);
-        this.#dropped.stale++;
-        // Versions that come faster than groups end would keep a trainer waiting for ever.
-        if (this.#wake && !triesAgain && !draw.rollouts) supply.unusable.stale++;
-      }
-      this.#stopIfUnusable(supply);
-    }
-    this.#launch();
+    if (this.#scope.abort.reason) return;
+    for (const source of this.#sources) this.#dropStaleGroups(source);
+    this.#startGroups();
   }
 
-  /** More batches are planned only here, so a trainer that does not ask holds the feed back. */
+  #dropStaleGroups(source: SourceSampler): void {
+    for (const draw of [...source.draws]) {
+      if (this.#version - draw.version <= this.#options.maxOffPolicySteps) continue;
+      const runsAgain = source.dropStale(draw);
+      this.#dropped.stale++;
+      // Versions that come faster than groups end would keep a trainer waiting for ever.
+      const isTrainerWaiting = this.#wakeTrainer !== undefined;
+      if (isTrainerWaiting && !runsAgain && !draw.rollouts) source.unusable.stale++;
+    }
+    this.#stopIfUnusable(source);
+  }
+
+  /** More batches are lined up only here, so a trainer that does not ask holds the feed back. */
   async next(): Promise<Batch> {
     const { abort } = this.#scope;
-    while (this.#planned.length < this.#batchesAhead) {
-      const credits = new Map(this.#credits);
-      this.#planned.push({ credits, slots: this.#mix.next(this.#credits) });
+    while (this.#upcoming.length < this.#batchesAhead) {
+      const creditsBefore = new Map(this.#credits);
+      this.#upcoming.push({ creditsBefore, sources: this.#mix.next(this.#credits) });
     }
-    this.#launch();
+    this.#startGroups();
     for (;;) {
       abort.throwIfAborted();
-      const batch = this.#take();
+      const batch = this.#takeBatch();
       if (batch) return batch;
-      await abort.race(new Promise<void>((resolve) => (this.#wake = resolve)));
-      this.#wake = undefined;
+      const groupEnded = new Promise<void>((resolve) => {
+        this.#wakeTrainer = resolve;
+      });
+      await abort.race(groupEnded);
+      this.#wakeTrainer = undefined;
     }
   }
 
-  #take(): Batch | undefined {
-    const ready = new Map(this.#supplies.map((supply) => [supply, supply.ready.reverse()]));
-    const taken: [Supply, Draw][] = [];
-    for (const supply of this.#planned[0]?.slots ?? []) {
-      const draw = ready.get(supply)?.pop();
+  /** Undefined while any group of the next batch is not ready. */
+  #takeBatch(): Batch | undefined {
+    const newestFirst = new Map(this.#sources.map((source) => [source, source.ready.reverse()]));
+    const taken: { source: SourceSampler; draw: Draw }[] = [];
+    for (const source of this.#upcoming[0]?.sources ?? []) {
+      const draw = newestFirst.get(source)?.pop();
       if (!draw) return undefined;
-      taken.push([supply, draw]);
+      taken.push({ source, draw });
     }
-    for (const [supply, draw] of taken) supply.remove(draw);
-    this.#planned.shift();
-    const dropped = this.#dropped;
+    for (const { source, draw } of taken) source.remove(draw);
+    const rollouts = taken.flatMap(({ draw }) => draw.rollouts ?? []);
+    const batch = { index: this.#nextBatchIndex, rollouts, dropped: this.#dropped };
+    this.#upcoming.shift();
+    this.#nextBatchIndex++;
     this.#dropped = { failed: 0, zero_advantage: 0, stale: 0 };
-    return { index: this.#delivered++, rollouts: taken.flatMap(([, draw]) => draw.rollouts ?? []), dropped };
+    return batch;
   }
 
-  /** Starts a group for each planned slot that has none under way, the earliest first. */
-  #launch(): void {
-    const { abort, concurrency } = this.#scope;
-    const counted = new Map<Supply, number>();
-    for (const { slots } of abort.reason ? [] : this.#planned) {
-      for (const supply of slots) {
-        const wanted = (counted.get(supply) ?? 0) + 1;
-        counted.set(supply, wanted);
-        if (wanted <= supply.draws.size) continue;
-        if (this.#inFlight > 0 && this.#inFlight + supply.groupSize > concurrency.limit) return;
-        if (supply.inFlight === 0 || supply.inFlight + supply.groupSize <= supply.cap) void this.#run(supply);
+  /** Starts a group for each place in an upcoming batch that has none under way, the earliest first. */
+  #startGroups(): void {
+    if (this.#scope.abort.reason) return;
+    const wantedSoFar = new Map<SourceSampler, number>();
+    for (const { sources } of this.#upcoming) {
+      for (const source of sources) {
+        const wanted = (wantedSoFar.get(source) ?? 0) + 1;
+        wantedSoFar.set(source, wanted);
+        if (wanted <= source.draws.size) continue;
+        if (!this.#slots.hasRoomFor(source.groupSize)) return;
+        if (source.slots.hasRoomFor(source.groupSize)) void this.#runGroup(source);
       }
     }
   }
 
-  async #run(supply: Supply): Promise<void> {
-    const { backend, concurrency } = this.#scope;
-    const draw = supply.draw(this.#version);
-    const position = draw.row;
-    const request: PlayRowRequest = {
-      kind: "play_row",
-      group: this.#groups++,
-      position,
-      size: supply.groupSize,
-      hash: this.#rows.hashOf(position),
-    };
-    this.#inFlight += request.size;
-    supply.inFlight += request.size;
+  /** The caller has seen that there is room for the group. Never rejects. */
+  async #runGroup(source: SourceSampler): Promise<void> {
+    const size = source.groupSize;
+    void this.#slots.acquire(size);
+    void source.slots.acquire(size);
+    const draw = source.draw(this.#version);
     try {
-      const block = await this.#scope.send((requestId) => {
-        draw.cancel = () => backend.cancel(requestId);
-        // Nobody wants a stale group, however it ends.
-        return backend
-          .runGroup(requestId, this.#call, request)
-          .catch((error) => (supply.draws.has(draw) ? Promise.reject(error) : undefined));
-      });
-      if (block && supply.draws.has(draw)) {
+      const block = await this.#request(source, draw);
+      if (block && source.draws.has(draw)) {
         const rollouts = resultsOf(block);
-        concurrency.finished(rollouts, this.#inFlight);
-        this.#judge(supply, draw, rollouts);
+        this.#scope.concurrency.finished(rollouts, this.#slots.inUse);
+        this.#keepOrDrop(source, draw, rollouts);
       }
     } catch (error) {
       this.#scope.stop(error);
     }
-    this.#inFlight -= request.size;
-    supply.inFlight -= request.size;
-    this.#launch();
-    this.#wake?.();
+    this.#slots.release(size);
+    source.slots.release(size);
+    this.#startGroups();
+    this.#wakeTrainer?.();
   }
 
-  #judge(supply: Supply, draw: Draw, rollouts: RolloutResult[]): void {
-    const { dropZeroAdvantage } = this.#options;
-    const { unusable } = supply;
+  /** Resolves to undefined for a stale group that failed: nobody wants it, so its failure does not stop the feed. */
+  #request(source: SourceSampler, draw: Draw): Promise<Buffer | undefined> {
+    const { backend } = this.#scope;
+    const request: PlayRowRequest = {
+      kind: "play_row",
+      group: this.#nextGroup,
+      position: draw.row,
+      size: source.groupSize,
+      hash: this.#rows.hashOf(draw.row),
+    };
+    this.#nextGroup++;
+    return this.#scope.send(async (requestId) => {
+      draw.cancel = () => backend.cancel(requestId);
+      try {
+        return await backend.runGroup(requestId, this.#call, request);
+      } catch (error) {
+        if (source.draws.has(draw)) throw error;
+        return undefined;
+      }
+    });
+  }
+
+  #keepOrDrop(source: SourceSampler, draw: Draw, rollouts: RolloutResult[]): void {
     const error = rollouts.find((rollout) => rollout.error)?.error;
-    if (!error && !(dropZeroAdvantage && rollouts.every(({ advantage }) => !advantage))) {
-      for (const rollout of rollouts) Object.assign(rollout, { policy_version: draw.version, row: draw.row });
-      Object.assign(unusable, { failed: 0, flat: 0, stale: 0, lastError: "" });
-      Object.assign(draw, { rollouts, cancel: undefined });
+    if (error) {
+      this.#dropped.failed++;
+      source.unusable.failed++;
+      source.unusable.lastError = error;
+    } else if (this.#options.dropZeroAdvantage && rollouts.every(({ advantage }) => !advantage)) {
+      this.#dropped.zero_advantage++;
+      source.unusable.zeroAdvantage++;
+    } else {
+      this.#keep(source, draw, rollouts);
       return;
     }
-    supply.remove(draw);
-    this.#dropped[error ? "failed" : "zero_advantage"]++;
-    unusable[error ? "failed" : "flat"]++;
-    if (error) unusable.lastError = ` The last error: ${error.code}: ${error.message}`;
-    this.#stopIfUnusable(supply);
+    source.remove(draw);
+    this.#stopIfUnusable(source);
   }
 
-  #stopIfUnusable({ name, unusable: { failed, flat, stale, lastError } }: Supply): void {
+  #keep(source: SourceSampler, draw: Draw, rollouts: RolloutResult[]): void {
+    for (const rollout of rollouts) {
+      rollout.policy_version = draw.version;
+      rollout.row = draw.row;
+    }
+    draw.rollouts = rollouts;
+    draw.cancel = undefined;
+    source.unusable = { failed: 0, zeroAdvantage: 0, stale: 0 };
+  }
+
+  #stopIfUnusable(source: SourceSampler): void {
+    const { failed, zeroAdvantage, stale } = source.unusable;
     const { maxUnusableGroups } = this.#options;
-    if (failed + flat + stale < maxUnusableGroups) return;
-    const what = `${maxUnusableGroups} groups in a row${name && ` of "${name}"`} were of no use (maxUnusableGroups)`;
-    const late = stale > 0 ? ` ${stale} went stale twice before they ended: raise maxOffPolicySteps.` : "";
-    const why = `${failed} failed, and ${flat} had no advantage.${late}${lastError}`;
-    this.#scope.stop(new RollpoolError("NO_USABLE_GROUPS", `${what}: ${why}`));
+    if (failed + zeroAdvantage + stale >= maxUnusableGroups)
+      this.#scope.stop(noUsableGroups(source, maxUnusableGroups));
   }
 }

@@ -8,27 +8,27 @@ import type { CheckedBatches, FeedPosition } from "./options.js";
 export interface BatchFeed extends AsyncIterable<Batch> {
   /** Says that the model server now has these weights. Groups that are then too far behind are cancelled. */
   setPolicyVersion(version: number): void;
-  /** As of the last batch that was yielded. Before the first, the position that it was given, if any. */
+  /** Where the feed stood after its last batch. Before the first, it is the position that was given, if any. */
   readonly position: FeedPosition | undefined;
 }
 
 /** Runs `work` as one call of an environment. */
-type Within = (work: (scope: CallScope) => Promise<void>) => Promise<void>;
+type RunAsCall = (work: (scope: CallScope) => Promise<void>) => Promise<void>;
 
 export class Feed implements BatchFeed, AsyncIterator<Batch, undefined> {
   readonly #options: CheckedBatches;
-  readonly #within: Within;
+  readonly #runAsCall: RunAsCall;
   #version: number;
   #opening: Promise<Batcher> | undefined;
   #batcher: Batcher | undefined;
-  /** Calls of `next` take turns. */
+  /** The latest call of `next`, which the one after it waits for. */
   #latest: Promise<unknown> = Promise.resolve();
   #call: { scope: CallScope; ended: Promise<unknown> } | undefined;
-  #left = false;
+  #wasLeft = false;
 
-  constructor(options: CheckedBatches, within: Within) {
+  constructor(options: CheckedBatches, runAsCall: RunAsCall) {
     this.#options = options;
-    this.#within = within;
+    this.#runAsCall = runAsCall;
     this.#version = options.policyVersion ?? options.position?.policy_version ?? 0;
   }
 
@@ -43,7 +43,7 @@ export class Feed implements BatchFeed, AsyncIterator<Batch, undefined> {
       "INVALID_OPTIONS",
       "A policy version never goes back, so it",
     );
-    this.#batcher?.announce(version);
+    this.#batcher?.setPolicyVersion(version);
   }
 
   [Symbol.asyncIterator](): this {
@@ -58,22 +58,26 @@ export class Feed implements BatchFeed, AsyncIterator<Batch, undefined> {
 
   async #next(): Promise<IteratorResult<Batch, undefined>> {
     try {
-      if (!this.#left) {
+      if (!this.#wasLeft) {
         this.#opening ??= this.#open();
         this.#batcher = await this.#opening;
         return { done: false, value: await this.#batcher.next() };
       }
     } catch (error) {
       // A loop that ends with an error does not call `return`.
-      if (!this.#left) throw await this.return().then(() => error);
+      if (!this.#wasLeft) {
+        await this.return();
+        throw error;
+      }
     }
     return { done: true, value: undefined };
   }
 
+  /** The feed is one call of its environment, which lasts until something stops it. */
   #open(): Promise<Batcher> {
     return new Promise((resolve, reject) => {
       let scope: CallScope | undefined;
-      const ended = this.#within(async (given) => {
+      const ended = this.#runAsCall(async (given) => {
         scope = given;
         resolve(Batcher.open(given, this.#options, () => this.#version));
         await new Promise<void>((stopped) => given.abort.on(stopped));
@@ -83,7 +87,7 @@ export class Feed implements BatchFeed, AsyncIterator<Batch, undefined> {
   }
 
   async return(): Promise<IteratorResult<Batch, undefined>> {
-    this.#left = true;
+    this.#wasLeft = true;
     this.#call?.scope.stop(new RollpoolError("CANCELLED", "The loop over the batches was left."));
     await this.#call?.ended;
     return { done: true, value: undefined };

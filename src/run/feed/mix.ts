@@ -1,31 +1,29 @@
 import { RollpoolError } from "../../core/errors.js";
 
-interface Share {
+interface MixedSource {
   name: string;
   ratio: number;
   groupSize: number;
 }
 
 /**
- * Decides which sources each batch's groups come from, before they run. So shares hold however slow a source is, and
- * however many of its groups are dropped.
+ * Decides which sources each batch's groups come from, before they run. So the ratios hold however slow a source is,
+ * and however many of its groups are dropped.
  */
-export class Mix<S extends Share> {
+export class SourceMix<S extends MixedSource> {
   readonly #sources: readonly S[];
   readonly #batchSize: number;
-  readonly #total: number;
-  /** Whether whole groups can add up to each number. */
-  readonly #sums: Uint8Array;
+  readonly #totalRatio: number;
+  /** A 1 for each number of rollouts that whole groups can add up to. */
+  readonly #canFill: Uint8Array;
 
   constructor(sources: readonly S[], batchSize: number) {
+    const sizes = [...new Set(sources.map(({ groupSize }) => groupSize))];
     this.#sources = sources;
     this.#batchSize = batchSize;
-    this.#total = sources.reduce((sum, { ratio }) => sum + ratio, 0);
-    const sums = new Uint8Array(batchSize + 1).fill(1, 0, 1);
-    const sizes = [...new Set(sources.map(({ groupSize }) => groupSize))];
-    for (let sum = 1; sum <= batchSize; sum++) sums[sum] = Number(sizes.some((size) => sums[sum - size]));
-    this.#sums = sums;
-    const misfit = sources.find(({ groupSize }) => !sums[batchSize - groupSize]);
+    this.#totalRatio = sources.reduce((sum, { ratio }) => sum + ratio, 0);
+    this.#canFill = reachableSums(sizes, batchSize);
+    const misfit = sources.find(({ groupSize }) => !this.#canFill[batchSize - groupSize]);
     if (!misfit) return;
     const whose = misfit.name ? ` with one of "${misfit.name}" among them` : "";
     throw new RollpoolError(
@@ -34,19 +32,31 @@ export class Mix<S extends Share> {
     );
   }
 
-  /** The sources of one batch's groups. Each group goes to whoever is furthest behind, which changes `credits`. */
+  /**
+   * The sources of one batch's groups. A source's credit is how many groups it is behind its ratio. Each group goes
+   * to the source with the most credit, and `credits` is updated.
+   */
   next(credits: Map<S, number>): S[] {
-    const slots: S[] = [];
+    const chosen: S[] = [];
     const creditOf = (source: S): number => credits.get(source) ?? 0;
-    for (let left = this.#batchSize; left > 0; ) {
-      for (const source of this.#sources) credits.set(source, creditOf(source) + source.ratio / this.#total);
-      const chosen = this.#sources
-        .filter(({ groupSize }) => this.#sums[left - groupSize])
-        .reduce((best, source) => (creditOf(source) > creditOf(best) ? source : best));
-      credits.set(chosen, creditOf(chosen) - 1);
-      slots.push(chosen);
-      left -= chosen.groupSize;
+    let rolloutsLeft = this.#batchSize;
+    while (rolloutsLeft > 0) {
+      for (const source of this.#sources) credits.set(source, creditOf(source) + source.ratio / this.#totalRatio);
+      const fitting = this.#sources.filter(({ groupSize }) => this.#canFill[rolloutsLeft - groupSize]);
+      const furthestBehind = fitting.reduce((best, source) => (creditOf(source) > creditOf(best) ? source : best));
+      credits.set(furthestBehind, creditOf(furthestBehind) - 1);
+      chosen.push(furthestBehind);
+      rolloutsLeft -= furthestBehind.groupSize;
     }
-    return slots;
+    return chosen;
   }
+}
+
+function reachableSums(sizes: readonly number[], max: number): Uint8Array {
+  const isReachable = new Uint8Array(max + 1);
+  isReachable[0] = 1;
+  for (let sum = 1; sum <= max; sum++) {
+    if (sizes.some((size) => isReachable[sum - size])) isReachable[sum] = 1;
+  }
+  return isReachable;
 }

@@ -3,11 +3,11 @@ import { wholeNumber } from "../../core/validation.js";
 import { type CallOptions, callOptionsSchema, type InflightOptions, inflightOptions } from "../options.js";
 
 const sourcePositionSchema = z.object({
-  /** How many of its tasks have been drawn, over all passes. */
+  /** How many of the source's tasks have been drawn, over all passes. */
   drawn: wholeNumber(0),
   /** Draws that had reached no batch yet, and run again. */
   pending: z.array(wholeNumber(0)),
-  /** How far it is behind its share. */
+  /** How many groups the source is behind its ratio. */
   credit: z.number(),
 });
 
@@ -19,7 +19,7 @@ const positionSchema = z.object({
   policy_version: wholeNumber(0),
   sources: z.record(z.string(), sourcePositionSchema),
 });
-/** JSON, to be saved with a checkpoint. */
+/** Where a feed stands. It is plain JSON, to be saved with a checkpoint. */
 export type FeedPosition = z.infer<typeof positionSchema>;
 
 export interface BatchOptions extends Omit<CallOptions, "cache">, InflightOptions {

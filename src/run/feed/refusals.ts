@@ -1,0 +1,37 @@
+// The reasons for which a feed does not start, or stops.
+import { RollpoolError } from "../../core/errors.js";
+import type { CheckedBatches } from "./options.js";
+import type { SourceSampler } from "./source-sampler.js";
+
+export function checkPosition({ position, shuffleSeed }: CheckedBatches, fingerprint: string): void {
+  if (!position) return;
+  if (position.dataset_fingerprint === fingerprint && position.shuffle_seed === (shuffleSeed ?? null)) return;
+  throw new RollpoolError(
+    "RUN_MISMATCH",
+    "That position is of a feed with other rows or another shuffleSeed. Leave it out to start afresh.",
+  );
+}
+
+export function checkSources({ dropZeroAdvantage }: CheckedBatches, sources: readonly SourceSampler[]): void {
+  if (sources.length === 0) {
+    throw new RollpoolError("DATASET_EMPTY", "Every source is held out, so there is nothing to train on.");
+  }
+  if (dropZeroAdvantage && sources.some(({ groupSize }) => groupSize < 2)) {
+    throw new RollpoolError(
+      "INVALID_OPTIONS",
+      "A group of one has no advantage, so dropZeroAdvantage needs rolloutsPerExample of 2 or more.",
+    );
+  }
+}
+
+export function noUsableGroups({ name, unusable }: SourceSampler, maxUnusableGroups: number): RollpoolError {
+  const { failed, zeroAdvantage, stale, lastError } = unusable;
+  const ofSource = name === "" ? "" : ` of "${name}"`;
+  const sentences = [
+    `${maxUnusableGroups} groups in a row${ofSource} were of no use (maxUnusableGroups):`,
+    `${failed} failed, and ${zeroAdvantage} had no advantage.`,
+  ];
+  if (stale > 0) sentences.push(`${stale} went stale twice before they ended: raise maxOffPolicySteps.`);
+  if (lastError) sentences.push(`The last error: ${lastError.code}: ${lastError.message}`);
+  return new RollpoolError("NO_USABLE_GROUPS", sentences.join(" "));
+}
