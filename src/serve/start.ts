@@ -2,7 +2,7 @@ import { Pool } from "../backend/pool/pool.js";
 import type { EnvToLoad } from "../backend/pool/supervisor.js";
 import { callsProtocol } from "./calls/protocol.js";
 import { Host } from "./core/host.js";
-import { Inbound } from "./core/inbound.js";
+import { ModelAllowlist } from "./core/model-allowlist.js";
 import type { ServerSettings } from "./core/options.js";
 import { framesProtocol } from "./frames/protocol.js";
 import { Guard } from "./http/guard.js";
@@ -19,10 +19,10 @@ export interface Started {
 
 /** Puts a pool and every protocol behind one port. Options are refused before any worker starts. */
 export async function startHost(env: EnvToLoad, settings: ServerSettings): Promise<Started> {
-  const [guard, inbound] = [new Guard(settings), new Inbound(settings.allowModels)];
+  const [guard, allowlist] = [new Guard(settings), new ModelAllowlist(settings.allowModels)];
   const pool = await Pool.open(env, settings);
   try {
-    const host = new Host(pool, settings, inbound);
+    const host = new Host(pool, settings, allowlist);
     const listener = new Listener(host, guard);
     const sessions = new Sessions(host);
     listener.add(framesProtocol(host));

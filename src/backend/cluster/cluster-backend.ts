@@ -20,19 +20,36 @@ import { fromHostSchema } from "../protocol/network.js";
 import { PeerCalls } from "../protocol/peer-calls.js";
 import { RequestBackend } from "../protocol/request-backend.js";
 import type { ConnectSettings } from "../remote/options.js";
-import { Outbound } from "../remote/outbound.js";
-import { post, readInbox } from "./inbox.js";
-import { Jobs } from "./jobs.js";
-import { BEAT_MS, CALLER_TTL_MS, Keys, NODE_TTL_MS, type NodeCard, readCards } from "./keys.js";
-import { connectRedis, every, type Libraries, loadLibraries, unref, within } from "./redis.js";
+import { OutgoingCalls } from "../remote/outgoing-calls.js";
+import { readInbox, sendToInbox } from "./inbox.js";
+import { JobQueue } from "./job-queue.js";
+import type { NodeIdentity } from "./node-identity.js";
+import { type NodeStatus, readNodes } from "./node-status.js";
+import { connectRedis, type Libraries, loadLibraries, unref } from "./redis.js";
+import { RedisKeys } from "./redis-keys.js";
+import { CLIENT_TTL_MS, HEARTBEAT_MS, NODE_TTL_MS, onEachHeartbeat, waitAtMost } from "./timing.js";
 import { noNodes, waitForNodes } from "./waiting.js";
 
-interface Pending {
+/** A job that is missing at one heartbeat may just have finished, with its answer still on the way. */
+const BEATS_UNTIL_LOST = 2;
+const BEATS_UNTIL_WAITING_NOTICE = 2;
+
+interface PendingRequest {
   frame: RequestFrame;
-  /** Beats in a row at which Redis had no job for it. Its answer may be on the way at the first. */
-  missing: number;
+  /** The heartbeats in a row at which Redis had no job for the request. */
+  missingBeats: number;
   resolve(answer: Answer): void;
   reject(error: RollpoolError): void;
+}
+
+interface ClusterParts {
+  libraries: Libraries;
+  redis: Redis;
+  /** Reading an inbox blocks a connection, so it has one to itself. */
+  inboxReader: Redis;
+  keys: RedisKeys;
+  firstNode: NodeStatus;
+  reconnectTimeoutMs: number;
 }
 
 /** A back end over a queue's nodes. Delivery is at least once, and the first answer to a request is the one kept. */
@@ -42,190 +59,217 @@ export class ClusterBackend extends RequestBackend implements Backend {
   readonly capabilities: Capabilities;
   readonly events = new PoolEmitter();
   readonly #id = randomUUID().slice(-12);
-  readonly #keys: Keys;
+  readonly #keys: RedisKeys;
   readonly #redis: Redis;
-  readonly #reader: Redis;
-  readonly #jobs: Jobs;
-  readonly #outbound: Outbound;
+  readonly #inboxReader: Redis;
+  readonly #jobs: JobQueue;
+  readonly #outgoing: OutgoingCalls;
   readonly #calls = new PeerCalls((frame) => this.#send(frame));
-  /** The settings of open calls, by their keys. */
-  readonly #settings = new Map<string, string>();
-  readonly #pending = new Map<string, Pending>();
-  readonly #identity: NodeCard["identity"];
-  readonly #patienceMs: number;
-  readonly #beats = every(BEAT_MS, () => this.#beat()).unref();
-  /** The only handle that keeps the caller alive. */
-  readonly #watch = setInterval(() => this.#checkNodes(), BEAT_MS).unref();
-  #cards: NodeCard[];
-  #connections = 0;
-  #beatsWithoutNodes = 0;
-  #lastNotice = "";
+  /** The settings of each open call as JSON, by their Redis key. */
+  readonly #callSettings = new Map<string, string>();
+  readonly #pending = new Map<string, PendingRequest>();
+  readonly #identity: NodeIdentity;
+  readonly #reconnectTimeoutMs: number;
+  readonly #heartbeatTimer = onEachHeartbeat(() => this.#heartbeat()).unref();
+  /** This is the only handle that keeps the process alive, and it does so only while a request is pending. */
+  readonly #outageTimer = setInterval(() => this.#checkForOutage(), HEARTBEAT_MS).unref();
+  #nodes: NodeStatus[];
+  #reconnections = 0;
+  #outageBeats = 0;
+  #lastRefusal = "";
   #closed = false;
 
   static async connect(url: string, settings: ConnectSettings & { queue: string }): Promise<ClusterBackend> {
-    const [libraries, keys] = [await loadLibraries(), new Keys(settings.queue)];
+    const libraries = await loadLibraries();
+    const keys = new RedisKeys(settings.queue);
     const redis = await connectRedis(libraries, url);
     try {
-      const card = await waitForNodes(redis, keys, settings);
-      if (card.protocol !== PROTOCOL_VERSION)
-        throw new RollpoolError(
-          "PROTOCOL_ERROR",
-          `The node "${card.identity.node}" speaks another protocol. Upgrade the older side.`,
-        );
-      return new ClusterBackend(
-        libraries,
-        [redis, await connectRedis(libraries, url)],
-        keys,
-        card,
-        settings.reconnectTimeoutMs,
-      );
+      const firstNode = await waitForNodes(redis, keys, settings);
+      if (firstNode.protocol !== PROTOCOL_VERSION) {
+        const message = `The node "${firstNode.identity.node}" speaks another protocol. Upgrade the older side.`;
+        throw new RollpoolError("PROTOCOL_ERROR", message);
+      }
+      const inboxReader = await connectRedis(libraries, url);
+      const { reconnectTimeoutMs } = settings;
+      return new ClusterBackend({ libraries, redis, inboxReader, keys, firstNode, reconnectTimeoutMs });
     } catch (error) {
       redis.disconnect();
       throw error;
     }
   }
 
-  private constructor(
-    libraries: Libraries,
-    [redis, reader]: [Redis, Redis],
-    keys: Keys,
-    card: NodeCard,
-    patienceMs: number,
-  ) {
+  private constructor({ libraries, redis, inboxReader, keys, firstNode, reconnectTimeoutMs }: ClusterParts) {
     super();
-    this.info = JSON.parse(card.info);
-    this.limits = limitsSchema.strip().parse(JSON.parse(card.limits));
-    this.capabilities = usableOverNetwork(card.capabilities);
+    this.info = JSON.parse(firstNode.info);
+    this.limits = limitsSchema.strip().parse(JSON.parse(firstNode.limits));
+    this.capabilities = usableOverNetwork(firstNode.capabilities);
     this.#keys = keys;
-    this.#cards = [card];
-    this.#identity = card.identity;
-    this.#patienceMs = patienceMs;
+    this.#nodes = [firstNode];
+    this.#identity = firstNode.identity;
+    this.#reconnectTimeoutMs = reconnectTimeoutMs;
     this.#redis = unref(redis);
-    this.#reader = unref(reader).on("ready", () => this.#connections++);
-    this.#jobs = new Jobs(libraries, redis, keys);
-    this.#outbound = new Outbound(this.limits, this.events, "The nodes do");
-    void readInbox(reader, keys.of("inbox", this.#id), (frame) => this.#receive(frame));
+    this.#inboxReader = unref(inboxReader);
+    this.#jobs = new JobQueue(libraries, redis, keys);
+    this.#outgoing = new OutgoingCalls(this.limits, this.events, "The nodes do");
+    inboxReader.on("ready", () => {
+      this.#reconnections++;
+    });
+    void readInbox(inboxReader, keys.inbox(this.#id), (frame) => this.#receive(frame));
   }
 
   stats(): PoolStats {
-    return sumStats(this.#cards.map(({ identity, stats }) => [identity.node, JSON.parse(stats)]));
+    return sumStats(this.#nodes.map(({ identity, stats }) => [identity.node, JSON.parse(stats)]));
   }
 
   protected submit(request_id: string, call: Call | undefined, request: Request, attempt: number): Promise<Answer> {
     return new Promise((resolve, reject) => {
       if (this.#closed) throw closed();
       if (this.#pending.size >= this.limits.maxPendingGroups) throw tooManyGroups(this.limits);
-      if (call && !this.#calls.has(call))
-        this.#calls.open(
-          this.#outbound.prepare(
-            call,
-            this.#cards.flatMap((card) => card.allowed_models),
-          ),
-        );
+      if (call && !this.#calls.has(call)) {
+        const allowedModels = this.#nodes.flatMap((node) => node.allowed_models);
+        this.#calls.open(this.#outgoing.prepare(call, allowedModels));
+      }
       const frame = { ...request, request_id, attempt };
-      this.#pending.set(request_id, { frame, missing: 0, resolve, reject });
-      this.#watch.ref();
+      this.#pending.set(request_id, { frame, missingBeats: 0, resolve, reject });
+      this.#outageTimer.ref();
       this.#addJob(frame);
     });
   }
 
   #addJob(frame: RequestFrame): void {
-    const data = { caller: this.#id, identity: this.#identity, capabilities: NETWORK_CAPABILITIES, frame };
+    const data = { caller: this.#id, identity: this.#identity, capabilities: [...NETWORK_CAPABILITIES], frame };
     this.#jobs.add(frame.request_id, data);
   }
 
   cancel(requestId: string): void {
     const pending = this.#take(requestId);
-    if (pending) this.#jobs.cancel(requestId);
-    pending?.reject(cancelled());
+    if (!pending) return;
+    this.#jobs.cancel(requestId);
+    pending.reject(cancelled());
   }
 
   release(call: Call): void {
     this.#calls.release(call);
   }
 
-  #take(requestId: string): Pending | undefined {
+  #take(requestId: string): PendingRequest | undefined {
     const pending = this.#pending.get(requestId);
     this.#pending.delete(requestId);
-    if (this.#pending.size === 0) this.#watch.unref();
+    if (this.#pending.size === 0) this.#outageTimer.unref();
     return pending;
   }
 
+  /** A failed write is ignored, because a node asks its question again and each heartbeat writes the settings again. */
   #send(frame: ToServer): void {
-    let sent: Promise<unknown> | undefined;
-    if (frame.op === "model_reply" || frame.op === "permit_reply")
-      sent = post(this.#redis, this.#keys.of("inbox", frame.request_id.split(".")[0] ?? ""), frame);
-    else if (frame.op === "open") {
-      const key = this.#keys.of("call", frame.body.call_id);
-      this.#settings.set(key, frame.body.settings);
-      sent = this.#redis.set(key, frame.body.settings, "PX", CALLER_TTL_MS);
+    if (frame.op === "model_reply" || frame.op === "permit_reply") {
+      // The id of a question begins with the id of the node that asked it.
+      const [nodeId = ""] = frame.request_id.split(".");
+      sendToInbox(this.#redis, this.#keys.inbox(nodeId), frame).catch(() => {});
+    } else if (frame.op === "open") {
+      const key = this.#keys.callSettings(frame.body.call_id);
+      this.#callSettings.set(key, frame.body.settings);
+      this.#redis.set(key, frame.body.settings, "PX", CLIENT_TTL_MS).catch(() => {});
     } else if (frame.op === "release") {
-      const key = this.#keys.of("call", frame.body.call_id);
-      this.#settings.delete(key);
-      sent = this.#redis.del(key);
+      const key = this.#keys.callSettings(frame.body.call_id);
+      this.#callSettings.delete(key);
+      this.#redis.del(key).catch(() => {});
     }
-    sent?.catch(() => {});
   }
 
-  #receive(given: unknown): void {
-    const frame = fromHostSchema.safeParse(given).data;
-    if (frame && isToCaller(frame)) this.#calls.receive(frame);
-    else if (frame?.op === "refused") this.#noteOnce(frame.body);
-    else if (frame?.op === "result") this.#take(frame.request_id)?.resolve(frame.body);
-    else if (frame?.op === "error") this.#take(frame.request_id)?.reject(fromErrorRecord(frame.body));
+  #receive(unchecked: unknown): void {
+    const frame = fromHostSchema.safeParse(unchecked).data;
+    if (!frame) return;
+    if (isToCaller(frame)) this.#calls.receive(frame);
+    else if (frame.op === "refused") this.#reportRefusedNode(frame.body);
+    else if (frame.op === "result") this.#take(frame.request_id)?.resolve(frame.body);
+    else if (frame.op === "error") this.#take(frame.request_id)?.reject(fromErrorRecord(frame.body));
   }
 
-  /** A node that is refused says so for each job that it had taken. Those run elsewhere. */
-  #noteOnce(notice: { code: string; message: string }): void {
-    if (notice.message !== this.#lastNotice) this.events.emit("notice", notice);
-    this.#lastNotice = notice.message;
+  /** A node that does not match the queue says so for each job that it had taken, and one notice is enough. */
+  #reportRefusedNode(notice: { code: string; message: string }): void {
+    if (notice.message !== this.#lastRefusal) this.events.emit("notice", notice);
+    this.#lastRefusal = notice.message;
   }
 
-  /** Writes back whatever Redis may have lost, so a restart without persistence costs only time. */
-  async #beat(): Promise<void> {
-    const [keys, requests] = [this.#keys, [...this.#pending]];
-    const commands = this.#redis.pipeline().set(keys.of("caller", this.#id), this.#connections, "PX", CALLER_TTL_MS);
-    for (const [key, text] of this.#settings) commands.set(key, text, "PX", CALLER_TTL_MS);
-    if (requests.length > 0) commands.set(keys.identity, JSON.stringify(this.#identity), "PX", NODE_TTL_MS, "NX");
+  /** Writes back whatever Redis may have lost, so that a restart without persistence costs only time. */
+  async #heartbeat(): Promise<void> {
+    const requests = [...this.#pending.values()];
+    await this.#renewKeys();
+    const lost = await this.#findLostJobs(requests);
+    await this.#addAgain(lost);
+    this.#nodes = await readNodes(this.#redis, this.#keys);
+  }
+
+  async #renewKeys(): Promise<void> {
+    const commands = this.#redis.pipeline();
+    commands.set(this.#keys.reconnections(this.#id), this.#reconnections, "PX", CLIENT_TTL_MS);
+    for (const [key, settings] of this.#callSettings) commands.set(key, settings, "PX", CLIENT_TTL_MS);
+    if (this.#pending.size > 0) {
+      // While work is pending, a node of another environment must not take the queue over.
+      commands.set(this.#keys.identity, JSON.stringify(this.#identity), "PX", NODE_TTL_MS, "NX");
+    }
     await commands.exec();
-    const there = requests.length > 0 ? await this.#jobs.renew(requests.map(([id]) => id)) : [];
-    for (const [at, [id, pending]] of requests.entries()) {
-      pending.missing = there[at] ? 0 : pending.missing + 1;
-      if (pending.missing <= 1 || !this.#pending.has(id)) continue;
-      pending.missing = 0;
-      pending.frame = { ...pending.frame, attempt: pending.frame.attempt + 1 };
+  }
+
+  /** Renews the requests' jobs, and returns the requests whose jobs are gone although no answer has come. */
+  async #findLostJobs(requests: readonly PendingRequest[]): Promise<PendingRequest[]> {
+    if (requests.length === 0) return [];
+    const exists = await this.#jobs.renew(requests.map(({ frame }) => frame.request_id));
+    for (const [index, pending] of requests.entries()) {
+      pending.missingBeats = exists[index] ? 0 : pending.missingBeats + 1;
+    }
+    return requests.filter(({ missingBeats }) => missingBeats >= BEATS_UNTIL_LOST);
+  }
+
+  /** A job can be lost before it ever runs, so an attempt is counted only when a node says that it gave one up. */
+  async #addAgain(lost: readonly PendingRequest[]): Promise<void> {
+    if (lost.length === 0) return;
+    const interrupted = await this.#jobs.interruptedAttempts(lost.map(({ frame }) => frame.request_id));
+    for (const [index, pending] of lost.entries()) {
+      if (!this.#pending.has(pending.frame.request_id)) continue;
+      const attempt = Math.max(pending.frame.attempt, (interrupted[index] ?? 0) + 1);
+      pending.frame = { ...pending.frame, attempt };
+      pending.missingBeats = 0;
       this.#addJob(pending.frame);
     }
-    this.#cards = await readCards(this.#redis, keys);
   }
 
-  #checkNodes(): void {
-    const noRedis = this.#redis.status !== "ready";
-    if (this.#pending.size === 0 || (this.#cards.length > 0 && !noRedis)) {
-      this.#beatsWithoutNodes = 0;
+  /** Gives up on the pending requests once there has been no Redis, or no node, for `reconnectTimeoutMs`. */
+  #checkForOutage(): void {
+    const hasRedis = this.#redis.status === "ready";
+    const canRun = hasRedis && this.#nodes.length > 0;
+    if (canRun || this.#pending.size === 0) {
+      this.#outageBeats = 0;
       return;
     }
-    const [code, what] = noRedis ? ["HOST_UNAVAILABLE", "Redis cannot be reached."] : ["NO_NODES", noNodes(this.#keys)];
-    if (++this.#beatsWithoutNodes === 2) this.events.emit("notice", withMessage({ code }, words`${what} Waiting.`));
-    if (this.#beatsWithoutNodes * BEAT_MS > this.#patienceMs)
-      this.#rejectAll(code, words`Waited ${this.#patienceMs / 1000} s. ${what}`);
+    this.#outageBeats++;
+    const code = hasRedis ? "NO_NODES" : "HOST_UNAVAILABLE";
+    const problem = hasRedis ? noNodes(this.#keys) : "Redis cannot be reached.";
+    if (this.#outageBeats === BEATS_UNTIL_WAITING_NOTICE) {
+      this.events.emit("notice", withMessage({ code }, words`${problem} Waiting.`));
+    }
+    if (this.#outageBeats * HEARTBEAT_MS > this.#reconnectTimeoutMs) {
+      this.#rejectAll(code, words`Waited ${this.#reconnectTimeoutMs / 1000} s. ${problem}`);
+    }
   }
 
   #rejectAll(code: string, message: MessageText): void {
-    for (const id of [...this.#pending.keys()]) {
-      this.#jobs.cancel(id);
-      this.#take(id)?.reject(new RollpoolError(code, message));
+    for (const requestId of [...this.#pending.keys()]) {
+      this.#jobs.cancel(requestId);
+      this.#take(requestId)?.reject(new RollpoolError(code, message));
     }
   }
 
   async close(): Promise<void> {
     this.#closed = true;
-    for (const timer of [this.#beats, this.#watch]) clearInterval(timer);
+    clearInterval(this.#heartbeatTimer);
+    clearInterval(this.#outageTimer);
     this.#calls.cancelAll();
     this.#rejectAll("CLOSED", closed().message);
-    const gone = this.#redis.del(this.#keys.of("caller", this.#id), this.#keys.of("inbox", this.#id));
-    await within(Promise.all([gone, this.#jobs.close()]), BEAT_MS);
-    for (const connection of [this.#redis, this.#reader]) connection.disconnect();
-    await this.#outbound.close();
+    const keysDeleted = this.#redis.del(this.#keys.reconnections(this.#id), this.#keys.inbox(this.#id));
+    await waitAtMost(HEARTBEAT_MS, Promise.all([keysDeleted, this.#jobs.close()]));
+    this.#redis.disconnect();
+    this.#inboxReader.disconnect();
+    await this.#outgoing.close();
   }
 }

@@ -1,10 +1,10 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
 import { messageOf, RollpoolError, textProperty } from "../../core/errors.js";
 import { redactUrls } from "../../core/redact.js";
 
 export type Libraries = Pick<typeof import("bullmq"), "Queue" | "Worker"> & { Redis: typeof Redis };
 
+/** BullMQ and ioredis are optional installs, so they are loaded only when a cluster is used. */
 export async function loadLibraries(): Promise<Libraries> {
   try {
     const [{ Queue, Worker }, { Redis }] = await Promise.all([import("bullmq"), import("ioredis")]);
@@ -18,15 +18,21 @@ export async function loadLibraries(): Promise<Libraries> {
 
 const RETRY_MS = 250;
 
-/** A connection that, once made, comes back by itself and holds commands meanwhile. The first try is the only one. */
+/**
+ * Rejects if Redis cannot be reached now. A connection that breaks later is made again by itself, and holds its
+ * commands until then.
+ */
 export async function connectRedis({ Redis }: Libraries, url: string): Promise<Redis> {
-  if (!/^rediss?:\/\//i.test(url) || !URL.canParse(url))
+  if (!/^rediss?:\/\//i.test(url) || !URL.canParse(url)) {
     throw new RollpoolError("INVALID_OPTIONS", "A Redis address is a URL such as redis://127.0.0.1:6379.");
+  }
   let connected = false;
   let failure: unknown;
   const retryStrategy = (): number | null => (connected ? RETRY_MS : null);
   const redis = new Redis(url, { lazyConnect: true, maxRetriesPerRequest: null, retryStrategy, disconnectTimeout: 0 });
-  redis.on("error", (error) => (failure = error));
+  redis.on("error", (error) => {
+    failure = error;
+  });
   try {
     await redis.connect();
     await redis.ping();
@@ -43,22 +49,4 @@ export async function connectRedis({ Redis }: Libraries, url: string): Promise<R
 export function unref(redis: Redis): Redis {
   redis.stream?.unref();
   return redis.on("connect", () => redis.stream.unref());
-}
-
-/** Calls `work` again and again, never twice at once. A failure waits for the next turn. */
-export function every(ms: number, work: () => Promise<unknown>): NodeJS.Timeout {
-  let running = false;
-  return setInterval(async () => {
-    if (running) return;
-    running = true;
-    await work().catch(() => {});
-    running = false;
-  }, ms);
-}
-
-/** Waits for `work`, however it ends, but not for a Redis that stays away. */
-export async function within(work: Promise<unknown> | undefined, limitMs: number): Promise<void> {
-  const waiting = new AbortController();
-  await Promise.race([work, sleep(limitMs, undefined, waiting)]).catch(() => {});
-  waiting.abort();
 }

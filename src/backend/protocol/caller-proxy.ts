@@ -42,6 +42,7 @@ export class CallerProxy {
 
   /** Resolves to undefined if the signal aborts first. */
   #ask(question: CallerQuestion, signal: AbortSignal): Promise<CallerAnswer | undefined> {
+    if (signal.aborted) return Promise.resolve(undefined);
     const { request_id } = question;
     return new Promise((resolve) => {
       const settle = (answer: CallerAnswer | undefined): void => {

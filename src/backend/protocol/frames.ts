@@ -2,7 +2,7 @@
 // header alone is enough to route a frame. Data from users rides in bodies as JSON text, which msgpack leaves alone.
 import { Packr } from "msgpackr";
 import { RollpoolError } from "../../core/errors.js";
-import { isPlainMsgpack } from "./shape.js";
+import { isPlainMsgpack } from "./plain-msgpack.js";
 
 export interface Header {
   op: string;
@@ -15,7 +15,10 @@ interface RawFrame {
   body: Buffer;
 }
 
-const PREFIX_BYTES = 5;
+const LENGTH_BYTES = 4;
+/** The frame's length and its header's length. */
+const PREFIX_BYTES = LENGTH_BYTES + 1;
+/** Chunks are joined up to this size, so that a peer that sends a byte at a time does not cost a buffer for each. */
 const JOIN_BYTES = 1024;
 /** Room for a frame's own parts around a payload of the largest size. */
 const ENVELOPE_BYTES = 2 ** 20;
@@ -27,12 +30,11 @@ const packr = new Packr({
   int64AsType: "number",
 });
 
-/** Turns frames as `{ ...header, body }` into one buffer that owns its memory, so that it can be transferred. */
+/** Encodes frames, each given as `{ ...header, body }`, into one buffer that owns its memory, so that it can be transferred. */
 export function encodeFrames(frames: readonly (Header & { body?: unknown })[]): Buffer<ArrayBuffer> {
   const parts = frames.map(({ body = null, ...header }) => [packr.pack(header), packr.pack(body)] as const);
-  const bytes = Buffer.allocUnsafeSlow(
-    parts.reduce((sum, [header, body]) => sum + PREFIX_BYTES + header.length + body.length, 0),
-  );
+  const totalBytes = parts.reduce((sum, [header, body]) => sum + PREFIX_BYTES + header.length + body.length, 0);
+  const bytes = Buffer.allocUnsafeSlow(totalBytes);
   let at = 0;
   for (const [header, body] of parts) {
     at = bytes.writeUInt32BE(1 + header.length + body.length, at);
@@ -44,7 +46,7 @@ export function encodeFrames(frames: readonly (Header & { body?: unknown })[]): 
   return bytes;
 }
 
-/** For a peer of our own making. What comes from a network needs a schema as well. */
+/** The frame's type is taken on trust, so a frame from a network must also be checked with a schema. */
 export function decodeFrame<F extends Header>(frame: RawFrame): F;
 export function decodeFrame({ header, body }: RawFrame): Header {
   return Object.assign(header, { body: unpack(body, "a body") });
@@ -54,7 +56,7 @@ function unpack(bytes: Buffer, part: string): Header | null {
   try {
     if (isPlainMsgpack(bytes)) return packr.unpack(bytes);
   } catch {
-    // Such as nesting that is deeper than the stack.
+    // Valid msgpack can still fail to decode, for example when it is nested deeper than the stack.
   }
   throw malformed(`${part} is not msgpack`);
 }
@@ -63,43 +65,57 @@ function unpack(bytes: Buffer, part: string): Header | null {
 export class FrameReader {
   readonly #maxBytes: number;
   #chunks: Buffer[] = [];
-  #held = 0;
-  #needed = PREFIX_BYTES;
+  #heldBytes = 0;
+  /** How many bytes must be held before reading them can make progress. */
+  #neededBytes = PREFIX_BYTES;
 
   constructor(maxPayloadBytes: number) {
     this.#maxBytes = maxPayloadBytes + ENVELOPE_BYTES;
   }
 
-  /** Throws `PROTOCOL_ERROR`, after which the stream is of no use. */
+  /** Returns the frames that the chunk completes. After it throws `PROTOCOL_ERROR`, the stream cannot be read on. */
   push(chunk: Buffer): RawFrame[] {
     if (chunk.length === 0) return [];
-    // A peer that sends a byte at a time must not cost a buffer for each.
+    this.#hold(chunk);
+    if (this.#heldBytes < this.#neededBytes) return [];
+    const bytes = this.#heldBytes === chunk.length ? chunk : Buffer.concat(this.#chunks);
+    return this.#takeFrames(bytes);
+  }
+
+  #hold(chunk: Buffer): void {
     const last = this.#chunks.at(-1);
     if (last && last.length + chunk.length <= JOIN_BYTES) this.#chunks.splice(-1, 1, Buffer.concat([last, chunk]));
     else this.#chunks.push(chunk);
-    this.#held += chunk.length;
-    if (this.#held < this.#needed) return [];
-    const bytes = this.#held === chunk.length ? chunk : Buffer.concat(this.#chunks);
+    this.#heldBytes += chunk.length;
+  }
+
+  /** Returns the whole frames in `bytes`, and goes on holding what is left. */
+  #takeFrames(bytes: Buffer): RawFrame[] {
     const frames: RawFrame[] = [];
-    let at = 0;
-    for (this.#needed = PREFIX_BYTES; bytes.length - at >= PREFIX_BYTES; ) {
-      const length = bytes.readUInt32BE(at);
-      const headerLength = bytes.readUInt8(at + 4);
+    let start = 0;
+    this.#neededBytes = PREFIX_BYTES;
+    while (bytes.length - start >= PREFIX_BYTES) {
+      const length = bytes.readUInt32BE(start);
+      const headerLength = bytes.readUInt8(start + LENGTH_BYTES);
       if (length > this.#maxBytes) throw malformed(`a frame of ${length} bytes is past limits.maxFrameBytes`);
       if (length <= 1 + headerLength) throw malformed("a frame is shorter than its header");
-      const end = at + 4 + length;
-      const bodyAt = at + PREFIX_BYTES + headerLength;
-      // The header is read before the body is waited for, or stray bytes that look like a length would swallow what follows.
-      const header = bodyAt <= bytes.length ? readHeader(bytes.subarray(at + PREFIX_BYTES, bodyAt)) : undefined;
-      if (!header || end > bytes.length) {
-        this.#needed = (header ? end : bodyAt) - at;
+      const bodyStart = start + PREFIX_BYTES + headerLength;
+      const end = start + LENGTH_BYTES + length;
+      if (bodyStart > bytes.length) {
+        this.#neededBytes = bodyStart - start;
         break;
       }
-      frames.push({ header, body: bytes.subarray(bodyAt, end) });
-      at = end;
+      // The header is checked before the body has come, or stray bytes that look like a length would swallow what follows.
+      const header = readHeader(bytes.subarray(start + PREFIX_BYTES, bodyStart));
+      if (end > bytes.length) {
+        this.#neededBytes = end - start;
+        break;
+      }
+      frames.push({ header, body: bytes.subarray(bodyStart, end) });
+      start = end;
     }
-    this.#held = bytes.length - at;
-    this.#chunks = this.#held > 0 ? [bytes.subarray(at)] : [];
+    this.#heldBytes = bytes.length - start;
+    this.#chunks = this.#heldBytes > 0 ? [bytes.subarray(start)] : [];
     return frames;
   }
 }
@@ -114,10 +130,10 @@ function malformed(why: string): RollpoolError {
   return new RollpoolError("PROTOCOL_ERROR", `Malformed frames: ${why}.`);
 }
 
-/** A busy turn of the loop must not hold finished work back for long. */
+/** A busy turn of the event loop must not hold finished work back for long. */
 const MAX_HOLD_MS = 4;
 
-/** Sends the frames of one turn of the loop as one write. */
+/** Sends the frames of one turn of the event loop as one write. */
 export class FrameWriter<F extends Header> {
   readonly #write: (bytes: Buffer<ArrayBuffer>) => void;
   #frames: F[] = [];
@@ -130,7 +146,8 @@ export class FrameWriter<F extends Header> {
 
   send(frame: F): void {
     const now = performance.now();
-    if (this.#frames.push(frame) === 1) this.#heldSince = now;
+    this.#frames.push(frame);
+    if (this.#frames.length === 1) this.#heldSince = now;
     else if (now - this.#heldSince > MAX_HOLD_MS) this.flush();
     if (this.#scheduled) return;
     this.#scheduled = true;

@@ -5,7 +5,7 @@ import type { Exchange, ModelCall, Notice } from "../../records/call.js";
 import type { GroupRequest } from "../../records/group-request.js";
 import type { DescribeRequest, Description } from "../../records/selection.js";
 
-/** A peer of another version is refused. So what a release adds is a capability, and leaves this as it is. */
+/** A peer of another version is refused. A release therefore adds a capability, and leaves this number alone. */
 export const PROTOCOL_VERSION = 1;
 
 export interface WorkerConfig {
@@ -23,13 +23,13 @@ export type Request =
   | { op: "get_rows"; body: { call_id: string; offset: number } }
   | { op: "run_group"; body: { call_id: string; group: GroupRequest } };
 
-interface Numbered {
+interface RequestHeader {
   request_id: string;
   attempt: number;
   /** Asks a worker to note this number, where the pool can read it, whenever this request's code is about to run. */
   trace?: number;
 }
-export type RequestFrame = Request & Numbered;
+export type RequestFrame = Request & RequestHeader;
 
 /** What a back end asks of its caller while it runs a group. Each question gets one `CallerAnswer`. */
 export type CallerQuestion =
@@ -71,7 +71,7 @@ export type SessionRequest = { op: "session"; body: { call_id: string } };
 
 export type ToWorker =
   | ToServer
-  | (SessionRequest & Numbered)
+  | (SessionRequest & RequestHeader)
   // A `SessionCommand` as JSON.
   | { op: "step"; request_id: string; body: string }
   // `config` is `WorkerConfig` as JSON.

@@ -10,6 +10,9 @@ export const FRAMES_PATH = "/rollpool/frames";
 /** Frames are a byte stream, cut into WebSocket messages of at most this many bytes. */
 export const CHUNK_BYTES = 2 ** 18;
 
+/** The most rollouts that a client may ask for in one group. */
+export const MAX_GROUP_SIZE = 65_536;
+
 const id = z.string().min(1).max(100);
 /** A request's id is echoed in a frame's header, which holds 255 bytes, so each character must take one byte. */
 const request_id = z.string().regex(/^[ -~]{1,100}$/, "must be 1 to 100 printable ASCII characters");
@@ -60,10 +63,10 @@ export const exchangeSchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("threw"), code: name, message: z.string() }),
 ]);
 
-const numbered = { request_id, attempt };
+const requestHeader = { request_id, attempt };
 const group = wholeNumber(0);
 
-/** A peer of release 0.1.0 may list none. */
+/** A peer of release 0.1.0 may list no capabilities. */
 export const capabilitiesSchema = z.array(id).max(1000).optional();
 
 /**
@@ -75,7 +78,7 @@ const groupRequestSchema = z.union([
     kind: z.literal("play_row").default("play_row"),
     group,
     hash,
-    size: wholeNumber(1, 65_536),
+    size: wholeNumber(1, MAX_GROUP_SIZE),
     position: wholeNumber(0).optional(),
   }),
   z.object({ kind: z.enum(["play", "score"]).default("play"), group, members: z.string() }),
@@ -92,16 +95,16 @@ export const toHostSchema = z.discriminatedUnion("op", [
   z.object({ op: z.literal("permit_reply"), request_id, body: z.object({ granted: z.boolean() }) }),
   z.object({
     op: z.literal("describe"),
-    ...numbered,
+    ...requestHeader,
     body: z.object({
       selection: z.object({ split, shuffle_seed: z.int().nullable(), limit: wholeNumber(1).nullable() }),
       offset: wholeNumber(0),
     }),
   }),
-  z.object({ op: z.literal("get_rows"), ...numbered, body: z.object({ call_id: id, offset: wholeNumber(0) }) }),
+  z.object({ op: z.literal("get_rows"), ...requestHeader, body: z.object({ call_id: id, offset: wholeNumber(0) }) }),
   z.object({
     op: z.literal("run_group"),
-    ...numbered,
+    ...requestHeader,
     body: z.object({ call_id: id, group: groupRequestSchema }),
   }),
 ]);
@@ -133,10 +136,10 @@ export const fromHostSchema = z.discriminatedUnion("op", [
   z.object({ op: z.literal("beat"), body: z.string() }),
   z.object({
     op: z.literal("result"),
-    ...numbered,
+    ...requestHeader,
     body: z.union([z.instanceof(Buffer), z.string(), descriptionSchema]),
   }),
-  z.object({ op: z.literal("error"), ...numbered, body: errorRecordSchema }),
+  z.object({ op: z.literal("error"), ...requestHeader, body: errorRecordSchema }),
   z.object({
     op: z.literal("model_call"),
     request_id,
@@ -148,7 +151,7 @@ export const fromHostSchema = z.discriminatedUnion("op", [
 ]);
 export type FromHost = z.infer<typeof fromHostSchema>;
 
-/** One spelling for each endpoint, with no credentials. */
+/** Gives one spelling, with no credentials, for the ways of writing a model server's URL, so that they can be compared. */
 export function modelAddress(baseUrl: string): string {
   const { origin, pathname } = new URL(baseUrl);
   return origin + pathname.replace(/\/+$/, "").replace(/\/chat\/completions$/, "");

@@ -6,7 +6,7 @@ const CALL_ENDED: Exchange = { kind: "threw", code: "CANCELLED", message: "The c
 
 /** The calls that one worker, host or cluster has been told of. It answers what that peer asks of their callers. */
 export class PeerCalls {
-  /** The keys that the peer was given, newest last. Its last output may date from a call that has ended. */
+  /** The keys that the peer was given, newest last. They outlast their calls, since a worker's last output may hold one. */
   readonly secrets = new Set<string>();
   readonly #send: (frame: ToServer) => void;
   readonly #callers = new Map<string, Caller>();

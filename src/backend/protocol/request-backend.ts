@@ -28,7 +28,7 @@ export abstract class RequestBackend {
     return this.#ask(requestId, call, { op: "run_group", body: { call_id: call.id, group } }, attempt);
   }
 
-  /** Each kind of request has one kind of answer. */
+  /** Each kind of request has one kind of answer, which the calling method names as `T`. */
   #ask<T extends Answer>(requestId: string, call: Call | undefined, request: Request, attempt: number): Promise<T>;
   #ask(requestId: string, call: Call | undefined, request: Request, attempt: number): Promise<Answer> {
     try {

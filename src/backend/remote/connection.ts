@@ -11,35 +11,53 @@ import { PROTOCOL_VERSION, type ToServer } from "../protocol/messages.js";
 import { CHUNK_BYTES, chunksOf, FRAMES_PATH, type FromHost, fromHostSchema, type ToHost } from "../protocol/network.js";
 
 export interface Address {
-  /** With no credentials, to be shown. */
+  /** The host's base URL. It holds no credentials, so messages may show it. */
   base: string;
   token: string | undefined;
 }
 
 interface ConnectionEvents {
   frame(frame: Exclude<FromHost, { op: "refused" }>): void;
-  /** Once. `HOST_UNAVAILABLE` is the only code that is worth another try. */
+  /** Called once. Connecting again can help only if the error's code is `HOST_UNAVAILABLE`. */
   ended(error: RollpoolError): void;
 }
 
 const HANDSHAKE_MS = 10_000;
+const MAX_REFUSAL_LENGTH = 500;
 const TICK_MS = 1000;
-/** A host beats every two seconds. Ticks are counted, so a blocked caller or a sleeping machine blames nobody. */
+/**
+ * A host sends a heartbeat every two seconds. Silence is counted in ticks and not by the clock, so that a host is not
+ * given up for the time that this process was blocked or its machine was asleep.
+ */
 const MAX_SILENT_TICKS = 20;
 
 export function readAddress(given: string | URL, token: string | undefined): Address {
   const url = URL.canParse(String(given)) ? new URL(given) : undefined;
-  if (!url || !/^(http|ws)s?:$/.test(url.protocol))
+  if (!url || !/^(http|ws)s?:$/.test(url.protocol)) {
     throw new RollpoolError("INVALID_OPTIONS", "A host's address is a URL such as http://127.0.0.1:8000.");
-  if (url.username || url.password || url.search)
+  }
+  if (url.username || url.password || url.search) {
     throw new RollpoolError(
       "INVALID_OPTIONS",
       "A host's URL takes no login and no query. Put its token in ROLLPOOL_TOKEN.",
     );
-  return { base: `${url.protocol}//${url.host}${url.pathname.replace(/\/+$/, "")}`, token };
+  }
+  const path = url.pathname.replace(/\/+$/, "");
+  return { base: `${url.protocol}//${url.host}${path}`, token };
 }
 
-/** One socket to a host. Once it is open, it never keeps the caller alive. */
+/** Only the first chunk is read, because a host's refusal is short and another server's answer may never end. */
+async function errorIn(response: IncomingMessage): Promise<{ code: string | null; message: string | undefined }> {
+  const chunks = await response
+    .take(1)
+    .toArray()
+    .catch(() => []);
+  const body = tryParseJson(chunks.join(""));
+  const error = isObject(body) ? body.error : undefined;
+  return { code: textProperty(error, "code"), message: textProperty(error, "message")?.slice(0, MAX_REFUSAL_LENGTH) };
+}
+
+/** One socket to a host. Once it is open, it does not keep the process alive. */
 export class Connection {
   readonly #address: Address;
   readonly #events: ConnectionEvents;
@@ -68,12 +86,12 @@ export class Connection {
       this.send({ op: "hello", body: { protocol: PROTOCOL_VERSION, capabilities: [...NETWORK_CAPABILITIES] } }),
     );
     socket.on("message", (data: Buffer) => this.#receive(data));
-    socket.on("unexpected-response", (_, response) => void this.#refused(response));
-    socket.on("error", (error) => this.#unavailable(`cannot be reached: ${messageOf(error)}`));
-    socket.on("close", () => this.#unavailable("closed the connection"));
+    socket.on("unexpected-response", (_, response) => void this.#readRefusal(response));
+    socket.on("error", (error) => this.#endAsUnavailable(`cannot be reached: ${messageOf(error)}`));
+    socket.on("close", () => this.#endAsUnavailable("closed the connection"));
   }
 
-  /** Only once the host has said `ready`. */
+  /** No frame but `hello` may be sent until the host has said `ready`. */
   send(frame: ToServer | ToHost): void {
     if (!this.#ended) this.#writer.send(frame);
   }
@@ -104,32 +122,26 @@ export class Connection {
     }
   }
 
-  async #refused(response: IncomingMessage): Promise<void> {
-    const chunks = await response
-      .take(1)
-      .toArray()
-      .catch(() => []);
-    const body = tryParseJson(chunks.join(""));
-    const { statusCode: status = 0 } = response;
-    const said = textProperty(isObject(body) ? body.error : undefined, "message")?.slice(0, 500);
-    const why = said ?? `HTTP ${status}. Check that it is a rollpool host.`;
-    const code = textProperty(isObject(body) ? body.error : undefined, "code");
+  /** Ends the connection with the reason that the host gave over HTTP for not accepting it. */
+  async #readRefusal(response: IncomingMessage): Promise<void> {
+    const { code, message } = await errorIn(response);
+    const status = response.statusCode ?? 0;
+    const reason = message ?? `HTTP ${status}. Check that it is a rollpool host.`;
+    if (status >= 500 || status === 429) {
+      this.#endAsUnavailable(`takes no connection now: ${reason.replace(/\.$/, "")}`);
+      return;
+    }
     const advice = code === "FORBIDDEN_HOST" ? hint("allow-host") : "";
-    if (status >= 500 || status === 429) this.#unavailable(`takes no connection now: ${why.replace(/\.$/, "")}`);
-    else
-      this.end(
-        new RollpoolError(
-          "HOST_REFUSED",
-          words`The host at ${this.#address.base} refused the connection: ${why}${advice}`,
-        ),
-      );
+    const refusal = words`The host at ${this.#address.base} refused the connection: ${reason}${advice}`;
+    this.end(new RollpoolError("HOST_REFUSED", refusal));
   }
 
-  #unavailable(what: string): void {
+  #endAsUnavailable(what: string): void {
     this.end(new RollpoolError("HOST_UNAVAILABLE", `The host at ${this.#address.base} ${what}.`));
   }
 
   #tick(): void {
-    if (++this.#silentTicks > MAX_SILENT_TICKS) this.#unavailable(`has been silent for ${MAX_SILENT_TICKS} s`);
+    this.#silentTicks++;
+    if (this.#silentTicks > MAX_SILENT_TICKS) this.#endAsUnavailable(`has been silent for ${MAX_SILENT_TICKS} s`);
   }
 }

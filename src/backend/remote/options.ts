@@ -10,7 +10,7 @@ export interface ConnectOptions {
   reconnectTimeoutMs?: number;
   /** A cluster's name. A `redis://` URL needs it. */
   queue?: string;
-  /** Told when connecting has to wait for a cluster's first node. */
+  /** Called when connecting has to wait for a cluster's first node. */
   onWaiting?: (message: string) => void;
 }
 

@@ -62,14 +62,14 @@ class CallsConnection {
   #isSocketFull = false;
 
   constructor(host: Host, socket: WebSocket) {
-    const share = host.newShare();
+    const backend = host.newClientBackend();
     this.#host = host;
     this.#socket = socket;
-    this.#env = new BackendEnvironment(share);
+    this.#env = new BackendEnvironment(backend);
     this.#relays = new Relays(host, (message) => this.#send(message));
     this.#outbox = new Outbox(socket, (full) => {
       this.#isSocketFull = full;
-      share.setPaused(full);
+      backend.setPaused(full);
       for (const call of this.#calls.values()) call.wake();
     });
     socket.on("message", (data: Buffer) => this.#receive(data.toString()));

@@ -21,12 +21,12 @@ export class Relays {
 
   /** Routes one model of the call `id`. `callEnded` aborts when that call is over. */
   route(id: number, { name, base_url, relay }: WireModel, callEnded: AbortSignal): RoutedClient {
-    const { inbound } = this.#host;
+    const { allowlist } = this.#host;
     const address = modelAddress(base_url);
     // An allowed address has no query, so a URL with one is relayed rather than called without it.
     const hasQuery = new URL(base_url).search !== "";
-    const hostCalls = !relay && !hasQuery && inbound.allowedModels.includes(address);
-    const route = inbound.route({
+    const hostCalls = !relay && !hasQuery && allowlist.baseUrls.includes(address);
+    const route = allowlist.route({
       via: hostCalls ? "host" : "relay",
       model: name,
       base_url: hostCalls ? address : redactUrls(base_url),

@@ -6,112 +6,131 @@ import type { Call } from "../../records/call.js";
 import { type Capabilities, NETWORK_CAPABILITIES } from "../../records/capabilities.js";
 import type { GroupRequest } from "../../records/group-request.js";
 import type { DescribeRequest, Description } from "../../records/selection.js";
-import { type FairQueue, Lane, type Ticket } from "./fair-queue.js";
-import type { Intake, Work } from "./request-checker.js";
+import { ClientQueue, type FairQueue, type QueuedRequest } from "./fair-queue.js";
+import type { CheckedRequest, RequestChecker } from "./request-checker.js";
 
-interface Shared {
+/** What all the clients of a host or a node have in common. */
+interface SharedParts {
   pool: Backend;
-  intake: Intake;
+  checker: RequestChecker;
   queue: FairQueue;
   maxQueued: number;
 }
 
-const MAX_HELD_BYTES = 2 ** 28;
-let shares = 0;
+interface OpenCall {
+  /** The client's call under an id that no other client of the pool has. */
+  poolCall: Call;
+  requestIds: Set<string>;
+}
 
-/** One client's part of a pool: a back end whose requests are checked, wait their turn, and cannot name another's. */
-export class Share implements Backend {
+const MAX_HELD_BYTES = 2 ** 28;
+let clientCount = 0;
+
+/**
+ * One client's view of a shared pool. Its requests are checked and wait their turn. Their ids are given a prefix, so
+ * that one client cannot name another's requests.
+ */
+export class ClientBackend implements Backend {
   readonly info: EnvInfo;
   readonly limits: Limits;
   readonly capabilities: Capabilities = new Set(NETWORK_CAPABILITIES);
-  readonly #shared: Shared;
-  readonly #prefix = `client-${++shares}.`;
-  readonly #lane = new Lane();
+  readonly #shared: SharedParts;
+  readonly #prefix: string;
+  readonly #ownQueue = new ClientQueue();
   /** How to cancel each request. */
   readonly #requests = new Map<string, () => void>();
-  /** The pool's name for each call, and its requests. */
-  readonly #calls = new Map<Call, { own: Call; requests: Set<string> }>();
+  readonly #calls = new Map<Call, OpenCall>();
   #callCount = 0;
   #heldBytes = 0;
   #closed = false;
 
-  constructor(shared: Shared) {
+  constructor(shared: SharedParts) {
+    clientCount++;
+    this.#prefix = `client-${clientCount}.`;
     this.#shared = shared;
     this.info = shared.pool.info;
     this.limits = shared.pool.limits;
   }
 
-  /** A client that is not reading its results is given no more to read. */
+  /** A client that is not reading its results is paused, so that results do not pile up for it. */
   setPaused(paused: boolean): void {
-    this.#lane.paused = paused;
-    if (!paused) this.#shared.queue.pump();
+    this.#ownQueue.paused = paused;
+    if (!paused) this.#shared.queue.startWaiting();
   }
 
   async describe(requestId: string, request: DescribeRequest): Promise<Description> {
-    return this.#submit(requestId, this.#shared.intake.describe(request));
+    return this.#submit(requestId, this.#shared.checker.describe(request));
   }
 
   getRows(requestId: string, call: Call, offset: number): Promise<string> {
-    return this.#within(call, requestId, (own) => this.#shared.intake.getRows(own, offset));
+    return this.#submitInCall(call, requestId, (poolCall) => this.#shared.checker.getRows(poolCall, offset));
   }
 
   runGroup(requestId: string, call: Call, request: GroupRequest, attempt = 1): Promise<Buffer> {
-    return this.#within(call, requestId, (own) => this.#shared.intake.runGroup(own, request, attempt));
+    return this.#submitInCall(call, requestId, (poolCall) => this.#shared.checker.runGroup(poolCall, request, attempt));
   }
 
-  async #within<T>(call: Call, requestId: string, prepare: (own: Call) => Work<T>): Promise<T> {
+  async #submitInCall<T>(call: Call, requestId: string, check: (poolCall: Call) => CheckedRequest<T>): Promise<T> {
     if (this.#closed) throw closed();
-    const open = this.#calls.get(call) ?? {
-      own: { ...call, id: `${this.#prefix}${++this.#callCount}` },
-      requests: new Set(),
-    };
-    this.#calls.set(call, open);
-    open.requests.add(requestId);
+    const { poolCall, requestIds } = this.#calls.get(call) ?? this.#open(call);
+    requestIds.add(requestId);
     try {
-      return await this.#submit(requestId, prepare(open.own));
+      return await this.#submit(requestId, check(poolCall));
     } finally {
-      open.requests.delete(requestId);
+      requestIds.delete(requestId);
     }
   }
 
-  #submit<T>(requestId: string, work: Work<T>): Promise<T> {
+  #open(call: Call): OpenCall {
+    this.#callCount++;
+    const open: OpenCall = { poolCall: { ...call, id: `${this.#prefix}${this.#callCount}` }, requestIds: new Set() };
+    this.#calls.set(call, open);
+    return open;
+  }
+
+  #submit<T>(requestId: string, request: CheckedRequest<T>): Promise<T> {
     const { pool, queue } = this.#shared;
+    const poolRequestId = this.#prefix + requestId;
     return new Promise<T>((resolve, reject) => {
-      work.before?.catch(() => {});
-      this.#checkRoom(requestId, work.bytes);
+      // If there is no room for the request, nothing else handles a confirmation that fails.
+      request.confirmation?.catch(() => {});
+      this.#checkRoom(requestId, request.bytes);
       let state: "confirming" | "waiting" | "running" | "done" = "confirming";
+
       const finish = (): void => {
-        const queued = state !== "confirming";
+        const isInQueue = state !== "confirming";
         state = "done";
         this.#requests.delete(requestId);
-        this.#heldBytes -= work.bytes;
-        if (queued) queue.remove(this.#lane, ticket);
+        this.#heldBytes -= request.bytes;
+        if (isInQueue) queue.remove(this.#ownQueue, queued);
       };
-      const drop = (error: unknown): void => {
+      const succeed = (answer: T): void => {
+        resolve(answer);
+        finish();
+      };
+      const fail = (error: unknown): void => {
         if (state === "done") return;
         finish();
         reject(error);
       };
-      const ticket: Ticket = {
-        size: work.rollouts,
-        start: () => {
-          state = "running";
-          work.start(this.#prefix + requestId).then((answer) => {
-            resolve(answer);
-            finish();
-          }, drop);
-        },
+      const start = (): void => {
+        state = "running";
+        request.start(poolRequestId).then(succeed, fail);
       };
+      const queued: QueuedRequest = { rollouts: request.rollouts, start };
       const enqueue = (): void => {
         if (state === "done") return;
         state = "waiting";
-        queue.add(this.#lane, ticket);
+        queue.add(this.#ownQueue, queued);
       };
-      this.#heldBytes += work.bytes;
-      this.#requests.set(requestId, () =>
-        state === "running" ? pool.cancel(this.#prefix + requestId) : drop(cancelled()),
-      );
-      if (work.before) work.before.then(enqueue, drop);
+      const cancel = (): void => {
+        if (state === "running") pool.cancel(poolRequestId);
+        else fail(cancelled());
+      };
+
+      this.#heldBytes += request.bytes;
+      this.#requests.set(requestId, cancel);
+      if (request.confirmation) request.confirmation.then(enqueue, fail);
       else enqueue();
     });
   }
@@ -120,18 +139,21 @@ export class Share implements Backend {
     const { maxQueued } = this.#shared;
     if (this.#closed) throw closed();
     if (this.#requests.has(requestId)) throw new RollpoolError("PROTOCOL_ERROR", "That request_id is in use.");
-    // Requests that wait for their selection to be confirmed are in no lane yet, and count too.
-    const waiting = Math.max(this.#lane.waiting.size, this.#requests.size - this.#lane.running);
-    if (waiting >= maxQueued)
+    // A request that waits for its selection to be confirmed is not in the queue yet, but it counts as waiting.
+    const waiting = Math.max(this.#ownQueue.waiting.size, this.#requests.size - this.#ownQueue.running);
+    if (waiting >= maxQueued) {
       throw new RollpoolError(
         "LIMIT_EXCEEDED",
         words`${maxQueued} requests are already waiting (the host's maxQueued). Lower ${option("maxConcurrent")}.`,
       );
-    if (this.#heldBytes > 0 && this.#heldBytes + bytes > Math.max(MAX_HELD_BYTES, this.limits.maxFrameBytes))
+    }
+    const maxHeldBytes = Math.max(MAX_HELD_BYTES, this.limits.maxFrameBytes);
+    if (this.#heldBytes > 0 && this.#heldBytes + bytes > maxHeldBytes) {
       throw new RollpoolError(
         "LIMIT_EXCEEDED",
         words`The inputs in flight are more than the host holds for a client. Lower ${option("maxConcurrent")}.`,
       );
+    }
   }
 
   cancel(requestId: string): void {
@@ -142,15 +164,15 @@ export class Share implements Backend {
     const open = this.#calls.get(call);
     if (!open) return;
     this.#calls.delete(call);
-    // A request that still waits would open the call on a worker again, for good.
-    for (const requestId of [...open.requests]) this.cancel(requestId);
-    this.#shared.pool.release(open.own);
+    // A request that still waits would open the call on a worker again, and nothing would ever release it there.
+    for (const requestId of [...open.requestIds]) this.cancel(requestId);
+    this.#shared.pool.release(open.poolCall);
   }
 
-  /** Cancels its work, and leaves the pool running. */
+  /** Cancels the client's work, and leaves the pool running. */
   async close(): Promise<void> {
     this.#closed = true;
-    this.#lane.paused = true;
+    this.#ownQueue.paused = true;
     for (const cancel of [...this.#requests.values()]) cancel();
     for (const call of [...this.#calls.keys()]) this.release(call);
   }

@@ -1,25 +1,25 @@
-export interface Ticket {
-  /** In rollouts. */
-  size: number;
+export interface QueuedRequest {
+  rollouts: number;
   start(): void;
 }
 
-/** One client's place in the queue. */
-export class Lane {
-  readonly waiting = new Set<Ticket>();
+/** One client's part of a `FairQueue`. */
+export class ClientQueue {
+  readonly waiting = new Set<QueuedRequest>();
+  /** How many of the client's rollouts are in flight. */
   running = 0;
-  /** While it is not reading its results. */
+  /** Nothing is started for a paused client. */
   paused = false;
 }
 
 /**
- * Shares a number of rollouts in flight among clients. A free slot goes to whoever has the fewest. A client under its
- * equal share starts even when none is free, so that those who came first, or who stall, hold nobody up.
+ * Shares a number of rollouts in flight among clients. A free slot goes to the client that has the fewest. A client
+ * under its equal share starts even when no slot is free, so that clients who came first, or who stall, hold nobody up.
  */
 export class FairQueue {
   readonly #capacity: number;
-  /** Those with anything waiting or running. */
-  readonly #active = new Set<Lane>();
+  /** The clients that have a request waiting or running. */
+  readonly #activeClients = new Set<ClientQueue>();
   #running = 0;
   #stopped = false;
 
@@ -27,55 +27,67 @@ export class FairQueue {
     this.#capacity = capacity;
   }
 
+  /** How many rollouts are in flight. */
   get running(): number {
     return this.#running;
   }
 
+  /** How many requests have yet to start. */
   get waiting(): number {
-    return [...this.#active].reduce((sum, lane) => sum + lane.waiting.size, 0);
+    return [...this.#activeClients].reduce((sum, client) => sum + client.waiting.size, 0);
   }
 
-  add(lane: Lane, ticket: Ticket): void {
-    lane.waiting.add(ticket);
-    this.#active.add(lane);
-    this.pump();
+  add(client: ClientQueue, request: QueuedRequest): void {
+    client.waiting.add(request);
+    this.#activeClients.add(client);
+    this.startWaiting();
   }
 
-  /** For a ticket that has finished, or that is no longer wanted. */
-  remove(lane: Lane, ticket: Ticket): void {
-    if (!lane.waiting.delete(ticket)) {
-      lane.running -= ticket.size;
-      this.#running -= ticket.size;
+  /** Takes out a request that has finished, or that is no longer wanted. */
+  remove(client: ClientQueue, request: QueuedRequest): void {
+    const wasWaiting = client.waiting.delete(request);
+    if (!wasWaiting) {
+      client.running -= request.rollouts;
+      this.#running -= request.rollouts;
     }
-    if (lane.running + lane.waiting.size === 0) this.#active.delete(lane);
-    this.pump();
+    if (client.running === 0 && client.waiting.size === 0) this.#activeClients.delete(client);
+    this.startWaiting();
   }
 
-  /** Starts nothing more. */
+  /** From now on, no request is started. */
   stop(): void {
     this.#stopped = true;
   }
 
-  pump(): void {
+  /** Starts every waiting request that there is room for. */
+  startWaiting(): void {
     while (!this.#stopped) {
-      const next = this.#next();
-      const [ticket] = next?.waiting ?? [];
-      if (!next || !ticket) return;
-      next.waiting.delete(ticket);
-      next.running += ticket.size;
-      this.#running += ticket.size;
-      ticket.start();
+      const next = this.#chooseNext();
+      if (!next) return;
+      const { client, request } = next;
+      client.waiting.delete(request);
+      client.running += request.rollouts;
+      this.#running += request.rollouts;
+      request.start();
     }
   }
 
-  #next(): Lane | undefined {
-    let fewest: { lane: Lane; size: number } | undefined;
-    for (const lane of this.#active) {
-      const [ticket] = lane.paused ? [] : lane.waiting;
-      if (!ticket) continue;
-      if (lane.running === 0 || lane.running + ticket.size <= this.#capacity / this.#active.size) return lane;
-      if (!fewest || lane.running < fewest.lane.running) fewest = { lane, size: ticket.size };
+  #chooseNext(): Choice | undefined {
+    const equalShare = this.#capacity / this.#activeClients.size;
+    let leastBusy: Choice | undefined;
+    for (const client of this.#activeClients) {
+      if (client.paused) continue;
+      const [request] = client.waiting;
+      if (!request) continue;
+      if (client.running === 0 || client.running + request.rollouts <= equalShare) return { client, request };
+      if (!leastBusy || client.running < leastBusy.client.running) leastBusy = { client, request };
     }
-    return fewest && this.#running + fewest.size <= this.#capacity ? fewest.lane : undefined;
+    if (leastBusy && this.#running + leastBusy.request.rollouts <= this.#capacity) return leastBusy;
+    return undefined;
   }
+}
+
+interface Choice {
+  client: ClientQueue;
+  request: QueuedRequest;
 }

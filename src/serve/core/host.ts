@@ -8,19 +8,19 @@ import type { Session } from "../../records/session.js";
 import { CallScope } from "../../run/call-scope.js";
 import { callOptionsSchema } from "../../run/options.js";
 import { increment } from "../../store/statistics/figures.js";
-import { Share } from "./client-backend.js";
+import { ClientBackend } from "./client-backend.js";
 import { FairQueue } from "./fair-queue.js";
-import type { Inbound } from "./inbound.js";
+import type { ModelAllowlist } from "./model-allowlist.js";
 import type { ServerSettings } from "./options.js";
-import { Intake } from "./request-checker.js";
+import { RequestChecker } from "./request-checker.js";
 
 export type HttpHandler = (request: IncomingMessage, response: ServerResponse, url: URL) => unknown;
 
 /** One way of talking to a host. Its handlers see only requests that the guard has let in. */
 export interface Protocol {
-  /** By method and path, such as "GET /schema". What a handler throws becomes a JSON error. */
+  /** The HTTP handlers, by method and path, such as "GET /schema". What a handler throws becomes a JSON error. */
   routes?: Record<string, HttpHandler>;
-  /** By path. */
+  /** The WebSocket endpoints, by path. */
   sockets?: Record<string, { maxMessageBytes?: number; accept(socket: WebSocket, url: URL): unknown }>;
   /** Whether it has work that a draining host should wait for. */
   isBusy?(): boolean;
@@ -31,33 +31,40 @@ export interface Protocol {
 export class Host {
   readonly pool: Pool;
   readonly settings: ServerSettings;
-  readonly inbound: Inbound;
+  readonly allowlist: ModelAllowlist;
   readonly queue: FairQueue;
-  /** By code. */
+  /** How many requests have been refused, by error code. */
   readonly refusals = new Map<string, number>();
   draining = false;
+  /** How many steps all sessions have taken. */
   steps = 0;
-  /** Resets with no seed walk through the dataset. */
+  /** The row for the next reset that names no seed, so that such resets walk through the dataset. */
   nextRow = 0;
-  readonly #intake: Intake;
+  readonly #checker: RequestChecker;
   #sessionCall: Call | undefined;
-  #saidRelayed = false;
+  #hasReportedRelaying = false;
 
-  constructor(pool: Pool, settings: ServerSettings, inbound: Inbound) {
+  constructor(pool: Pool, settings: ServerSettings, allowlist: ModelAllowlist) {
     this.pool = pool;
     this.settings = settings;
-    this.inbound = inbound;
+    this.allowlist = allowlist;
     this.queue = new FairQueue(Math.min(settings.maxConcurrent, pool.maxSockets()));
-    this.#intake = new Intake(pool);
+    this.#checker = new RequestChecker(pool);
+    // Building the sessions' call now reports a mistake in the operator's models at the start.
     if (Object.keys(settings.models).length > 0) this.#callOfSessions();
   }
 
   /** A back end for one client. Close it when the client leaves. */
-  newShare(): Share {
-    return new Share({ pool: this.pool, intake: this.#intake, queue: this.queue, maxQueued: this.settings.maxQueued });
+  newClientBackend(): ClientBackend {
+    return new ClientBackend({
+      pool: this.pool,
+      checker: this.#checker,
+      queue: this.queue,
+      maxQueued: this.settings.maxQueued,
+    });
   }
 
-  /** Throws if the environment needs a model that the operator has not named. It counts towards no limit. */
+  /** Throws if the environment needs a model that the operator has not named. The caller limits sessions. */
   openSession(): Session {
     if (this.draining) throw new RollpoolError("HOST_UNAVAILABLE", "The host is shutting down.");
     return this.pool.openSession(this.#callOfSessions());
@@ -73,12 +80,13 @@ export class Host {
     increment(this.refusals, code);
   }
 
+  /** Tells the operator, once, that model calls are being relayed to a client. */
   noteRoutes({ policy, models }: Pick<CallSettings, "policy" | "models">): void {
-    const relayed = [policy, ...Object.values(models)].some(
-      (route) => typeof route === "object" && route?.via === "relay",
-    );
-    if (!relayed || this.#saidRelayed) return;
-    this.#saidRelayed = true;
+    if (this.#hasReportedRelaying) return;
+    const routes = [policy, ...Object.values(models)];
+    const isRelayed = routes.some((route) => typeof route === "object" && route?.via === "relay");
+    if (!isRelayed) return;
+    this.#hasReportedRelaying = true;
     const message = words`A client's model calls are relayed back to it. To call a model from here, name it with ${option("allowModels")}.`;
     this.pool.events.emit("notice", withMessage({ code: "RELAYED" }, message));
   }

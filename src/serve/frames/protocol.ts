@@ -13,17 +13,22 @@ import {
 import { RollpoolError, wrapError } from "../../core/errors.js";
 import { validate } from "../../core/validation.js";
 import { usableOverNetwork } from "../../records/capabilities.js";
-import type { Share } from "../core/client-backend.js";
+import { readCallSettings } from "../core/call-settings.js";
+import type { ClientBackend } from "../core/client-backend.js";
 import type { Host, Protocol } from "../core/host.js";
 import { Outbox } from "../http/outbox.js";
 
-const BEAT_MS = 2000;
-/** A client's own loop may be blocked for a while. One that is dropped connects again. */
+const HEARTBEAT_MS = 2000;
+const MAX_BEATS_BEFORE_HELLO = 5;
+/** The limit is generous because a client's event loop may be blocked. A client that is dropped connects again. */
 const MAX_SILENT_BEATS = 60;
 const MAX_OPEN_CALLS = 100_000;
+/** The limit on the settings of all the calls that are open on one connection. */
 const MAX_SETTINGS_LENGTH = 2 ** 27;
+/** The WebSocket close code for a message that breaks the endpoint's rules. */
+const POLICY_VIOLATION = 1008;
 
-/** What `EnvClient.connect` speaks: the pool's own frames. */
+/** The protocol that `EnvClient.connect` speaks, which uses the same frames as a pool and its workers. */
 export function framesProtocol(host: Host): Protocol {
   return {
     sockets: {
@@ -33,58 +38,66 @@ export function framesProtocol(host: Host): Protocol {
 }
 
 /** A connection is new until its client has said hello. */
-type Life = { state: "new" | "ended" } | { state: "open"; server: BackendServer };
+type ConnectionState = { state: "new" | "ended" } | { state: "open"; server: BackendServer };
 
 class FramesConnection {
   readonly #host: Host;
   readonly #socket: WebSocket;
-  readonly #share: Share;
+  readonly #backend: ClientBackend;
   readonly #reader: FrameReader;
   readonly #writer: FrameWriter<FromServer | FromHost>;
-  readonly #timer = setInterval(() => this.#beat(), BEAT_MS);
+  readonly #heartbeatTimer = setInterval(() => this.#heartbeat(), HEARTBEAT_MS);
   /** The length of each open call's settings. */
-  readonly #open = new Map<string, number>();
+  readonly #openCalls = new Map<string, number>();
   #settingsLength = 0;
-  #life: Life = { state: "new" };
+  #current: ConnectionState = { state: "new" };
   #silentBeats = 0;
 
   constructor(host: Host, socket: WebSocket) {
     this.#host = host;
     this.#socket = socket;
-    this.#share = host.newShare();
+    this.#backend = host.newClientBackend();
     this.#reader = new FrameReader(host.pool.limits.maxFrameBytes);
-    const outbox = new Outbox(socket, (full) => this.#share.setPaused(full));
+    const outbox = new Outbox(socket, (full) => this.#backend.setPaused(full));
     this.#writer = new FrameWriter((bytes) => {
       for (const chunk of chunksOf(bytes)) outbox.send(chunk);
     });
     socket.on("message", (data: Buffer) => this.#receive(data));
-    socket.on("pong", () => (this.#silentBeats = 0));
+    socket.on("pong", () => {
+      this.#silentBeats = 0;
+    });
     socket.on("close", () => this.#end());
   }
 
   #send(frame: FromServer | FromHost): void {
-    if (this.#life.state !== "ended") this.#writer.send(frame);
+    if (this.#current.state !== "ended") this.#writer.send(frame);
   }
 
   #receive(chunk: Buffer): void {
     this.#silentBeats = 0;
+    if (this.#current.state === "ended") return;
     try {
-      for (const raw of this.#life.state === "ended" ? [] : this.#reader.push(chunk))
+      for (const raw of this.#reader.push(chunk)) {
         this.#handle(validate(toHostSchema, decodeFrame(raw), "PROTOCOL_ERROR", "A frame is not valid"));
+      }
     } catch (thrown) {
-      const { code, message } = wrapError(thrown, "PROTOCOL_ERROR", "A frame could not be read");
-      this.#host.countRefusal(code);
-      this.#send({ op: "refused", body: { code, message } });
-      this.#writer.flush();
-      this.#end();
-      this.#socket.close(1008);
+      this.#refuse(wrapError(thrown, "PROTOCOL_ERROR", "A frame could not be read"));
     }
   }
 
+  /** Tells the client why its connection is being closed, and closes it. */
+  #refuse({ code, message }: RollpoolError): void {
+    this.#host.countRefusal(code);
+    this.#send({ op: "refused", body: { code, message } });
+    this.#writer.flush();
+    this.#end();
+    this.#socket.close(POLICY_VIOLATION);
+  }
+
   #handle(frame: ToHost): void {
-    const life = this.#life;
-    if (life.state === "new" && frame.op === "hello") this.#greet(frame.body);
-    else if (life.state === "open" && frame.op !== "hello") this.#serve(life.server, frame);
+    const current = this.#current;
+    if (current.state === "new" && frame.op === "hello") this.#greet(frame.body);
+    else if (current.state === "open" && frame.op !== "hello") this.#serve(current.server, frame);
     else throw new RollpoolError("PROTOCOL_ERROR", "The first frame, and no other, must be hello.");
   }
 
@@ -100,8 +113,8 @@ class FramesConnection {
   }
 
   #forgetCall(id: string): void {
-    this.#settingsLength -= this.#open.get(id) ?? 0;
-    this.#open.delete(id);
+    this.#settingsLength -= this.#openCalls.get(id) ?? 0;
+    this.#openCalls.delete(id);
   }
 
   #greet({ protocol, capabilities }: Extract<ToHost, { op: "hello" }>["body"]): void {
@@ -109,52 +122,56 @@ class FramesConnection {
       const message = `The host speaks protocol ${PROTOCOL_VERSION}, and the client ${protocol}. Upgrade the older one.`;
       throw new RollpoolError("PROTOCOL_ERROR", message);
     }
-    const { pool, inbound } = this.#host;
+    const { pool, allowlist } = this.#host;
     const peer = { send: (frame: FromServer) => this.#send(frame), capabilities: usableOverNetwork(capabilities) };
-    this.#life = { state: "open", server: new BackendServer(this.#share, peer) };
-    const [info, limits] = [JSON.stringify(pool.info), JSON.stringify(pool.limits)];
+    this.#current = { state: "open", server: new BackendServer(this.#backend, peer) };
     this.#sendStats();
     this.#send({
       op: "ready",
       body: {
         protocol,
-        capabilities: [...this.#share.capabilities],
-        info,
-        limits,
-        allowed_models: inbound.allowedModels,
+        capabilities: [...this.#backend.capabilities],
+        info: JSON.stringify(pool.info),
+        limits: JSON.stringify(pool.limits),
+        allowed_models: allowlist.baseUrls,
       },
     });
   }
 
   #openCall(server: BackendServer, id: string, text: string): void {
-    if (this.#open.has(id)) throw new RollpoolError("PROTOCOL_ERROR", "That call is already open.");
-    this.#open.set(id, text.length);
+    if (this.#openCalls.has(id)) throw new RollpoolError("PROTOCOL_ERROR", "That call is already open.");
+    this.#openCalls.set(id, text.length);
     this.#settingsLength += text.length;
-    if (this.#open.size > MAX_OPEN_CALLS || this.#settingsLength > MAX_SETTINGS_LENGTH)
+    if (this.#openCalls.size > MAX_OPEN_CALLS || this.#settingsLength > MAX_SETTINGS_LENGTH) {
       throw new RollpoolError("LIMIT_EXCEEDED", "Too many calls are open on one connection. Make fewer at once.");
-    const { pool, inbound } = this.#host;
-    const settings = inbound.settings(text, pool.info, pool.limits);
+    }
+    const { pool, allowlist } = this.#host;
+    const settings = readCallSettings(text, pool, allowlist);
     this.#host.noteRoutes(settings);
     server.open(id, settings);
   }
 
-  #beat(): void {
-    if (++this.#silentBeats > (this.#life.state === "new" ? 5 : MAX_SILENT_BEATS)) return void this.#socket.terminate();
+  #heartbeat(): void {
+    this.#silentBeats++;
+    const maxSilentBeats = this.#current.state === "new" ? MAX_BEATS_BEFORE_HELLO : MAX_SILENT_BEATS;
+    if (this.#silentBeats > maxSilentBeats) {
+      this.#socket.terminate();
+      return;
+    }
     this.#socket.ping();
-    if (this.#life.state === "open") this.#sendStats();
+    if (this.#current.state === "open") this.#sendStats();
   }
 
   #sendStats(): void {
     const stats = this.#host.pool.stats();
-    this.#send({
-      op: "beat",
-      body: JSON.stringify({ ...stats, workers: stats.workers.map((one) => ({ ...one, pid: null })) }),
-    });
+    // A process id is of no use on another machine.
+    const workers = stats.workers.map((worker) => ({ ...worker, pid: null }));
+    this.#send({ op: "beat", body: JSON.stringify({ ...stats, workers }) });
   }
 
   #end(): void {
-    this.#life = { state: "ended" };
-    clearInterval(this.#timer);
-    void this.#share.close();
+    this.#current = { state: "ended" };
+    clearInterval(this.#heartbeatTimer);
+    void this.#backend.close();
   }
 }

@@ -3,17 +3,11 @@ import type { Worker } from "bullmq";
 import type { Redis } from "ioredis";
 import { z } from "zod";
 import { readInbox } from "../../backend/cluster/inbox.js";
-import {
-  BEAT_MS,
-  type Identity,
-  Keys,
-  mismatchOf,
-  NODE_TTL_MS,
-  type NodeCard,
-  PREFIX,
-  readIdentity,
-} from "../../backend/cluster/keys.js";
-import { connectRedis, every, type Libraries, loadLibraries, within } from "../../backend/cluster/redis.js";
+import type { NodeIdentity } from "../../backend/cluster/node-identity.js";
+import type { NodeStatus } from "../../backend/cluster/node-status.js";
+import { connectRedis, type Libraries, loadLibraries } from "../../backend/cluster/redis.js";
+import { KEY_PREFIX, RedisKeys } from "../../backend/cluster/redis-keys.js";
+import { HEARTBEAT_MS, onEachHeartbeat, waitAtMost } from "../../backend/cluster/timing.js";
 import { poolOptionsSchema } from "../../backend/pool/options.js";
 import { Pool } from "../../backend/pool/pool.js";
 import { PROTOCOL_VERSION } from "../../backend/protocol/messages.js";
@@ -22,14 +16,15 @@ import { envToLoad } from "../../client/arguments.js";
 import { RollpoolError } from "../../core/errors.js";
 import { validateOptions, wholeNumber } from "../../core/validation.js";
 import { NETWORK_CAPABILITIES } from "../../records/capabilities.js";
-import { Share } from "../core/client-backend.js";
+import { ClientBackend } from "../core/client-backend.js";
 import { FairQueue } from "../core/fair-queue.js";
-import { Inbound } from "../core/inbound.js";
+import { ModelAllowlist } from "../core/model-allowlist.js";
 import { serverOptionsSchema } from "../core/options.js";
-import { Intake } from "../core/request-checker.js";
+import { RequestChecker } from "../core/request-checker.js";
 import { DataCheck } from "./data-check.js";
 import { identityOf } from "./identity.js";
-import { NodeWork } from "./work.js";
+import { JobRunner } from "./job-runner.js";
+import { Membership } from "./membership.js";
 
 const { allowModels, drainTimeoutMs } = serverOptionsSchema.shape;
 const optionsSchema = poolOptionsSchema.extend({
@@ -46,25 +41,32 @@ const optionsSchema = poolOptionsSchema.extend({
 });
 type Settings = z.output<typeof optionsSchema>;
 
-/** A dead node's jobs come back after the lease and at most two checks. However often that happens, none fails. */
-const LEASES = { lockDuration: 8000, stalledInterval: 2000, maxStalledCount: Number.MAX_SAFE_INTEGER };
+/**
+ * BullMQ queues a dead node's jobs again once their locks have expired and it has checked for that at most twice.
+ * A job never fails for this reason, however often it happens.
+ */
+const JOB_LOCKS = { lockDuration: 8000, stalledInterval: 2000, maxStalledCount: Number.MAX_SAFE_INTEGER };
 
-/** One machine's pool, working for a queue. Environment code never runs on the loop that renews its leases. */
+/** Reading an inbox and subscribing to a channel each take a connection for themselves. */
+type Connections = Record<"commands" | "inboxReader" | "subscriber", Redis>;
+
+/** One machine's pool, working for a queue. Environment code runs in workers, so it cannot delay a lock's renewal. */
 export class ClusterNode {
   readonly pool: Pool;
   readonly name: string;
   /** Resolves if the queue turns out to belong to another environment, or to other data. The node then closes. */
   readonly refused: Promise<RollpoolError>;
   readonly #settings: Settings;
-  readonly #keys: Keys;
-  readonly #connections: [commands: Redis, inbox: Redis, messages: Redis];
-  readonly #identity: Identity;
-  readonly #inbound: Inbound;
-  readonly #work: NodeWork;
-  readonly #data: DataCheck;
-  #refuse: (error: RollpoolError) => void = () => {};
-  #worker: Worker | undefined;
-  #timer: NodeJS.Timeout | undefined;
+  readonly #keys: RedisKeys;
+  readonly #connections: Connections;
+  readonly #identity: NodeIdentity;
+  readonly #allowlist: ModelAllowlist;
+  readonly #jobs: JobRunner;
+  readonly #dataCheck: DataCheck;
+  readonly #membership: Membership;
+  #onMismatch: (error: RollpoolError) => void = () => {};
+  #queueWorker: Worker | undefined;
+  #heartbeatTimer: NodeJS.Timeout | undefined;
   #closing: Promise<void> | undefined;
 
   static async start(
@@ -73,24 +75,25 @@ export class ClusterNode {
     options: z.input<typeof optionsSchema>,
   ): Promise<ClusterNode> {
     const settings = validateOptions(optionsSchema, options, "The options of a node");
-    const inbound = new Inbound(settings.allowModels, "relay");
-    const [libraries, env] = [await loadLibraries(), await envToLoad(id, args, settings.limits.maxDepth)];
-    const undo: (() => unknown)[] = [];
+    const allowlist = new ModelAllowlist(settings.allowModels, "relay");
+    const libraries = await loadLibraries();
+    const env = await envToLoad(id, args, settings.limits.maxDepth);
+    const undoSteps: (() => unknown)[] = [];
     const connect = async (): Promise<Redis> => {
       const redis = await connectRedis(libraries, settings.redis);
-      undo.push(() => redis.disconnect());
+      undoSteps.push(() => redis.disconnect());
       return redis;
     };
     try {
-      const connections: [Redis, Redis, Redis] = [await connect(), await connect(), await connect()];
+      const connections = { commands: await connect(), inboxReader: await connect(), subscriber: await connect() };
       const pool = await Pool.open(env, settings);
-      undo.push(() => pool.close());
+      undoSteps.push(() => pool.close());
       const identity = await identityOf(settings.name, env.env, pool.info);
-      const node = new ClusterNode(pool, settings, connections, identity, inbound);
+      const node = new ClusterNode(pool, settings, connections, identity, allowlist);
       await node.#join(libraries);
       return node;
     } catch (error) {
-      await Promise.allSettled(undo.map(async (step) => step()));
+      await Promise.allSettled(undoSteps.map(async (step) => step()));
       throw error;
     }
   }
@@ -98,115 +101,104 @@ export class ClusterNode {
   private constructor(
     pool: Pool,
     settings: Settings,
-    connections: [Redis, Redis, Redis],
-    identity: Identity,
-    inbound: Inbound,
+    connections: Connections,
+    identity: NodeIdentity,
+    allowlist: ModelAllowlist,
   ) {
     this.pool = pool;
     this.name = settings.name;
-    this.refused = new Promise((resolve) => (this.#refuse = resolve));
+    this.refused = new Promise((resolve) => {
+      this.#onMismatch = resolve;
+    });
     this.refused.then(() => this.close()).catch(() => {});
     this.#settings = settings;
-    this.#keys = new Keys(settings.queue);
+    this.#keys = new RedisKeys(settings.queue);
     this.#connections = connections;
     this.#identity = identity;
-    this.#inbound = inbound;
-    // BullMQ bounds what a node takes, so nothing waits here.
+    this.#allowlist = allowlist;
+    // BullMQ bounds how many jobs a node takes, so the node's own queue needs no bound.
     const unbounded = Number.POSITIVE_INFINITY;
-    const shared = { pool, intake: new Intake(pool), queue: new FairQueue(unbounded), maxQueued: unbounded };
-    const [redis] = connections;
-    this.#data = new DataCheck(pool, redis, this.#keys, this.name);
-    this.#work = new NodeWork({
+    const shared = { pool, checker: new RequestChecker(pool), queue: new FairQueue(unbounded), maxQueued: unbounded };
+    const redis = connections.commands;
+    this.#dataCheck = new DataCheck(pool, redis, this.#keys, this.name);
+    this.#jobs = new JobRunner({
       redis,
       keys: this.#keys,
       identity,
-      inbound,
-      data: this.#data,
-      refuse: this.#refuse,
-      newShare: () => new Share(shared),
+      allowlist,
+      dataCheck: this.#dataCheck,
+      onMismatch: this.#onMismatch,
+      newClientBackend: () => new ClientBackend(shared),
     });
+    this.#membership = new Membership(redis, this.#keys, this.#jobs.nodeId, identity);
   }
 
-  async #join({ Worker }: Libraries): Promise<void> {
-    const [redis, inbox, messages] = this.#connections;
-    const work = this.#work;
-    await this.#claim();
-    await this.#data.confirmAll();
-    await this.#announce();
-    await messages.on("message", (_, jobId) => work.cancel(jobId)).subscribe(this.#keys.cancellations);
-    void readInbox(
-      inbox.on("ready", () => work.askAgain()),
-      this.#keys.of("inbox", work.id),
-      (frame) => work.receive(frame),
-    );
-    const options = {
-      connection: redis,
-      prefix: PREFIX,
+  async #join(libraries: Libraries): Promise<void> {
+    await this.#membership.claimQueue();
+    await this.#dataCheck.confirmAll();
+    await this.#membership.announce(this.#status());
+    await this.#listenToClients();
+    this.#takeJobs(libraries);
+    this.#heartbeatTimer = onEachHeartbeat(() => this.#heartbeat());
+  }
+
+  async #listenToClients(): Promise<void> {
+    const { inboxReader, subscriber } = this.#connections;
+    subscriber.on("message", (_channel, jobId) => this.#jobs.cancel(jobId));
+    await subscriber.subscribe(this.#keys.cancellations);
+    inboxReader.on("ready", () => this.#jobs.repeatQuestions());
+    void readInbox(inboxReader, this.#keys.inbox(this.#jobs.nodeId), (frame) => this.#jobs.receive(frame));
+  }
+
+  #takeJobs({ Worker }: Libraries): void {
+    this.#queueWorker = new Worker(this.#keys.queue, (job) => this.#jobs.run(job.data, job.attemptsStarted), {
+      connection: this.#connections.commands,
+      prefix: KEY_PREFIX,
       concurrency: this.#settings.maxGroups,
-      runRetryDelay: BEAT_MS,
-      ...LEASES,
-    };
-    this.#worker = new Worker(this.#keys.queue, (job) => work.run(job.data, job.attemptsStarted), options).on(
-      "error",
-      () => {},
-    );
-    this.#timer = every(BEAT_MS, async () => {
-      await work.check();
-      if (!this.#closing) await this.#announce().catch((error) => RollpoolError.is(error) && this.#refuse(error));
+      runRetryDelay: HEARTBEAT_MS,
+      ...JOB_LOCKS,
     });
+    // BullMQ reports each failed command while Redis is away, and tries again by itself.
+    this.#queueWorker.on("error", () => {});
   }
 
-  /** The first node's identity is the queue's, for as long as a node or a busy caller renews it. */
-  async #claim(): Promise<void> {
-    const [[redis], keys] = [this.#connections, this.#keys];
-    await redis.set(keys.identity, JSON.stringify(this.#identity), "PX", NODE_TTL_MS, "NX");
-    const mismatch = mismatchOf(this.#identity, readIdentity(await redis.get(keys.identity)) ?? this.#identity);
-    if (mismatch) throw mismatch;
+  async #heartbeat(): Promise<void> {
+    await this.#jobs.catchUp();
+    if (this.#closing) return;
+    try {
+      await this.#membership.announce(this.#status());
+    } catch (thrown) {
+      // Any other error comes from Redis, and the next heartbeat tries again.
+      if (RollpoolError.is(thrown)) this.#onMismatch(thrown);
+    }
   }
 
-  async #announce(): Promise<void> {
-    const [[redis], keys, { id }] = [this.#connections, this.#keys, this.#work];
-    await this.#claim();
-    const card: NodeCard = {
+  #status(): NodeStatus {
+    return {
       protocol: PROTOCOL_VERSION,
       capabilities: [...NETWORK_CAPABILITIES],
       identity: this.#identity,
       info: JSON.stringify(this.pool.info),
       limits: JSON.stringify(this.pool.limits),
-      allowed_models: this.#inbound.allowedModels,
+      allowed_models: this.#allowlist.baseUrls,
       stats: JSON.stringify(this.pool.stats()),
     };
-    const commands = redis
-      .multi()
-      .set(keys.of("node", id), JSON.stringify(card), "PX", NODE_TTL_MS)
-      .sadd(keys.nodes, id);
-    for (const key of [keys.nodes, keys.identity, keys.data]) commands.pexpire(key, NODE_TTL_MS);
-    await keys.renewQueue(commands).exec();
   }
 
-  /** Takes no more jobs, and lets those that it has finish. What is cut short runs on another node. */
+  /** Takes no more jobs, and lets those that it has finish. A job that is cut short runs on another node. */
   close(): Promise<void> {
     this.#closing ??= this.#close();
     return this.#closing;
   }
 
   async #close(): Promise<void> {
-    const [redis] = this.#connections;
-    const drained = this.#worker?.close();
-    await within(drained, this.#settings.drainTimeoutMs);
-    await this.#work.close();
-    await within(drained, BEAT_MS);
-    clearInterval(this.#timer);
-    await within(this.#leave(redis), BEAT_MS);
-    for (const connection of this.#connections) connection.disconnect();
+    const drained = this.#queueWorker?.close();
+    await waitAtMost(this.#settings.drainTimeoutMs, drained);
+    await this.#jobs.close();
+    await waitAtMost(HEARTBEAT_MS, drained);
+    clearInterval(this.#heartbeatTimer);
+    await waitAtMost(HEARTBEAT_MS, this.#membership.leave());
+    for (const connection of Object.values(this.#connections)) connection.disconnect();
     await this.pool.close();
-  }
-
-  /** The last node to leave frees the queue at once for a new version of the environment. */
-  async #leave(redis: Redis): Promise<void> {
-    const keys = this.#keys;
-    await keys.renewQueue(redis.multi().del(keys.of("node", this.#work.id)).srem(keys.nodes, this.#work.id)).exec();
-    const own = !mismatchOf(this.#identity, readIdentity(await redis.get(keys.identity)) ?? this.#identity);
-    if (own && (await redis.scard(keys.nodes)) === 0) await redis.del(keys.identity, keys.data);
   }
 }

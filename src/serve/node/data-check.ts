@@ -1,65 +1,76 @@
 import type { Redis } from "ioredis";
-import { type Keys, NODE_TTL_MS, nodeMismatch } from "../../backend/cluster/keys.js";
+import { nodeMismatch } from "../../backend/cluster/node-identity.js";
+import type { RedisKeys } from "../../backend/cluster/redis-keys.js";
+import { NODE_TTL_MS } from "../../backend/cluster/timing.js";
 import type { Backend } from "../../records/backend.js";
 import type { Description, SelectionRequest } from "../../records/selection.js";
 
-const REMEMBERED = 256;
+const MAX_REMEMBERED = 256;
 
 /**
- * Holds a node's rows against those of the first node that described the same selection. It builds nothing that no
- * caller has asked for, so a node with other data is found when it joins a queue in use, or before its first group.
+ * Compares a node's rows with those of the first node that described the same selection. It builds only selections that
+ * a client has asked for, so a node with other data is found when it joins a queue in use, or before its first group.
  */
 export class DataCheck {
   readonly #pool: Backend;
   readonly #redis: Redis;
-  readonly #keys: Keys;
+  readonly #keys: RedisKeys;
   readonly #node: string;
   readonly #confirmed = new Map<string, Promise<unknown>>();
-  #requests = 0;
+  #requestCount = 0;
 
-  constructor(pool: Backend, redis: Redis, keys: Keys, node: string) {
+  constructor(pool: Backend, redis: Redis, keys: RedisKeys, node: string) {
     this.#pool = pool;
     this.#redis = redis;
     this.#keys = keys;
     this.#node = node;
   }
 
+  /** Confirms every selection that the queue's other nodes have described. */
   async confirmAll(): Promise<void> {
-    for (const key of await this.#redis.hkeys(this.#keys.data)) {
+    for (const key of await this.#redis.hkeys(this.#keys.fingerprints)) {
       const [split, shuffle_seed, limit] = JSON.parse(key);
       await this.confirm({ split, shuffle_seed, limit });
     }
   }
 
-  /** Rejects with `NODE_MISMATCH`. */
+  /** Rejects with `NODE_MISMATCH` if this node selects other rows than the first node did. */
   confirm(selection: SelectionRequest): Promise<unknown> {
-    const describe = (): Promise<Description> =>
-      this.#pool.describe(`data.${++this.#requests}`, { selection, offset: 0 });
-    return this.#once(selection, describe);
+    return this.#compareOnce(selection, () => {
+      this.#requestCount++;
+      return this.#pool.describe(`data.${this.#requestCount}`, { selection, offset: 0 });
+    });
   }
 
-  /** For a description that this node is about to give. */
+  /** Checks and records a description that this node is about to give to a client. */
   async record(asked: SelectionRequest, description: Description): Promise<void> {
+    await this.#compareOnce(asked, async () => description);
+    // Later requests name the same selection by the number of rows that it turned out to have.
     const { split, shuffle_seed, count: limit } = description.selection;
-    for (const selection of [asked, { split, shuffle_seed, limit }])
-      await this.#once(selection, async () => description);
+    await this.#compareOnce({ split, shuffle_seed, limit }, async () => description);
   }
 
-  #once({ split, shuffle_seed, limit }: SelectionRequest, describe: () => Promise<Description>): Promise<unknown> {
+  #compareOnce(
+    { split, shuffle_seed, limit }: SelectionRequest,
+    describe: () => Promise<Description>,
+  ): Promise<unknown> {
     const key = JSON.stringify([split, shuffle_seed, limit]);
     const known = this.#confirmed.get(key);
     if (known) return known;
     const confirming = describe().then(({ fingerprint }) => this.#compare(key, fingerprint));
-    if (this.#confirmed.size >= REMEMBERED) this.#confirmed.clear();
+    if (this.#confirmed.size >= MAX_REMEMBERED) this.#confirmed.clear();
     this.#confirmed.set(key, confirming);
     confirming.catch(() => this.#confirmed.delete(key));
     return confirming;
   }
 
   async #compare(key: string, fingerprint: string): Promise<void> {
-    const { data } = this.#keys;
-    await this.#redis.multi().hsetnx(data, key, `${fingerprint} ${this.#node}`).pexpire(data, NODE_TTL_MS).exec();
-    const [first = fingerprint, ...name] = (await this.#redis.hget(data, key))?.split(" ") ?? [];
-    if (first !== fingerprint) throw nodeMismatch(this.#node, "other data", name.join(" "));
+    const { fingerprints } = this.#keys;
+    // An entry is a fingerprint, a space, and the name of the node that gave it.
+    const ownEntry = `${fingerprint} ${this.#node}`;
+    await this.#redis.multi().hsetnx(fingerprints, key, ownEntry).pexpire(fingerprints, NODE_TTL_MS).exec();
+    const firstEntry = (await this.#redis.hget(fingerprints, key)) ?? ownEntry;
+    const [firstFingerprint, ...nameParts] = firstEntry.split(" ");
+    if (firstFingerprint !== fingerprint) throw nodeMismatch(this.#node, "other data", nameParts.join(" "));
   }
 }

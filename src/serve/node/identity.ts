@@ -1,4 +1,4 @@
-import type { Identity } from "../../backend/cluster/keys.js";
+import type { NodeIdentity } from "../../backend/cluster/node-identity.js";
 import { canonicalJson } from "../../core/json.js";
 import { VERSION } from "../../core/version.js";
 import { hashWithImports } from "../../env/code-hash.js";
@@ -9,7 +9,7 @@ import type { EnvInfo } from "../../records/backend.js";
 import { digest } from "../../records/identity.js";
 
 /** Paths are left out, since each machine keeps the code where it likes. */
-export async function identityOf(node: string, env: ResolvedEnv, info: EnvInfo): Promise<Identity> {
+export async function identityOf(node: string, env: ResolvedEnv, info: EnvInfo): Promise<NodeIdentity> {
   const code = digest([info.env_hash, ...(await fileHashes(env))].join());
   return { node, rollpool: VERSION, code, args: canonicalJson(info.env_args) };
 }

@@ -6,40 +6,56 @@ import { Connections } from "../../model/connections.js";
 import { keyAdvice, type Transport } from "../../model/endpoint.js";
 import { hideKeys } from "../../model/relay.js";
 import { httpTransport } from "../../model/transports.js";
-import type { Caller, CallSettings, HttpRoute, ModelCall } from "../../records/call.js";
-import { type Call, type Exchange, type ModelRoute, routeSecrets } from "../../records/call.js";
+import {
+  type Call,
+  type Caller,
+  type CallSettings,
+  type Exchange,
+  type HttpRoute,
+  type ModelCall,
+  type ModelRoute,
+  routeSecrets,
+} from "../../records/call.js";
 import { POLICY } from "../../records/summary.js";
 import type { PoolEmitter } from "../pool/events.js";
 import { modelAddress, type NetworkRoute, type NetworkSettings } from "../protocol/network.js";
 import { readingReservedRoles } from "../protocol/reserved-roles.js";
 
-interface OutboundCall {
+interface NetworkCall {
   id: string;
   settings: NetworkSettings;
   caller: Caller;
 }
 
-/** Turns a call into what may leave this machine. Keys and headers stay here, and so do the calls that need them. */
-export class Outbound {
+interface ModelServer {
+  send: Transport;
+  secrets: string[];
+}
+
+/**
+ * Turns a call into what may be sent to a host or a node. Keys and headers never leave this machine, so the model calls
+ * that need them are relayed back and made from here.
+ */
+export class OutgoingCalls {
   readonly #limits: Limits;
   readonly #connections: Connections;
   readonly #events: PoolEmitter;
-  readonly #who: string;
-  /** The addresses that a notice has been given for. */
-  readonly #relayed = new Set<string>();
-  readonly #servers = new WeakMap<HttpRoute, { send: Transport; secrets: string[] }>();
+  readonly #noticeSubject: string;
+  /** The addresses whose relaying the user has been told of. */
+  readonly #reportedAddresses = new Set<string>();
+  readonly #servers = new WeakMap<HttpRoute, ModelServer>();
 
-  constructor(limits: Limits, events: PoolEmitter, who: "The host does" | "The nodes do") {
+  constructor(limits: Limits, events: PoolEmitter, noticeSubject: "The host does" | "The nodes do") {
     this.#limits = limits;
     this.#connections = new Connections(limits);
     this.#events = events;
-    this.#who = who;
+    this.#noticeSubject = noticeSubject;
   }
 
-  /** `allowed` are the base URLs that the other side calls itself. */
-  prepare({ id, settings, caller }: Call, allowed: readonly string[]): OutboundCall {
+  /** `allowed` holds the base URLs that the host or a node calls itself. */
+  prepare({ id, settings, caller }: Call, allowed: readonly string[]): NetworkCall {
     const { policy, replicas, models, cache: _staysHere, ...rest } = settings;
-    const convert = (route: ModelRoute): NetworkRoute => this.#convert(route, allowed);
+    const convert = (route: ModelRoute): NetworkRoute => this.#toNetworkRoute(route, allowed);
     return {
       id,
       settings: {
@@ -52,15 +68,14 @@ export class Outbound {
         ...caller,
         callModel: (modelCall, signal) => {
           const route = routeOf(settings, modelCall);
-          return route?.via === "http"
-            ? this.#post(route, modelCall.request, signal)
-            : caller.callModel(modelCall, signal);
+          if (route?.via === "http") return this.#callModel(route, modelCall.request, signal);
+          return caller.callModel(modelCall, signal);
         },
       }),
     };
   }
 
-  #convert(route: ModelRoute, allowed: readonly string[]): NetworkRoute {
+  #toNetworkRoute(route: ModelRoute, allowed: readonly string[]): NetworkRoute {
     const { model, max_retries } = route;
     const shownUrl = route.base_url && redactUrls(route.base_url);
     if (route.via === "relay") return { via: "relay", model, max_retries, base_url: shownUrl };
@@ -68,19 +83,19 @@ export class Outbound {
     // Headers and a query may hold keys, so a call that needs them is made from here.
     const needsOnlyAddress = Object.keys(route.headers).length === 0 && new URL(route.base_url).search === "";
     if (needsOnlyAddress && allowed.includes(address)) return { via: "host", model, max_retries, base_url: address };
-    this.#noteRelayed(address);
+    this.#reportRelaying(address);
     return { via: "relay", model, max_retries, base_url: shownUrl, key_advice: keyAdvice(route) };
   }
 
-  #noteRelayed(address: string): void {
-    if (this.#relayed.has(address)) return;
-    this.#relayed.add(address);
-    const message = `${this.#who} not call ${address}, so those calls are relayed through this process.`;
+  #reportRelaying(address: string): void {
+    if (this.#reportedAddresses.has(address)) return;
+    this.#reportedAddresses.add(address);
+    const message = `${this.#noticeSubject} not call ${address}, so those calls are relayed through this process.`;
     this.#events.emit("notice", { code: "RELAYED", message });
   }
 
   /** Makes a model call for the other side, and takes any key out of what goes back. */
-  async #post(route: HttpRoute, body: string, signal: AbortSignal): Promise<Exchange> {
+  async #callModel(route: HttpRoute, body: string, signal: AbortSignal): Promise<Exchange> {
     const { send, secrets } = this.#serverOf(route);
     const abort = new Abort();
     signal.addEventListener("abort", () => abort.abort(cancelled()));
@@ -100,12 +115,12 @@ export class Outbound {
     }
   }
 
-  #serverOf(route: HttpRoute): { send: Transport; secrets: string[] } {
-    const server = this.#servers.get(route) ?? {
-      send: httpTransport(route, this.#connections),
-      secrets: routeSecrets(route),
-    };
-    this.#servers.set(route, server);
+  #serverOf(route: HttpRoute): ModelServer {
+    let server = this.#servers.get(route);
+    if (!server) {
+      server = { send: httpTransport(route, this.#connections), secrets: routeSecrets(route) };
+      this.#servers.set(route, server);
+    }
     return server;
   }
 
@@ -114,7 +129,7 @@ export class Outbound {
   }
 }
 
-/** Undefined for a role or a replica that the call does not have. */
+/** Returns undefined for a role or a replica that the call does not have. */
 function routeOf({ policy, replicas, models }: CallSettings, { role, replica }: ModelCall): ModelRoute | undefined {
   if (role !== POLICY) return Object.hasOwn(models, role) ? models[role] : undefined;
   if (replica !== undefined) return replicas[replica];

@@ -1,0 +1,204 @@
+import { randomUUID } from "node:crypto";
+import type { Redis } from "ioredis";
+import { sendToInbox } from "../../backend/cluster/inbox.js";
+import { mismatchOf, type NodeIdentity } from "../../backend/cluster/node-identity.js";
+import type { RedisKeys } from "../../backend/cluster/redis-keys.js";
+import { DATA_TTL_MS } from "../../backend/cluster/timing.js";
+import { BackendServer } from "../../backend/protocol/backend-server.js";
+import type {
+  Answer,
+  CallerAnswer,
+  CallerQuestion,
+  FromServer,
+  RequestFrame,
+} from "../../backend/protocol/messages.js";
+import type { FromHost } from "../../backend/protocol/network.js";
+import { RollpoolError } from "../../core/errors.js";
+import { wordingOf, words } from "../../core/wording.js";
+import type { Capabilities } from "../../records/capabilities.js";
+import { readCallSettings } from "../core/call-settings.js";
+import type { ClientBackend } from "../core/client-backend.js";
+import type { ModelAllowlist } from "../core/model-allowlist.js";
+import type { DataCheck } from "./data-check.js";
+
+/** A call whose settings are missing is not ended at once, since after Redis restarts its client writes them again. */
+const MAX_MISSING_BEATS = 4;
+/** These errors are the fault of one machine, so the client must be told which. */
+const MACHINE_FAULTS = new Set(["DATASET_MISMATCH", "NO_WORKERS", "STARTUP_TIMEOUT"]);
+
+export interface NodeParts {
+  redis: Redis;
+  keys: RedisKeys;
+  identity: NodeIdentity;
+  allowlist: ModelAllowlist;
+  dataCheck: DataCheck;
+  newClientBackend(): ClientBackend;
+  /** Called when the node turns out not to match its queue. */
+  onMismatch(error: RollpoolError): void;
+}
+
+interface Job {
+  frame: RequestFrame;
+  /** The identity that the client expects of a node. */
+  identity: NodeIdentity;
+  /** The call that the request belongs to, with its settings as JSON. A request to describe has none. */
+  call: { id: string; settings: string } | undefined;
+}
+
+/** One client of the cluster, as a node sees it: its open calls, its running jobs and the questions put to it. */
+export class ServedClient {
+  readonly #node: NodeParts;
+  readonly #id: string;
+  readonly #backend: ClientBackend;
+  readonly #server: BackendServer;
+  /** Each open call, with the heartbeats in a row at which its settings were missing from Redis. */
+  readonly #openCalls = new Map<string, number>();
+  readonly #runningJobs = new Set<string>();
+  /** The write that tells the client how a job ended. The job is not finished until that write has reached Redis. */
+  readonly #outcomeWrites = new Map<string, Promise<unknown>>();
+  readonly #unanswered = new Map<string, CallerQuestion>();
+  #reconnections = "0";
+
+  constructor(node: NodeParts, nodeId: string, clientId: string, capabilities: Capabilities) {
+    this.#node = node;
+    this.#id = clientId;
+    this.#backend = node.newClientBackend();
+    this.#server = new BackendServer(this.#backend, {
+      send: (frame) => this.#send(frame),
+      capabilities,
+      // The client finds this node's inbox by the first part of a question's id.
+      idPrefix: `${nodeId}.${randomUUID().slice(-6)}.`,
+    });
+  }
+
+  get isIdle(): boolean {
+    return this.#openCalls.size === 0 && this.#runningJobs.size === 0;
+  }
+
+  async run(job: Job): Promise<void> {
+    const jobId = job.frame.request_id;
+    // After Redis restarts, the client adds its jobs again, and some of them are still running here.
+    if (this.#runningJobs.has(jobId)) return;
+    this.#runningJobs.add(jobId);
+    await this.#server.answer(job.frame, () => this.#serve(job));
+    await this.#outcomeWrites.get(jobId);
+    this.#outcomeWrites.delete(jobId);
+    this.#runningJobs.delete(jobId);
+  }
+
+  async #serve({ frame, identity, call }: Job): Promise<Answer> {
+    const mismatch = mismatchOf(this.#node.identity, identity);
+    if (mismatch) throw mismatch;
+    if (call && !this.#openCalls.has(call.id)) {
+      this.#server.open(call.id, readCallSettings(call.settings, this.#backend, this.#node.allowlist));
+      this.#openCalls.set(call.id, 0);
+    }
+    try {
+      return await this.#serveWithDataCheck(frame);
+    } catch (thrown) {
+      if (!RollpoolError.is(thrown) || !MACHINE_FAULTS.has(thrown.code)) throw thrown;
+      const message = words`On the node "${this.#node.identity.node}": ${wordingOf(thrown)}`;
+      throw new RollpoolError(thrown.code, message, { cause: thrown });
+    }
+  }
+
+  async #serveWithDataCheck(frame: RequestFrame): Promise<Answer> {
+    const { dataCheck } = this.#node;
+    if (frame.op === "describe") {
+      const description = await this.#backend.describe(frame.request_id, frame.body);
+      await dataCheck.record(frame.body.selection, description);
+      return description;
+    }
+    const { selection } = this.#server.call(frame.body.call_id).settings;
+    if (selection) await dataCheck.confirm({ ...selection, limit: selection.count });
+    return this.#server.serve(frame);
+  }
+
+  #send(frame: FromServer): void {
+    if (frame.op === "result") {
+      this.#outcomeWrites.set(frame.request_id, this.#write(frame));
+    } else if (frame.op === "error") {
+      this.#outcomeWrites.set(frame.request_id, this.#reportError(frame));
+    } else {
+      if (frame.op === "cancel") this.#unanswered.delete(frame.request_id);
+      else if (frame.op !== "notice") this.#unanswered.set(frame.request_id, frame);
+      void this.#write(frame);
+    }
+  }
+
+  /** An error that another node would not have is no answer. The client finds the job gone, and adds it again. */
+  async #reportError(frame: Extract<FromServer, { op: "error" }>): Promise<void> {
+    const { redis, keys } = this.#node;
+    const { code, message } = frame.body;
+    // The node was already closing when it took the job, so no attempt was made.
+    if (code === "CLOSED") return;
+    if (code === "CANCELLED") {
+      // If the client still wants the job, then this node's shutdown or the client's long silence cut it short.
+      await redis.set(keys.interrupted(frame.request_id), frame.attempt, "PX", DATA_TTL_MS).catch(() => {});
+    } else if (code === "NODE_MISMATCH") {
+      const written = this.#write({ op: "refused", body: { code, message } });
+      this.#node.onMismatch(new RollpoolError(code, message));
+      await written;
+    } else {
+      await this.#write(frame);
+    }
+  }
+
+  /** A failed write is ignored, because a lost job is added again and a lost question is repeated. */
+  #write(frame: FromServer | FromHost): Promise<unknown> {
+    const { redis, keys } = this.#node;
+    return sendToInbox(redis, keys.inbox(this.#id), frame).catch(() => {});
+  }
+
+  /** An answer to a question that was put to another client is ignored. */
+  receive(answer: CallerAnswer): void {
+    if (this.#unanswered.delete(answer.request_id)) this.#server.handle(answer);
+  }
+
+  cancel(jobId: string): void {
+    this.#backend.cancel(jobId);
+  }
+
+  /** A question or its answer may be lost whenever either side's connection to Redis breaks. */
+  repeatQuestions(): void {
+    for (const question of this.#unanswered.values()) void this.#write(question);
+  }
+
+  /** Reads from Redis which jobs the client has cancelled, which calls it has ended, and whether it has reconnected. */
+  async catchUp(): Promise<void> {
+    const { redis, keys } = this.#node;
+    const callIds = [...this.#openCalls.keys()];
+    const jobIds = [...this.#runningJobs];
+    const [reconnections, ...values] = await redis.mget([
+      keys.reconnections(this.#id),
+      ...callIds.map((callId) => keys.callSettings(callId)),
+      ...jobIds.map((jobId) => keys.cancelled(jobId)),
+    ]);
+    const cancellations = values.slice(callIds.length);
+    for (const [index, jobId] of jobIds.entries()) {
+      if (cancellations[index] !== null) this.cancel(jobId);
+    }
+    for (const [index, callId] of callIds.entries()) {
+      if (values[index] === null) this.#noteMissingSettings(callId);
+      else this.#openCalls.set(callId, 0);
+    }
+    if (reconnections && reconnections !== this.#reconnections) {
+      this.#reconnections = reconnections;
+      this.repeatQuestions();
+    }
+  }
+
+  #noteMissingSettings(callId: string): void {
+    const missingBeats = (this.#openCalls.get(callId) ?? 0) + 1;
+    if (missingBeats <= MAX_MISSING_BEATS) {
+      this.#openCalls.set(callId, missingBeats);
+      return;
+    }
+    this.#openCalls.delete(callId);
+    this.#server.handle({ op: "release", body: { call_id: callId } });
+  }
+
+  close(): Promise<void> {
+    return this.#backend.close();
+  }
+}
