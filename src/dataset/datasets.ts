@@ -13,12 +13,13 @@ import { checkDatasetRow, type Described, describeSelection, type HeldRows, hold
 import { ForwardReader } from "./reader.js";
 import { type BuildWatch, type DatasetBuilder, RowSource } from "./source.js";
 
-type Selecting = Pick<Call, "id"> & { settings: Pick<Call["settings"], "selection"> };
+/** What a dataset needs to know of a call: its id, and which rows it selected. */
+type CallSelection = Pick<Call, "id"> & { settings: Pick<Call["settings"], "selection"> };
 
 const KEPT_SELECTIONS = 4;
 
-/** Promises by key: the newest few are kept, and a rejected one is forgotten. */
-class Recent<T> {
+/** Keeps the newest few promises by key. A rejected one is forgotten, so that the next caller tries again. */
+class RecentPromises<T> {
   readonly #promises = new Map<string, Promise<T>>();
 
   get(key: string, make: () => Promise<T>): Promise<T> {
@@ -27,7 +28,8 @@ class Recent<T> {
     const made = make();
     this.#promises.set(key, made);
     made.catch(() => this.#promises.delete(key));
-    for (const oldest of [...this.#promises.keys()].slice(0, -KEPT_SELECTIONS)) this.#promises.delete(oldest);
+    const oldKeys = [...this.#promises.keys()].slice(0, -KEPT_SELECTIONS);
+    for (const oldKey of oldKeys) this.#promises.delete(oldKey);
     return made;
   }
 }
@@ -36,11 +38,11 @@ class Recent<T> {
 export class Datasets {
   readonly #sources: Partial<Record<Selection["split"], RowSource>>;
   readonly #limits: Limits;
-  readonly #grouped: boolean;
+  readonly #hasSources: boolean;
   readonly #watch: BuildWatch;
-  readonly #described = new Recent<Described>();
-  readonly #held = new Recent<HeldRows>();
-  readonly #views = new Map<string, Promise<HeldRows> | ForwardReader>();
+  readonly #described = new RecentPromises<Described>();
+  readonly #held = new RecentPromises<HeldRows>();
+  readonly #rowsByCall = new Map<string, Promise<HeldRows> | ForwardReader>();
 
   constructor(
     builders: { dataset?: DatasetBuilder<unknown>; evalDataset?: DatasetBuilder<unknown>; sources?: unknown },
@@ -50,7 +52,7 @@ export class Datasets {
     const { dataset, evalDataset } = builders;
     this.#sources = { train: dataset && new RowSource(dataset), eval: evalDataset && new RowSource(evalDataset) };
     this.#limits = limits;
-    this.#grouped = builders.sources !== undefined;
+    this.#hasSources = builders.sources !== undefined;
     this.#watch = watch;
   }
 
@@ -58,11 +60,12 @@ export class Datasets {
     for (const source of Object.values(this.#sources)) await source?.array();
   }
 
+  /** Describes a selection, with the page of its rows' hashes that starts at `offset`. */
   async describe({ selection: asked, offset }: DescribeRequest): Promise<Description> {
     const request: SelectionRequest = { ...asked, split: this.#sources[asked.split] ? asked.split : "train" };
     const source = this.#source(request.split);
     const { selection, fingerprint, pages, held } = await this.#described.get(JSON.stringify(request), () =>
-      this.#watch(() => describeSelection(source, request, this.#limits, this.#grouped), true),
+      this.#watch(() => describeSelection(source, request, this.#limits, this.#hasSources), true),
     );
     if (held) void this.#held.get(keyOf(selection), async () => held);
     const page = pages[offset / ROWS_PER_PAGE];
@@ -70,13 +73,14 @@ export class Datasets {
   }
 
   /** The row at a position of a call's selection. */
-  async row(call: Selecting, position: number): Promise<CheckedRow> {
-    const view = this.#views.get(call.id) ?? this.#openView(call);
+  async row(call: CallSelection, position: number): Promise<CheckedRow> {
+    const callRows = this.#rowsByCall.get(call.id) ?? this.#openRows(call);
     let row: unknown;
     let index = position;
-    if (view instanceof ForwardReader) row = await this.#watch(() => view.get(position), false);
-    else {
-      const { rows, indices } = await view;
+    if (callRows instanceof ForwardReader) {
+      row = await this.#watch(() => callRows.get(position), false);
+    } else {
+      const { rows, indices } = await callRows;
       row = rows[position];
       index = indices?.[position] ?? position;
     }
@@ -84,13 +88,13 @@ export class Datasets {
     return checkDatasetRow(row, index, this.#limits);
   }
 
-  #openView({ id, settings: { selection } }: Selecting): Promise<HeldRows> | ForwardReader {
+  #openRows({ id, settings: { selection } }: CallSelection): Promise<HeldRows> | ForwardReader {
     if (!selection) throw new RollpoolError("PROTOCOL_ERROR", "A row was asked for by number, with no selection.");
     const source = this.#source(selection.split);
     const hold = (): Promise<HeldRows> => this.#watch(() => holdRows(source, selection), true);
-    const view = selection.held ? this.#held.get(keyOf(selection), hold) : new ForwardReader(source);
-    this.#views.set(id, view);
-    return view;
+    const callRows = selection.held ? this.#held.get(keyOf(selection), hold) : new ForwardReader(source);
+    this.#rowsByCall.set(id, callRows);
+    return callRows;
   }
 
   #source(split: Selection["split"]): RowSource {
@@ -103,14 +107,15 @@ export class Datasets {
     );
   }
 
+  /** Lets go of what a call was reading, once that call has ended. */
   release(callId: string): void {
-    const view = this.#views.get(callId);
-    this.#views.delete(callId);
-    if (view instanceof ForwardReader) void view.close();
+    const callRows = this.#rowsByCall.get(callId);
+    this.#rowsByCall.delete(callId);
+    if (callRows instanceof ForwardReader) void callRows.close();
   }
 
   close(): void {
-    for (const callId of [...this.#views.keys()]) this.release(callId);
+    for (const callId of [...this.#rowsByCall.keys()]) this.release(callId);
   }
 }
 

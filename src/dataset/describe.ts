@@ -6,7 +6,7 @@ import { type CheckedRow, checkRow, fingerprintPart } from "../records/input.js"
 import { ROWS_PER_PAGE, type Selection, type SelectionRequest } from "../records/selection.js";
 import { type RowSource, scan } from "./source.js";
 
-/** A larger selection of an iterable is read along with the run, unless it is shuffled. */
+/** A selection of an iterable with more characters than this is not held in memory, unless it is shuffled. */
 const MAX_HELD_LENGTH = 32 * 2 ** 20;
 
 /** The selected rows as their builder gave them, by position, with each one's index in the dataset. */
@@ -26,6 +26,7 @@ export function checkDatasetRow(row: unknown, index: number, limits: Limits): Ch
   return checkRow(row, index, `The dataset's row ${index} (counted from 0)`, limits);
 }
 
+/** Reads the selected rows into memory, in the order of the selection. */
 export async function holdRows(source: RowSource, { shuffle_seed, count, total }: Selection): Promise<HeldRows> {
   const indices = shuffle_seed === null || total === null ? undefined : shuffledIndices(total, count, shuffle_seed);
   const array = await source.array();
@@ -37,10 +38,69 @@ export async function holdRows(source: RowSource, { shuffle_seed, count, total }
     const position = positions ? positions.get(index) : index;
     if (position === undefined) return true;
     rows[position] = row;
-    return ++found < count;
+    found++;
+    return found < count;
   });
   if (found < count) throw readDifferently();
   return { rows, indices };
+}
+
+/** Checks and hashes rows one at a time, and gathers their hashes and sources into pages. */
+class RowHasher {
+  /** How many rows have been added. */
+  count = 0;
+  /** The length of those rows, in characters. */
+  length = 0;
+  readonly #limits: Limits;
+  readonly #hasSources: boolean;
+  readonly #fingerprint = createHash("sha256");
+  readonly #pages: Described["pages"] = [];
+  #pageHashes: string[] = [];
+  /** The open page's sources, with one entry for each stretch of rows that share one. */
+  #pageSources: [source: string | null, rows: number][] = [];
+
+  constructor(limits: Limits, hasSources: boolean) {
+    this.#limits = limits;
+    this.#hasSources = hasSources;
+  }
+
+  add(row: unknown, index: number): void {
+    const checked = checkDatasetRow(row, index, this.#limits);
+    this.#fingerprint.update(fingerprintPart(checked));
+    this.length += checked.length;
+    this.count++;
+    // In an environment with no sources, a `source` column is only a label, and may differ on every row.
+    const source = this.#hasSources ? checked.row.source : null;
+    const stretch = this.#pageSources.at(-1);
+    if (stretch && stretch[0] === source) stretch[1]++;
+    else this.#pageSources.push([source, 1]);
+    this.#pageHashes.push(checked.hash);
+    if (this.#pageHashes.length === ROWS_PER_PAGE) this.#endPage();
+  }
+
+  finish(): Pick<Described, "fingerprint" | "pages"> {
+    if (this.#pageHashes.length > 0) this.#endPage();
+    return { fingerprint: this.#fingerprint.digest("hex").slice(0, DIGEST_LENGTH), pages: this.#pages };
+  }
+
+  #endPage(): void {
+    const hashes = Buffer.from(this.#pageHashes.join(""), "hex");
+    this.#pages.push({ hashes, sources: JSON.stringify(this.#pageSources) });
+    this.#pageHashes = [];
+    this.#pageSources = [];
+  }
+}
+
+/** Hashes the first rows of an iterable, and gives them back if they are small enough to hold. */
+async function hashInOrder(source: RowSource, limit: number, hasher: RowHasher): Promise<HeldRows | undefined> {
+  let rows: unknown[] | undefined = [];
+  await scan(source, (row, index) => {
+    hasher.add(row, index);
+    if (hasher.length > MAX_HELD_LENGTH) rows = undefined;
+    rows?.push(row);
+    return hasher.count < limit;
+  });
+  return rows && { rows, indices: undefined };
 }
 
 /** Checks and hashes each selected row, so that a bad one is found before any model is called. */
@@ -48,34 +108,11 @@ export async function describeSelection(
   source: RowSource,
   request: SelectionRequest,
   limits: Limits,
-  grouped: boolean,
+  hasSources: boolean,
 ): Promise<Described> {
   const { split, shuffle_seed } = request;
   const limit = request.limit ?? Number.POSITIVE_INFINITY;
-  const fingerprint = createHash("sha256");
-  const pages: Described["pages"] = [];
-  let runs: [source: string | null, rows: number][] = [];
-  let page: string[] = [];
-  let count = 0;
-  let length = 0;
-  const endPage = (): void => {
-    pages.push({ hashes: Buffer.from(page.join(""), "hex"), sources: JSON.stringify(runs) });
-    page = [];
-    runs = [];
-  };
-  const add = (row: unknown, index: number): void => {
-    const checked = checkDatasetRow(row, index, limits);
-    fingerprint.update(fingerprintPart(checked));
-    length += checked.length;
-    count++;
-    const run = runs.at(-1);
-    // Another environment's `source` column is only a label, and may differ on every row.
-    const name = grouped ? checked.row.source : null;
-    if (run && run[0] === name) run[1]++;
-    else runs.push([name, 1]);
-    if (page.push(checked.hash) === ROWS_PER_PAGE) endPage();
-  };
-
+  const hasher = new RowHasher(limits, hasSources);
   const array = await source.array();
   let total: number | null = null;
   let held: HeldRows | undefined;
@@ -83,22 +120,16 @@ export async function describeSelection(
     total = array?.length ?? (await scan(source, () => true));
     const wanted = Math.min(total, limit);
     if (wanted > 0) held = await holdRows(source, { split, shuffle_seed, count: wanted, total, held: true });
-    for (let position = 0; position < wanted; position++)
-      add(held?.rows[position], held?.indices?.[position] ?? position);
+    for (let position = 0; position < wanted; position++) {
+      hasher.add(held?.rows[position], held?.indices?.[position] ?? position);
+    }
   } else {
-    let rows: unknown[] | undefined = [];
-    await scan(source, (row, index) => {
-      add(row, index);
-      if (length > MAX_HELD_LENGTH) rows = undefined;
-      rows?.push(row);
-      return count < limit;
-    });
-    held = rows && { rows, indices: undefined };
+    held = await hashInOrder(source, limit, hasher);
   }
+  const { count } = hasher;
   if (count === 0) {
     throw new RollpoolError("DATASET_EMPTY", "The dataset has no rows. Check its file, and any filter in its builder.");
   }
-  if (page.length > 0) endPage();
   const selection = { split, shuffle_seed, count, total, held: held !== undefined };
-  return { selection, fingerprint: fingerprint.digest("hex").slice(0, DIGEST_LENGTH), pages, held };
+  return { selection, ...hasher.finish(), held };
 }

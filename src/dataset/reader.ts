@@ -3,13 +3,13 @@ import type { Cursor, RowSource } from "./source.js";
 
 type Waiter = { resolve(row: unknown): void; reject(error: unknown): void };
 
-/** Reads along with a run and holds no rows. Asked for a row that it has passed, it starts again. */
+/** Reads rows as a run asks for them, and holds none. When asked for a row that it has passed, it starts again. */
 export class ForwardReader {
   readonly #source: RowSource;
   readonly #waiting = new Map<number, Waiter[]>();
   #cursor: Cursor | undefined;
-  #next = 0;
-  #farthest = -1;
+  #nextIndex = 0;
+  #lastWantedIndex = -1;
   #reading = false;
   #closed = false;
 
@@ -20,8 +20,10 @@ export class ForwardReader {
   /** Resolves to undefined past the end. */
   get(index: number): Promise<unknown> {
     return new Promise((resolve, reject) => {
-      this.#waiting.set(index, [...(this.#waiting.get(index) ?? []), { resolve, reject }]);
-      this.#farthest = Math.max(this.#farthest, index);
+      const waiters = this.#waiting.get(index) ?? [];
+      waiters.push({ resolve, reject });
+      this.#waiting.set(index, waiters);
+      this.#lastWantedIndex = Math.max(this.#lastWantedIndex, index);
       if (!this.#reading) void this.#read();
     });
   }
@@ -31,19 +33,21 @@ export class ForwardReader {
     try {
       while (this.#waiting.size > 0) {
         if (this.#closed) throw cancelled();
-        if (this.#farthest < this.#next) await this.#rewind();
+        if (this.#lastWantedIndex < this.#nextIndex) await this.#rewind();
         this.#cursor ??= await this.#source.open();
         const next = await this.#cursor.next();
-        const index = this.#next++;
-        const answered = next.done ? [...this.#waiting.keys()].filter((wanted) => wanted >= index) : [index];
-        for (const wanted of answered) {
-          for (const waiter of this.#waiting.get(wanted) ?? []) waiter.resolve(next.done ? undefined : next.value);
-          this.#waiting.delete(wanted);
+        const index = this.#nextIndex;
+        this.#nextIndex++;
+        if (next.done) {
+          const pastTheEnd = [...this.#waiting.keys()].filter((wanted) => wanted >= index);
+          for (const wanted of pastTheEnd) this.#answer(wanted, undefined);
+          await this.#rewind();
+        } else {
+          this.#answer(index, next.value);
         }
-        if (next.done) await this.#rewind();
       }
     } catch (error) {
-      for (const waiters of this.#waiting.values()) for (const waiter of waiters) waiter.reject(error);
+      for (const waiter of [...this.#waiting.values()].flat()) waiter.reject(error);
       this.#waiting.clear();
       void this.#rewind();
     }
@@ -51,11 +55,16 @@ export class ForwardReader {
     if (this.#closed) await this.#rewind();
   }
 
+  #answer(index: number, row: unknown): void {
+    for (const waiter of this.#waiting.get(index) ?? []) waiter.resolve(row);
+    this.#waiting.delete(index);
+  }
+
   async #rewind(): Promise<void> {
     const cursor = this.#cursor;
     this.#cursor = undefined;
-    this.#next = 0;
-    this.#farthest = [...this.#waiting.keys()].reduce((a, b) => Math.max(a, b), -1);
+    this.#nextIndex = 0;
+    this.#lastWantedIndex = [...this.#waiting.keys()].reduce((a, b) => Math.max(a, b), -1);
     await cursor?.close();
   }
 

@@ -6,7 +6,10 @@ type Rows<R> = Iterable<R> | AsyncIterable<R>;
 /** Called on each worker that needs rows, and must give the same rows each time. An array serves too. */
 export type DatasetBuilder<R> = (() => MaybePromise<Rows<R>>) | readonly R[];
 
-/** Tells a supervisor that silence is a build, and not a stall. `whole` is false for one more row of an iterable. */
+/**
+ * Runs `work`, and tells the supervisor that the worker is building a dataset, so that it is not taken for stalled.
+ * `whole` is false when the work reads only one more row of an iterable.
+ */
 export type BuildWatch = <T>(work: () => Promise<T>, whole: boolean) => Promise<T>;
 
 export interface Cursor {
@@ -17,8 +20,8 @@ export interface Cursor {
 /** One split: an array that is built once, or an iterable that can be read again from its start. */
 export class RowSource {
   readonly #builder: DatasetBuilder<unknown>;
-  #first: Promise<Rows<unknown>> | undefined;
-  #firstTaken = false;
+  #firstBuild: Promise<Rows<unknown>> | undefined;
+  #firstWasOpened = false;
 
   constructor(builder: DatasetBuilder<unknown>) {
     this.#builder = builder;
@@ -26,12 +29,12 @@ export class RowSource {
 
   /** The rows, if the builder gives an array. */
   async array(): Promise<readonly unknown[] | undefined> {
-    this.#first ??= this.#build();
+    this.#firstBuild ??= this.#build();
     try {
-      const rows = await this.#first;
+      const rows = await this.#firstBuild;
       return Array.isArray(rows) ? rows : undefined;
     } catch (error) {
-      this.#first = undefined;
+      this.#firstBuild = undefined;
       throw error;
     }
   }
@@ -47,9 +50,10 @@ export class RowSource {
     }
   }
 
+  /** Starts at the first row. An iterable may be readable only once, so each cursor after the first builds anew. */
   async open(): Promise<Cursor> {
-    const unread = this.#first && !this.#firstTaken ? this.#first : this.#build();
-    this.#firstTaken = true;
+    const unread = this.#firstBuild && !this.#firstWasOpened ? this.#firstBuild : this.#build();
+    this.#firstWasOpened = true;
     const rows = await unread;
     const iterator = Symbol.asyncIterator in rows ? rows[Symbol.asyncIterator]() : rows[Symbol.iterator]();
     return {
@@ -64,7 +68,7 @@ export class RowSource {
         try {
           await iterator.return?.();
         } catch {
-          // The rows that were wanted have been read.
+          // The rows that were wanted have been read, so a failure to close loses nothing.
         }
       },
     };
@@ -73,8 +77,9 @@ export class RowSource {
   async #build(): Promise<Rows<unknown>> {
     try {
       const rows = await (typeof this.#builder === "function" ? this.#builder() : this.#builder);
-      if (typeof rows === "object" && rows !== null && (Symbol.asyncIterator in rows || Symbol.iterator in rows))
+      if (typeof rows === "object" && rows !== null && (Symbol.asyncIterator in rows || Symbol.iterator in rows)) {
         return rows;
+      }
       throw new RollpoolError(
         "DATASET_FAILED",
         `The dataset builder must return an array or an iterable (got ${preview(rows)}).`,

@@ -9,10 +9,10 @@ export interface ScorerOptions {
   parser?: Pick<Parser, "parse">;
 }
 
-/** Asks for so little of a context that it fits any rubric. */
+/** A reward function that needs only the reply's text and the row's answer, so that it fits any rubric. */
 export type Scorer = (context: { text: string; answer: unknown }) => number;
 
-/** A scorer's options, checked: `parser`, and those of `shape`. */
+/** Checks a scorer's options, which are `parser` and those of `shape`. */
 export function readOptions<Shape extends z.ZodRawShape>(name: string, shape: Shape, options: unknown) {
   const parser = z
     .custom<Pick<Parser, "parse">>(
@@ -26,7 +26,7 @@ export function readOptions<Shape extends z.ZodRawShape>(name: string, shape: Sh
   return validate(z.strictObject({ parser, ...shape }), options ?? {}, "INVALID_OPTIONS", `The options of ${name}`);
 }
 
-export function unusable(answer: unknown, wanted: string): RollpoolError {
+export function unusableAnswer(answer: unknown, wanted: string): RollpoolError {
   return new RollpoolError("INVALID_INPUT", `The row's answer must be ${wanted} (got ${preview(answer)}).`);
 }
 
@@ -36,7 +36,8 @@ export function answersOf(answer: unknown): string[] {
   const texts = given.map((one) =>
     typeof one === "string" || typeof one === "boolean" || Number.isFinite(one) ? String(one).trim() : "",
   );
-  if (texts.length === 0 || texts.includes("")) throw unusable(answer, "text, a number, or a list of those, not empty");
+  if (texts.length === 0 || texts.includes(""))
+    throw unusableAnswer(answer, "text, a number, or a list of those, not empty");
   return texts;
 }
 
@@ -55,6 +56,7 @@ export function bestOf<Expected, Given>(
     const accepted = answersOf(answer).map((one, at) => readAnswer(one, raw[at]));
     const parsed = parser.parse(text);
     const given = parsed ? readReply(parsed) : null;
-    return given === null ? 0 : accepted.reduce((best, one) => Math.max(best, Number(compare(given, one))), 0);
+    if (given === null) return 0;
+    return accepted.reduce((best, one) => Math.max(best, Number(compare(given, one))), 0);
   };
 }

@@ -29,11 +29,13 @@ export function lastBox(text: string): string | null {
   let start = -1;
   for (const match of text.matchAll(/\\boxed\s*\{/g)) start = match.index + match[0].length;
   if (start === -1) return null;
-  for (let at = start, depth = 1; at < text.length; at++) {
+  let depth = 1;
+  for (let at = start; at < text.length; at++) {
     // An escaped brace is a character, and need not be paired, as in \left\{ x \right.
     if (text[at] === "\\") at++;
     else if (text[at] === "{") depth++;
-    else if (text[at] === "}" && --depth === 0) return text.slice(start, at);
+    else if (text[at] === "}") depth--;
+    if (depth === 0) return text.slice(start, at);
   }
   return null;
 }
@@ -41,10 +43,7 @@ export function lastBox(text: string): string | null {
 /** The first line of text after the last `####`. */
 export function afterHashes(text: string): string | null {
   const at = text.lastIndexOf("####");
-  return at === -1
-    ? null
-    : (text
-        .slice(at + 4)
-        .trimStart()
-        .split("\n", 1)[0] ?? null);
+  if (at === -1) return null;
+  const rest = text.slice(at + "####".length).trimStart();
+  return rest.split("\n", 1)[0] ?? null;
 }

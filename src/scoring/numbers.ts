@@ -26,38 +26,41 @@ function plain(text: string): string {
     .replace(/(?<=\d) ?(?:×|x|\*|\\times|\\cdot) ?10\^\{?([-+]?\d+)\}?/g, "e$1");
 }
 
-function spell(written: string, mark: DecimalMark): string | null {
+/** Gives the one spelling of a decimal, with no separators or needless zeros, or null if it is malformed. */
+function canonicalDigits(written: string, mark: DecimalMark): string | null {
   const [whole = "", fraction = "", ...extra] = written.split(mark);
   // Groups of two are the Indian way, as in 1,00,000.
   const grouped = /^(?:\d*|[1-9]\d{0,2}(?:\D\d{2,3})*\D\d{3})$/.test(whole);
   if (!grouped || extra.length > 0 || /\D/.test(fraction)) return null;
   let end = fraction.length;
   while (fraction[end - 1] === "0") end--;
-  return `${whole.replace(/\D/g, "").replace(/^0+/, "") || "0"}${end > 0 ? `.${fraction.slice(0, end)}` : ""}`;
+  const wholeDigits = whole.replace(/\D/g, "").replace(/^0+/, "") || "0";
+  return end > 0 ? `${wholeDigits}.${fraction.slice(0, end)}` : wholeDigits;
 }
 
-function read([, sign, written = "", exponent, divisor]: RegExpMatchArray, mark: DecimalMark): Quantity | null {
-  const size = spell(written, mark);
-  const below = divisor === undefined ? "1" : spell(divisor, mark);
-  if (size === null || below === null) return null;
+function toQuantity([, sign, written = "", exponent, divisor]: RegExpMatchArray, mark: DecimalMark): Quantity | null {
+  const size = canonicalDigits(written, mark);
+  const denominator = divisor === undefined ? "1" : canonicalDigits(divisor, mark);
+  if (size === null || denominator === null) return null;
   const digits = sign && size !== "0" ? `-${size}` : size;
-  const value = Number(`${digits}e${exponent ?? 0}`) / Number(below);
+  const value = Number(`${digits}e${exponent ?? 0}`) / Number(denominator);
   if (exponent === undefined && divisor === undefined) return { value, digits };
   return Number.isFinite(value) ? { value, digits: null } : null;
 }
 
+/** The last number in a text, or null if it has none, or the last is malformed or only part of an expression. */
 export function lastQuantity(text: string, mark: DecimalMark): Quantity | null {
   const searched = plain(text);
   let last: RegExpExecArray | undefined;
   for (const match of searched.matchAll(new RegExp(NUMBER, "gu"))) last = match;
   if (!last || OPERATOR.test(searched.slice(Math.max(0, last.index - 6), last.index))) return null;
-  return read(last, mark);
+  return toQuantity(last, mark);
 }
 
 /** A text that is only a number, perhaps with a currency or percent sign. */
 export function onlyQuantity(text: string, mark: DecimalMark): Quantity | null {
   const match = new RegExp(`^[+$€£¥]? ?${NUMBER} ?[%€.]?$`, "u").exec(plain(text));
-  return match && read(match, mark);
+  return match && toQuantity(match, mark);
 }
 
 export function isWithin(given: Quantity, expected: Quantity, allowed: number): boolean {

@@ -19,7 +19,7 @@ export interface XmlParser<Field extends string> extends Parser {
 const answerOrNull = (found: string | null): string | null => found?.trim() || null;
 
 /** The mean over the assistant's messages, leaving out those that call tools. */
-function overReplies(score: (text: string, message: Message) => number | boolean): Parser["format"] {
+function meanOverReplies(score: (text: string, message: Message) => number | boolean): Parser["format"] {
   return ({ completion }) => {
     const replies = completion.filter(({ role, tool_calls }) => role === "assistant" && !tool_calls?.length);
     return replies.reduce((sum, message) => sum + Number(score(textOf(message), message)), 0) / (replies.length || 1);
@@ -28,7 +28,8 @@ function overReplies(score: (text: string, message: Message) => number | boolean
 
 function thinksThenAnswers(text: string, { reasoning, reasoning_content }: Message): boolean {
   if (afterThinking(text).trim() === "") return false;
-  const [opened, closed] = [occurrences(text, "<think>"), occurrences(text, "</think>")];
+  const opened = occurrences(text, "<think>");
+  const closed = occurrences(text, "</think>");
   // A server with a reasoning parser takes the tags out, and sends the thinking in a field of its own.
   if (opened + closed === 0) return Boolean((reasoning || reasoning_content)?.trim());
   const thought = answerOrNull(lastField(text, "think"));
@@ -37,7 +38,7 @@ function thinksThenAnswers(text: string, { reasoning, reasoning_content }: Messa
 
 /** What follows the thinking, or all of a reply that has none. */
 function think(): Parser {
-  return { parse: (text) => answerOrNull(afterThinking(text)), format: overReplies(thinksThenAnswers) };
+  return { parse: (text) => answerOrNull(afterThinking(text)), format: meanOverReplies(thinksThenAnswers) };
 }
 
 /** Reads the field `answer`: by default the one of that name, or else the last. */
@@ -64,11 +65,11 @@ function xml<const Field extends string = "answer">(
     // Object.fromEntries forgets the type of its keys.
     fields: (text) =>
       Object.fromEntries(fields.map((name) => [name, read(text, name)])) as Record<Field, string | null>,
-    format: overReplies((text) => fields.filter((name) => isWellFormed(text, name)).length / fields.length),
+    format: meanOverReplies((text) => fields.filter((name) => isWellFormed(text, name)).length / fields.length),
   };
 }
 
-/** A marker for a final answer, which only the last reply is asked to have. */
+/** Makes a parser for an answer that follows a marker. Only the last reply has to have the marker. */
 function marked(find: (text: string) => string | null): Parser {
   const parse = (text: string): string | null => answerOrNull(find(afterThinking(text)));
   return { parse, format: ({ text }) => Number(parse(text) !== null) };

@@ -1,27 +1,27 @@
 import { z } from "zod";
-import { bestOf, readOptions, type Scorer, type ScorerOptions, unusable } from "./answers.js";
+import { bestOf, readOptions, type Scorer, type ScorerOptions, unusableAnswer } from "./answers.js";
 import { chosenLetter } from "./choice.js";
 import { type DecimalMark, isWithin, lastQuantity, onlyQuantity } from "./numbers.js";
-import { bare, foldCase, tokenF1, tokensOf, wholePhrase } from "./text.js";
+import { foldCase, tokenF1, tokensOf, trimPunctuation, wholePhrase } from "./text.js";
 
 interface TextOptions extends ScorerOptions {
   /** Makes case and surrounding punctuation count. Default false. */
   strict?: boolean;
 }
 
-const strictness = () => ({ strict: z.boolean().default(false) });
-const normalizer = (strict: boolean) => (text: string) => (strict ? text.trim() : bare(foldCase(text)));
+const strictOption = () => ({ strict: z.boolean().default(false) });
+const normalizer = (strict: boolean) => (text: string) => (strict ? text.trim() : trimPunctuation(foldCase(text)));
 const same = (given: string, expected: string): boolean => given === expected;
 
 /** The reply is the answer, apart from case and the space and punctuation around it. */
 function exact(options?: TextOptions): Scorer {
-  const { parser, strict } = readOptions("scorers.exact", strictness(), options);
+  const { parser, strict } = readOptions("scorers.exact", strictOption(), options);
   return bestOf(parser, normalizer(strict), normalizer(strict), same);
 }
 
 /** The reply has the answer in it, as whole words. */
 function contains(options?: TextOptions): Scorer {
-  const { parser, strict } = readOptions("scorers.contains", strictness(), options);
+  const { parser, strict } = readOptions("scorers.contains", strictOption(), options);
   const spaced = (text: string): string => text.replace(/\s+/g, " ");
   return bestOf(
     parser,
@@ -38,7 +38,7 @@ interface RegexOptions extends TextOptions {
 
 /** The reply matches the answer as a regular expression; or `pattern` finds the answer in the reply. */
 function regex(options?: RegexOptions): Scorer {
-  const shape = { ...strictness(), pattern: z.instanceof(RegExp, { error: "must be a RegExp" }).optional() };
+  const shape = { ...strictOption(), pattern: z.instanceof(RegExp, { error: "must be a RegExp" }).optional() };
   const { parser, strict, pattern } = readOptions("scorers.regex", shape, options);
   if (pattern) {
     const everywhere = new RegExp(pattern.source, `${pattern.flags.replace(/[gy]/g, "")}g`);
@@ -52,7 +52,7 @@ function regex(options?: RegexOptions): Scorer {
     try {
       return new RegExp(answer, strict ? "" : "i");
     } catch {
-      throw unusable(answer, "a regular expression in JavaScript's syntax");
+      throw unusableAnswer(answer, "a regular expression in JavaScript's syntax");
     }
   };
   return bestOf(parser, compile, String, (reply, answer) => answer.test(reply));
@@ -76,7 +76,7 @@ function numeric(options?: NumericOptions): Scorer {
     parser,
     (answer, given) => {
       const quantity = onlyQuantity(answer, typeof given === "number" ? "." : decimalMark);
-      if (!quantity) throw unusable(answer, `a number, whose decimalMark is "${decimalMark}"`);
+      if (!quantity) throw unusableAnswer(answer, `a number, whose decimalMark is "${decimalMark}"`);
       return quantity;
     },
     (reply) => lastQuantity(reply, decimalMark),
@@ -94,8 +94,8 @@ function choice(options?: ChoiceOptions): Scorer {
   const labels = z.string().regex(/^[A-Z]{2,}$/, 'must be capital letters, such as "ABCD"');
   const { parser, letters } = readOptions("scorers.choice", { letters: labels.default("ABCDEFGHIJ") }, options);
   const letterOf = (answer: string): string => {
-    const letter = bare(answer).replace(/\)$/, "").toUpperCase();
-    if (letter.length !== 1 || !letters.includes(letter)) throw unusable(answer, `one of the letters ${letters}`);
+    const letter = trimPunctuation(answer).replace(/\)$/, "").toUpperCase();
+    if (letter.length !== 1 || !letters.includes(letter)) throw unusableAnswer(answer, `one of the letters ${letters}`);
     return letter;
   };
   return bestOf(parser, letterOf, (reply) => chosenLetter(reply, letters), same);
@@ -105,7 +105,7 @@ function choice(options?: ChoiceOptions): Scorer {
 function f1(options?: ScorerOptions): Scorer {
   const wordsOf = (answer: string): string[] => {
     const tokens = tokensOf(answer);
-    if (tokens.length === 0) throw unusable(answer, "text with a word in it");
+    if (tokens.length === 0) throw unusableAnswer(answer, "text with a word in it");
     return tokens;
   };
   return bestOf(readOptions("scorers.f1", {}, options).parser, wordsOf, tokensOf, tokenF1);

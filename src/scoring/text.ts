@@ -5,17 +5,25 @@ const PAIRS = new Set(["**", "__", "()", "[]"]);
 
 export const foldCase = (text: string): string => text.normalize("NFC").toLowerCase().replaceAll("’", "'");
 
-/** Without the space and punctuation around it. Marks that carry meaning stay, as in -5, .5, 5%, C#, A* and (0, 1). */
-export function bare(text: string): string {
-  let [start, end] = [0, text.length];
+/** Trims space and punctuation. Marks that carry meaning stay, as in -5, .5, 5%, C#, A* and (0, 1). */
+export function trimPunctuation(text: string): string {
+  let start = 0;
+  let end = text.length;
   const comma = text.indexOf(",");
   while (start < end) {
-    const [first, last] = [text.charAt(start), text.charAt(end - 1)];
+    const first = text.charAt(start);
+    const last = text.charAt(end - 1);
     const isTuple = first !== last && comma > start && comma < end;
-    if (LEADING.test(first)) start++;
-    else if (TRAILING.test(last)) end--;
-    else if (PAIRS.has(first + last) && !isTuple) [start, end] = [start + 1, end - 1];
-    else return text.slice(start, end);
+    if (LEADING.test(first)) {
+      start++;
+    } else if (TRAILING.test(last)) {
+      end--;
+    } else if (PAIRS.has(first + last) && !isTuple) {
+      start++;
+      end--;
+    } else {
+      return text.slice(start, end);
+    }
   }
   // An answer may be nothing but punctuation.
   return text.trim();
@@ -42,18 +50,18 @@ export function tokensOf(text: string): string[] {
     .replace(/(?!(?<=\d)\.\d|(?<!\S)[-.]\d)\p{P}/gu, "")
     .split(/\s+/)
     .filter(Boolean);
-  const telling = words.filter((word) => !/^(a|an|the)$/.test(word));
-  return telling.length > 0 ? telling : words;
+  const withoutArticles = words.filter((word) => !/^(a|an|the)$/.test(word));
+  return withoutArticles.length > 0 ? withoutArticles : words;
 }
 
 export function tokenF1(given: readonly string[], expected: readonly string[]): number {
-  const left = new Map<string, number>();
-  for (const token of expected) left.set(token, (left.get(token) ?? 0) + 1);
+  const unmatched = new Map<string, number>();
+  for (const token of expected) unmatched.set(token, (unmatched.get(token) ?? 0) + 1);
   let shared = 0;
   for (const token of given) {
-    const count = left.get(token) ?? 0;
+    const count = unmatched.get(token) ?? 0;
     if (count === 0) continue;
-    left.set(token, count - 1);
+    unmatched.set(token, count - 1);
     shared++;
   }
   return (2 * shared) / (given.length + expected.length);

@@ -15,7 +15,10 @@ async function* readStored(path: string): AsyncGenerator<Buffer> {
   }
 }
 
-/** The first pieces of a stream, to at least `length`, and the whole of it. A failure waits for its turn in `all`. */
+/**
+ * Reads ahead until `head` has at least `length` items, or the stream is `complete`. `all` still gives the whole stream.
+ * A failure after the first piece is thrown by `all`, so that a reader gets the pieces before it.
+ */
 export async function peek<T extends { length: number }>(
   source: AsyncGenerator<T>,
   length: number,
@@ -24,10 +27,12 @@ export async function peek<T extends { length: number }>(
   let failure: { thrown: unknown } | undefined;
   let complete = false;
   try {
-    for (let taken = 0; taken < length && !complete; ) {
+    let taken = 0;
+    while (taken < length && !complete) {
       const next = await source.next();
-      if (next.done) complete = true;
-      else {
+      if (next.done) {
+        complete = true;
+      } else {
         head.push(next.value);
         taken += next.value.length;
       }
@@ -46,7 +51,7 @@ export async function peek<T extends { length: number }>(
 
 async function* gunzip(bytes: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   const [{ createGunzip }, { pipeline }] = await Promise.all([import("node:zlib"), import("node:stream")]);
-  // A failure reaches the reader through the last stream.
+  // The callback does nothing, because a failure reaches the reader through the last stream.
   yield* pipeline(bytes, createGunzip({ chunkSize: CHUNK_BYTES }), () => {});
 }
 

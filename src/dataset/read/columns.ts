@@ -11,13 +11,21 @@ const fold = (name: string): string => name.toLowerCase().replace(/[\s_-]/g, "")
 export const listColumns = (keys: string[]): string =>
   `Its columns: ${keys.slice(0, MAX_LISTED).join(", ") || "none"}.`;
 
+/** The name that a row should have, and the file's key for that column. */
+type Rename = [name: string, key: string];
+
+function ambiguous(line: number, one: unknown, other: unknown, name: string): ContentFault {
+  const wayOut = "Rename one, or choose with the columns option.";
+  return new ContentFault(line, `the columns ${preview(one)} and ${preview(other)} could both be "${name}". ${wayOut}`);
+}
+
 /** Gives a file's columns the names that rollpool, the schema and the `columns` option expect. */
 export class ColumnNames {
   readonly #mapped: [name: string, column: string][];
   readonly #schemaNames: readonly string[];
   readonly #expected: Map<string, string>;
-  /** Most rows have the columns of the row before. */
-  #last: { keys: string[]; renames: [name: string, key: string][] | undefined } | undefined;
+  /** The last row's columns and their new names, which are kept because most rows have the same columns. */
+  #last: { keys: string[]; renames: Rename[] | undefined } | undefined;
 
   constructor(columns: Record<string, string>, schemaNames: readonly string[]) {
     this.#mapped = Object.entries(columns);
@@ -34,7 +42,7 @@ export class ColumnNames {
     const keys = Object.keys(value);
     let last = this.#last;
     if (last?.keys.length !== keys.length || last.keys.some((key, at) => key !== keys[at])) {
-      last = { keys, renames: this.#plan(keys, line) };
+      last = { keys, renames: this.#renamesFor(keys, line) };
       this.#last = last;
     }
     if (!last.renames) return value;
@@ -43,35 +51,42 @@ export class ColumnNames {
     return row;
   }
 
-  #plan(keys: string[], line: number): [string, string][] | undefined {
-    const ambiguous = (one: unknown, other: unknown, name: string): ContentFault =>
-      new ContentFault(
-        line,
-        `the columns ${preview(one)} and ${preview(other)} could both be "${name}". Rename one, or choose with the columns option.`,
-      );
-    const chosen = new Map<string, string>();
+  /** Gives undefined when every column already has the right name. */
+  #renamesFor(keys: string[], line: number): Rename[] | undefined {
+    const chosen = this.#chosenByOption(keys, line);
+    const keyByName = new Map<string, string>();
+    for (const key of keys) {
+      const names = chosen.filter(([, chosenKey]) => chosenKey === key).map(([name]) => name);
+      if (names.length === 0) names.push(this.#defaultName(key));
+      for (const name of names) {
+        if (keyByName.has(name)) throw ambiguous(line, keyByName.get(name), key, name);
+        keyByName.set(name, key);
+      }
+    }
+    const renames = [...keyByName];
+    return renames.every(([name, key]) => name === key) ? undefined : renames;
+  }
+
+  /** The renames that the `columns` option asks for. */
+  #chosenByOption(keys: string[], line: number): Rename[] {
+    const chosen: Rename[] = [];
     for (const [name, column] of this.#mapped) {
       const [key, other] = keys.includes(column) ? [column] : keys.filter((one) => fold(one) === fold(column));
-      if (other !== undefined) throw ambiguous(key, other, name);
-      if (key !== undefined) chosen.set(name, key);
-      // Later rows may leave out a column, but a first row without it most likely means a misspelt option.
-      else if (!this.#last) {
+      if (other !== undefined) throw ambiguous(line, key, other, name);
+      if (key !== undefined) {
+        chosen.push([name, key]);
+      } else if (!this.#last) {
+        // Later rows may leave out a column, but a first row without it most likely means a misspelt option.
         throw new ContentFault(line, `it has no column ${preview(column)} to use as "${name}". ${listColumns(keys)}`);
       }
     }
-    const plan = new Map<string, string>();
-    for (const key of keys) {
-      const names = [...chosen].filter(([, one]) => one === key).map(([name]) => name);
-      if (names.length === 0) {
-        const own = this.#schemaNames.includes(key) ? key : (this.#expected.get(fold(key)) ?? key.trim());
-        names.push(this.#mapped.some(([name]) => name === own) ? `original_${own}` : own);
-      }
-      for (const name of names) {
-        if (plan.has(name)) throw ambiguous(plan.get(name), key, name);
-        plan.set(name, key);
-      }
-    }
-    const renames = [...plan];
-    return renames.every(([name, key]) => name === key) ? undefined : renames;
+    return chosen;
+  }
+
+  /** The name of a column that the option does not choose. It gets a prefix if the option gave its name to another. */
+  #defaultName(key: string): string {
+    const name = this.#schemaNames.includes(key) ? key : (this.#expected.get(fold(key)) ?? key.trim());
+    const isTaken = this.#mapped.some(([mappedName]) => mappedName === name);
+    return isTaken ? `original_${name}` : name;
   }
 }

@@ -9,7 +9,7 @@ import { type HubChoice, parseHubAddress } from "./remote/hub-address.js";
 
 export interface Located {
   name: string;
-  /** In a fixed order. A remote file is fetched only when its turn comes. */
+  /** Gives the files in a fixed order. A remote file is fetched only when its turn comes. */
   files(): AsyncIterable<DataFile>;
 }
 
@@ -29,7 +29,8 @@ export function locate(source: unknown, choice: HubChoice, cacheMaxAgeMs: number
     return {
       name,
       async *files() {
-        yield* (await import("./remote/hub.js")).hubFiles(address, cacheMaxAgeMs);
+        const { hubFiles } = await import("./remote/hub.js");
+        yield* hubFiles(address, cacheMaxAgeMs);
       },
     };
   }
@@ -43,7 +44,8 @@ export function locate(source: unknown, choice: HubChoice, cacheMaxAgeMs: number
     return {
       name,
       async *files() {
-        const path = await (await import("./remote/cache.js")).cachedFile({ url }, cacheMaxAgeMs);
+        const { cachedFile } = await import("./remote/cache.js");
+        const path = await cachedFile({ url }, cacheMaxAgeMs);
         yield { name: `${url.origin}${url.pathname}`, path };
       },
     };
@@ -60,11 +62,14 @@ export function locate(source: unknown, choice: HubChoice, cacheMaxAgeMs: number
 
 async function* localFiles(pattern: string, cwd: string): AsyncGenerator<DataFile> {
   const path = resolve(cwd, pattern);
-  if (!/[*?[{]/.test(pattern) || existsSync(path)) return yield { name: path, path };
+  if (!/[*?[{]/.test(pattern) || existsSync(path)) {
+    yield { name: path, path };
+    return;
+  }
   const { glob } = await import("tinyglobby");
   const slashed = process.platform === "win32" ? pattern.replaceAll("\\", "/") : pattern;
   const matches = await glob(slashed, { cwd, absolute: true, expandDirectories: false });
   if (matches.length === 0) throw new Error("no file matches it. A relative path starts from the working directory.");
-  // By code unit, so that the order is the same in every locale.
+  // The matches are sorted by code unit, so that the order is the same in every locale.
   for (const match of matches.sort()) yield { name: match, path: match };
 }

@@ -24,7 +24,7 @@ export interface ReadDatasetOptions {
   revision?: string;
   /** How long a cached URL or Hub branch is used before its server is asked again. 0 or more; default 600,000. */
   cacheMaxAgeMs?: number;
-  /** Of a line or row of text, in characters. 1 to 268,435,456; default 67,108,864. */
+  /** The longest line or row of text, in characters. 1 to 268,435,456; default 67,108,864. */
   maxLineLength?: number;
 }
 
@@ -71,29 +71,30 @@ export function readDataset(source: string | URL, options?: ReadDatasetOptions):
 
 async function* readRows(source: Located, settings: Settings): AsyncGenerator<unknown> {
   const { schema, columns, encoding, maxLineLength } = settings;
-  let at = { name: source.name, unit: "line" };
+  // This is what a failure is blamed on: the file that is open, or else the source as a whole.
+  let place = { name: source.name, unit: "line" };
   try {
     for await (const { name, path } of source.files()) {
-      at = { name, unit: "line" };
+      place = { name, unit: "line" };
       const names = new ColumnNames(columns, columnsOf(schema));
       const extension = /\.(\w+?)(\.gz)?$/.exec(name.toLowerCase())?.[1] ?? "";
       const bytes = await openBytes(path);
       try {
         const { unit, batches } = await parseFile(path, bytes, { extension, encoding, maxLineLength, names });
-        at.unit = unit;
+        place.unit = unit;
         for await (const rows of batches) {
           for (const { line, value } of rows) {
             const row = names.rename(value, line);
-            yield schema ? conform(schema, line, row) : row;
+            yield schema ? applySchema(schema, line, row) : row;
           }
         }
       } finally {
         await bytes.close();
       }
-      at.name = source.name;
+      place.name = source.name;
     }
   } catch (thrown) {
-    throw failure(at.name, at.unit, thrown);
+    throw failure(place.name, place.unit, thrown);
   }
 }
 
@@ -102,8 +103,8 @@ function columnsOf(schema: unknown): string[] {
   return schema instanceof z.ZodObject ? Object.keys(schema.shape) : [];
 }
 
-/** A promise only for a schema with an async part, which zod's quicker, synchronous parse refuses. */
-function conform(schema: z.ZodType, line: number, value: object): unknown {
+/** Parses a row with the schema. It gives a promise only if the schema has an async part, as that parse is slower. */
+function applySchema(schema: z.ZodType, line: number, value: object): unknown {
   const settle = (parsed: z.ZodSafeParseResult<unknown>): unknown => {
     if (parsed.success) return parsed.data;
     const { issues } = parsed.error;

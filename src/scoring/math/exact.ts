@@ -8,10 +8,10 @@ const MAX_BITS = 100_000;
 const MAX_FACTORS = 10_000n;
 
 const bitsOf = ({ n, d }: Fraction): number => (n * d).toString(2).length;
-const isCount = (value: Fraction): boolean => value.d === 1n && value.s > 0n;
+const isNatural = (value: Fraction): boolean => value.d === 1n && value.s > 0n;
 
-/** from × (from - 1) × ..., with `count` factors. */
-function falling(from: bigint, count: bigint): Fraction {
+/** Multiplies from × (from - 1) × ..., with `count` factors. */
+function fallingFactorial(from: bigint, count: bigint): Fraction {
   if (count > MAX_FACTORS) throw new Undecided();
   let product = 1n;
   for (let step = 0n; step < count; step++) product *= from - step;
@@ -43,12 +43,12 @@ export function exactValue(tree: Tree, point: Point): Fraction | undefined {
   if (tree.op === "*") return values.reduce((product, value) => product.mul(value));
   if (tree.op === "abs") return first.abs();
   if (tree.op === "floor") return first.floor();
-  if (tree.op === "!") return isCount(first) ? falling(first.n, first.n) : undefined;
+  if (tree.op === "!") return isNatural(first) ? fallingFactorial(first.n, first.n) : undefined;
   if (!second) return undefined;
   if (tree.op === "^") return power(first, second);
   if (tree.op === "/") return divide(first, second);
-  if (tree.op === "binom" && isCount(first) && isCount(second)) {
-    return falling(first.n, second.n).div(falling(second.n, second.n));
+  if (tree.op === "binom" && isNatural(first) && isNatural(second)) {
+    return fallingFactorial(first.n, second.n).div(fallingFactorial(second.n, second.n));
   }
   return undefined;
 }

@@ -2,7 +2,7 @@ import type { Scanner } from "./scanner.js";
 import { node, number, over, type Tree } from "./tree.js";
 
 const REPEATING = /^(\d*)\.(\d*)\\(?:overline|bar) ?(?:\{(\d+)\}|(\d))/;
-/** 2e-1 is left to mean 2e minus 1. */
+/** Scientific notation. It does not match 2e-1, which is read as 2e minus 1. */
 const SCIENTIFIC = /^(\d+\.\d+|1|\d+(?=E|e\d))[eE]\+?(-?\d+)/;
 const MIXED = /^(\d+)(?: ?\\frac ?(?:\{(\d+)\}|(\d)) ?(?:\{(\d+)\}|(\d))| (\d+)\/(\d+))(?![\d.^])/;
 export const DECIMAL = /^(?:\d*\.\d+|\d+)/;

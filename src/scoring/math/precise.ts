@@ -32,11 +32,11 @@ const MAX_SPAN = 250;
 const NOISY_DIGITS = 10;
 
 /** Works out values to a number of significant digits, and notes how far from 1 any step strayed. */
-export class Precise {
+export class PreciseEvaluator {
   /** The largest power of ten met so far, up or down. */
   span = 0;
-  /** The largest met upwards, which sets the size of the rounding noise. */
-  #height = 0;
+  /** The largest power of ten above 1 met so far, which sets the size of the rounding noise. */
+  #largestExponent = 0;
   readonly #point: Point;
   readonly #digits: number;
   readonly #Decimal: typeof Decimal;
@@ -44,7 +44,7 @@ export class Precise {
   constructor(point: Point, digits: number) {
     this.#point = point;
     this.#digits = digits;
-    // A constructor of its own, since work that is stopped midway leaves the precision changed.
+    // Each instance has its own constructor, since work that is stopped midway leaves the precision changed.
     this.#Decimal = Decimal.clone({ precision: digits });
   }
 
@@ -64,30 +64,31 @@ export class Precise {
   }
 
   #value(tree: Tree): Complex {
-    const value = this.#step(tree);
+    const value = this.#compute(tree);
     if (!value.every((part) => part.isFinite())) throw new NoValue();
     // A part that is dwarfed by the other is what rounding left of a zero.
     const kept = (part: Decimal, other: Decimal): Decimal =>
       other.isZero() || other.e - part.e < this.#digits - NOISY_DIGITS ? part : new this.#Decimal(0);
-    const [re, im] = [kept(value[0], value[1]), kept(value[1], value[0])];
-    this.#height = Math.max(this.#height, re.e, im.e);
+    const re = kept(value[0], value[1]);
+    const im = kept(value[1], value[0]);
+    this.#largestExponent = Math.max(this.#largestExponent, re.e, im.e);
     this.span = Math.max(this.span, Math.abs(re.e), Math.abs(im.e));
     if (this.span > MAX_SPAN) throw new Undecided();
     return [re, im];
   }
 
-  /** Rounding noise must not decide a floor, a side of a branch cut or a division by zero. */
+  /**
+   * Rounds a value that is within noise of a whole number, because noise must not decide a floor, a side of a branch
+   * cut or a division by zero.
+   */
   #snap(value: Decimal): Decimal {
     const whole = value.round();
-    return value
-      .minus(whole)
-      .abs()
-      .lt(`1e${NOISY_DIGITS + this.#height - this.#digits}`)
-      ? whole.plus(0)
-      : value;
+    const noise = `1e${NOISY_DIGITS + this.#largestExponent - this.#digits}`;
+    const distance = value.minus(whole).abs();
+    return distance.lt(noise) ? whole.plus(0) : value;
   }
 
-  #step(tree: Tree): Complex {
+  #compute(tree: Tree): Complex {
     const exact = exactValue(tree, this.#point);
     if (exact) {
       // 1 + 10^-100 is near 1, yet needs the digits of its denominator.
@@ -102,7 +103,7 @@ export class Precise {
     const values = tree.args.map((part) => this.#value(part));
     const [first, second] = values;
     if (!first) throw new Undecided();
-    if (tree.op === "+") return this.#snapped(values.reduce(add));
+    if (tree.op === "+") return this.#snapParts(values.reduce(add));
     if (tree.op === "*") return values.reduce(times);
     if (tree.op === "/" && second) return times(first, inverse(second));
     if (tree.op === "abs") return this.#real(size(first));
@@ -112,16 +113,16 @@ export class Precise {
     if (!real || !first[1].isZero()) throw new Undecided();
     if (/^(?:tan|sec)$/.test(tree.op) && this.#snap(first[0].cos()).isZero()) throw new NoValue();
     if (/^(?:cot|csc)$/.test(tree.op) && this.#snap(first[0].sin()).isZero()) throw new NoValue();
-    return this.#snapped(this.#real(real(first[0])));
+    return this.#snapParts(this.#real(real(first[0])));
   }
 
-  #snapped([re, im]: Complex): Complex {
+  #snapParts([re, im]: Complex): Complex {
     return [this.#snap(re), this.#snap(im)];
   }
 
   #exp([re, im]: Complex): Complex {
     if (re.abs().gt(MAX_SPAN * Math.LN10)) throw new Undecided();
-    return times(this.#real(re.exp()), this.#snapped([im.cos(), im.sin()]));
+    return times(this.#real(re.exp()), this.#snapParts([im.cos(), im.sin()]));
   }
 
   #ln([re, im]: Complex): Complex {

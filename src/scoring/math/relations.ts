@@ -67,18 +67,20 @@ export function solve(tree: Tree): Solved | undefined {
 
 /** Whether one is a constant multiple of the other: f(x) g(y) = f(y) g(x), and neither is zero. */
 function proportional(f: Tree, g: Tree): boolean {
-  const elsewhere = (tree: Tree): Tree => rewrite(tree, (part) => (isVariable(part) ? symbol(`${part.text}'`) : part));
+  const withNewVariables = (tree: Tree): Tree =>
+    rewrite(tree, (part) => (isVariable(part) ? symbol(`${part.text}'`) : part));
   if (sameValue(f, number(0)) || sameValue(g, number(0))) return false;
-  return sameValue(node("*", [f, elsewhere(g)]), node("*", [elsewhere(f), g]));
+  return sameValue(node("*", [f, withNewVariables(g)]), node("*", [withNewVariables(f), g]));
 }
 
-/** Two relations of two sides each, compared with everything moved to one side. */
+/** Compares two relations of two sides each, with everything moved to one side. */
 export function sameRelation(first: Tree, second: Tree): boolean {
-  const [a, b] = [ascending(first), ascending(second)];
+  const a = ascending(first);
+  const b = ascending(second);
   if (a.text !== b.text || !/^[=≠<≤]$/.test(a.text)) return false;
   const f = minus(argument(a, 0), argument(a, 1));
   const g = minus(argument(b, 0), argument(b, 1));
-  // Otherwise any two true statements, or any two false ones, would match.
+  // A relation that no variable affects is left out, or any two true statements, or two false ones, would match.
   const isFixed = (tree: Tree): boolean => variablesOf(tree).length === 0 || sameValue(tree, number(0));
   if (isFixed(f) || isFixed(g)) return false;
   return sameValue(f, g) || (/[=≠]/.test(a.text) && proportional(f, g));

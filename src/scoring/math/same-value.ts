@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { Fraction } from "fraction.js";
 import { exactValue, type Point } from "./exact.js";
-import { Precise } from "./precise.js";
+import { PreciseEvaluator } from "./precise.js";
 import { cancels } from "./symbolic.js";
 import {
   keyOf,
@@ -21,8 +21,9 @@ import {
 
 const MAX_DIGITS = 900;
 const MIN_POINTS = 2;
-const MAX_LANDMARKS = 12;
-/** These turn a corner somewhere, so two expressions can agree on one stretch and differ on the next. */
+/** How many of an expression's own numbers get test points near them. */
+const MAX_EXTRA_CENTRES = 12;
+/** Whether a function has a corner or a jump, so that two expressions can agree on one stretch and differ on the next. */
 const hasCorner = ({ op, args }: Tree): boolean =>
   /^(?:abs|floor|ln|arc)/.test(op) || (op === "^" && args[1]?.op !== "number");
 const ARITHMETIC = /^(?:number|symbol|[+*/^!]|abs|floor|binom|ln|exp|(?:arc)?(?:sin|cos|tan)|sec|csc|cot)$/;
@@ -30,9 +31,11 @@ const ARITHMETIC = /^(?:number|symbol|[+*/^!]|abs|floor|binom|ln|exp|(?:arc)?(?:
 /** Inside an expression, degrees and percent are factors, and a short word is a product of letters. */
 function asArithmetic(tree: Tree): Tree {
   if (/^(?:sin|cos|tan)h$/.test(tree.op)) {
-    // Spelt out, so that the size of e^x counts towards the precision.
-    const [up, down] = [node("exp", tree.args), node("exp", tree.args.map(negative))];
-    const [odd, even] = [minus(up, down), node("+", [up, down])];
+    // A hyperbolic function is written with exponentials, so that the size of e^x counts towards the precision.
+    const up = node("exp", tree.args);
+    const down = node("exp", tree.args.map(negative));
+    const odd = minus(up, down);
+    const even = node("+", [up, down]);
     return over(tree.op === "cosh" ? even : odd, tree.op === "tanh" ? even : number(2));
   }
   if (tree.op === "unit" && tree.text === "°") return node("*", [...tree.args, over(symbol("pi"), number(180))]);
@@ -40,20 +43,20 @@ function asArithmetic(tree: Tree): Tree {
   return tree.op === "word" && /^[a-zA-Z]{1,3}$/.test(tree.text) ? node("*", [...tree.text].map(symbol)) : tree;
 }
 
-/** Points that follow from the expression, so that a verdict repeats and no reply can be fitted to them. */
+/** Draws test points from a hash of the expression, so that a verdict repeats and no reply can be fitted to them. */
 function pointsFor(difference: Tree): Point[] {
   const names = variablesOf(difference);
   if (names.length === 0) return [new Map()];
   const parts = partsOf(difference);
   const seed = keyOf(difference);
-  const landmarks = parts.some(hasCorner) ? parts.filter(({ op }) => op === "number").map(({ text }) => text) : [];
+  const ownNumbers = parts.some(hasCorner) ? parts.filter(({ op }) => op === "number").map(({ text }) => text) : [];
   const centres = [
     "0",
     "1",
     "2",
-    ...[...new Set(landmarks)].filter((text) => !/^-?[012]$/.test(text)).slice(0, MAX_LANDMARKS),
+    ...[...new Set(ownNumbers)].filter((text) => !/^-?[012]$/.test(text)).slice(0, MAX_EXTRA_CENTRES),
   ];
-  // All positive, all negative, then the two ways to alternate.
+  // The patterns of signs are: 0 all positive, 1 all negative, and 2 and 3 the two ways to alternate.
   return centres.flatMap((centre) =>
     (names.length > 1 ? [0, 1, 2, 3] : [0, 1]).map((signs) => {
       const draw = (name: string, index: number): [string, Fraction] => {
@@ -73,10 +76,11 @@ function vanishesAt(difference: Tree, point: Point): boolean {
   if (exact) return exact.n === 0n;
   const written = partsOf(difference).reduce((sum, { op, text }) => sum + (op === "number" ? text.length : 0), 0);
   // More digits can bring a smaller step to light, which in turn asks for more.
-  for (let span = 10; ; ) {
+  let span = 10;
+  for (;;) {
     const digits = 40 + 2 * written + 3 * span;
     if (digits > MAX_DIGITS) throw new Undecided();
-    const precise = new Precise(point, digits);
+    const precise = new PreciseEvaluator(point, digits);
     const size = precise.sizeOf(difference);
     if (precise.span <= span) return size.isZero();
     span = precise.span;
@@ -85,7 +89,7 @@ function vanishesAt(difference: Tree, point: Point): boolean {
 
 function hasValueAt(tree: Tree, point: Point): boolean {
   try {
-    return Boolean(exactValue(tree, point) ?? new Precise(point, 60).sizeOf(tree));
+    return Boolean(exactValue(tree, point) ?? new PreciseEvaluator(point, 60).sizeOf(tree));
   } catch (thrown) {
     if (thrown instanceof NoValue) return false;
     throw thrown;

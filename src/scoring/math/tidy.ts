@@ -19,9 +19,9 @@ const PLAIN: Record<string, string> = {
   "¼": "\\frac{1}{4}",
   "¾": "\\frac{3}{4}",
 };
-const RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹";
+const SUPERSCRIPT_DIGITS = "⁰¹²³⁴⁵⁶⁷⁸⁹";
 
-/** In order. Each leaves the meaning as it was. */
+/** These replacements are made in order, and each leaves the meaning as it was. */
 const SPELLINGS: [RegExp, string][] = [
   [/\\\\(?:\[\d+(?:pt|ex|em|mm)\])?/g, "¶"],
   [/(?<!\\)\$(?=[\d.,]+$)/g, "\\$"],
@@ -55,15 +55,15 @@ const SPELLINGS: [RegExp, string][] = [
   [/(?<!\.) ?\.$/, ""],
 ];
 
-const GROUPED = /(?<![\d.]|\d[, ])[1-9]\d{0,2}([, ])\d{3}(?:\1\d{3})*(?!,?\d)/g;
+const WITH_THOUSANDS_SEPARATORS = /(?<![\d.]|\d[, ])[1-9]\d{0,2}([, ])\d{3}(?:\1\d{3})*(?!,?\d)/g;
 
-/** One spelling for each piece of LaTeX. A matrix's row break becomes "¶". */
+/** Rewrites LaTeX so that each piece has one spelling. A matrix's row break becomes "¶". */
 export function tidy(latex: string): string {
   const plain = latex
     .trim()
     .replace(/[^ -~]/g, (character) => PLAIN[character] ?? character)
-    .replace(/[⁰¹²³⁴-⁹]+/g, (digits) => `^{${[...digits].map((digit) => RAISED.indexOf(digit)).join("")}}`);
-  const text = SPELLINGS.reduce((sofar, [pattern, spelling]) => sofar.replace(pattern, spelling), plain);
-  // Between brackets a comma parts items: (1,200) is a point.
-  return /[([]|\\\{/.test(text) ? text : text.replace(GROUPED, (digits) => digits.replace(/\D/g, ""));
+    .replace(/[⁰¹²³⁴-⁹]+/g, (digits) => `^{${[...digits].map((digit) => SUPERSCRIPT_DIGITS.indexOf(digit)).join("")}}`);
+  const text = SPELLINGS.reduce((soFar, [pattern, spelling]) => soFar.replace(pattern, spelling), plain);
+  // Between brackets a comma separates items: (1,200) is a point.
+  return /[([]|\\\{/.test(text) ? text : text.replace(WITH_THOUSANDS_SEPARATORS, (digits) => digits.replace(/\D/g, ""));
 }

@@ -33,8 +33,8 @@ const UNITS: Record<string, string> = {
   $: "dollars?",
   "€": "euros?",
 };
-const SPELT = Object.entries(UNITS).map(([name, others]) => ({ name, pattern: new RegExp(`^(?:${others})$`) }));
-const nameOf = (word: string): string => SPELT.find(({ pattern }) => pattern.test(word))?.name ?? word;
+const UNIT_PATTERNS = Object.entries(UNITS).map(([name, others]) => ({ name, pattern: new RegExp(`^(?:${others})$`) }));
+const nameOf = (word: string): string => UNIT_PATTERNS.find(({ pattern }) => pattern.test(word))?.name ?? word;
 
 /** Words that change or qualify the number before them. */
 const NOT_A_UNIT =
@@ -53,7 +53,8 @@ function readUnit(words: string, power = ""): string | undefined {
     /^(?:(square|sq\.?|cubic) )?(.*?)\.?(?:\^([23]))?$/.exec(words.trim()) ?? [];
   const names = rest.split(/ per |\//).map(nameOf);
   if (!names.every(isUnit) || (shape && raised)) return undefined;
-  const exponent = shape ? (shape === "cubic" ? "3" : "2") : raised;
+  const shapeExponent = shape === "cubic" ? "3" : "2";
+  const exponent = shape ? shapeExponent : raised;
   return names.join("/") + (exponent && `^${exponent}`);
 }
 

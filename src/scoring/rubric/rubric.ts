@@ -10,7 +10,7 @@ export type Score = number | boolean | null;
 interface RewardSettings {
   /** Default 1. With 0 the score is recorded, and never rewarded. */
   weight?: number;
-  /** Never shown to a policy. */
+  /** Whether the score is kept from the policy. */
   hidden?: boolean;
 }
 
@@ -55,8 +55,9 @@ export type RewardEntry = z.infer<typeof entrySchema> & { name: string };
 
 export function readRubric(rubric: unknown): RewardEntry[] {
   if (Array.isArray(rubric)) return combine(rubric.flatMap(readRubric));
-  if (!isObject(rubric))
+  if (!isObject(rubric)) {
     throw new RollpoolError("INVALID_ENV", "A rubric must be an object of named reward functions.");
+  }
   if (MARKER in rubric) return readRubric(rubric.rewards);
   return Object.entries(rubric).map(([name, reward]) => {
     const entry = typeof reward === "function" ? { score: reward } : reward;

@@ -16,14 +16,14 @@ export class ScoreSheet {
     this.#entries = entries;
   }
 
-  /** Throws for a weighted entry's bad value. */
+  /** Records an entry's score. A value that is no score counts as a failure of the entry. Adding 0 turns -0 into 0. */
   record(entry: RewardEntry, value: unknown): void {
     if (value === null) this.#scores.set(entry, null);
     else if (typeof value === "boolean" || Number.isFinite(value)) this.#scores.set(entry, Number(value) + 0);
     else this.fail(entry, `it returned ${preview(value)}, and not a finite number, a boolean or null.`);
   }
 
-  /** Throws for a weighted entry; a metric becomes null, with a warning. */
+  /** Records that an entry failed. It throws if the entry has a weight. Otherwise the score is null, with a warning. */
   fail(entry: RewardEntry, thrown: unknown): void {
     const { name, weight } = entry;
     const message = messageOf(thrown);

@@ -18,14 +18,18 @@ const OTHER_FILES: [signature: string, cause: string][] = [
   ["\xff\xff\xff\xff", `it is an Arrow file. ${FORMATS}`],
 ];
 
-/** Picks the parser by content; the name only settles what content leaves open. Only JSONL's is always loaded. */
+/**
+ * Picks the parser by the file's content. The file's name settles only what the content leaves open.
+ * Each parser but that of JSONL is loaded when it is first needed.
+ */
 export async function parseFile(
   path: string,
   bytes: OpenBytes,
   settings: FormatSettings,
 ): Promise<{ unit: "line" | "row"; batches: Batches }> {
   if (hasSignature(bytes.start, "PAR1")) {
-    return { unit: "row", batches: (await import("./parquet.js")).parseParquet(path, bytes) };
+    const { parseParquet } = await import("./parquet.js");
+    return { unit: "row", batches: parseParquet(path, bytes) };
   }
   const other = OTHER_FILES.find(([signature]) => hasSignature(bytes.start, signature));
   if (other) throw new Error(other[1]);
@@ -35,29 +39,38 @@ export async function parseFile(
   const sample = head.join("");
   const format = formatOf(sample.trim(), settings.extension);
   if (format === "jsonl") return { unit: "line", batches: parseJsonl(all, settings.maxLineLength) };
-  if (format === "json") return { unit: "line", batches: (await import("./json.js")).parseJson(all, settings) };
-  return { unit: "line", batches: (await import("./table.js")).parseTable(all, { sample, complete }, settings) };
+  if (format === "json") {
+    const { parseJson } = await import("./json.js");
+    return { unit: "line", batches: parseJson(all, settings) };
+  }
+  const { parseTable } = await import("./table.js");
+  return { unit: "line", batches: parseTable(all, { sample, complete }, settings) };
 }
 
 function formatOf(start: string, extension: string): "jsonl" | "json" | "table" {
   const namedLines = extension === "jsonl" || extension === "ndjson";
   const namedJson = namedLines || extension === "json";
   const [first = "", second] = start.split("\n", 2);
-  if (first.includes("\0")) {
-    throw new ContentFault(1, `it has NUL bytes, as a binary or UTF-16 file would. ${OTHER_ENCODING}`);
-  }
-  if (first.startsWith("version https://git-lfs")) {
-    throw new ContentFault(1, 'it is a Git LFS pointer. Run "git lfs pull" for the data.');
-  }
-  if (/^<(!doctype|html|\?xml)/i.test(first)) {
-    throw new ContentFault(1, `it is a web page or XML. Name the raw data file, not a page that shows it. ${FORMATS}`);
-  }
+  refuseOtherText(first);
   if (/^\[\s*[{\]]/.test(start) || (namedJson && start.startsWith("["))) return "json";
   if (/^\{\s*["}]/.test(start) || (namedJson && start.startsWith("{"))) {
     if (namedLines) return first.trim() === "{" ? "json" : "jsonl";
     return second !== undefined && isObject(tryParseJson(first)) ? "jsonl" : "json";
   }
   // Under a JSON name, only a plain header line makes a table: anything else is broken JSON.
-  const header = /^[^{[]*[,;\t]/.test(first) && second !== undefined && !/^\s*[{[]/m.test(start);
-  return start === "" || (namedJson && !header) ? "jsonl" : "table";
+  const hasHeader = /^[^{[]*[,;\t]/.test(first) && second !== undefined && !/^\s*[{[]/m.test(start);
+  return start === "" || (namedJson && !hasHeader) ? "jsonl" : "table";
+}
+
+/** Throws for the kinds of text that are often given in place of a dataset. */
+function refuseOtherText(firstLine: string): void {
+  if (firstLine.includes("\0")) {
+    throw new ContentFault(1, `it has NUL bytes, as a binary or UTF-16 file would. ${OTHER_ENCODING}`);
+  }
+  if (firstLine.startsWith("version https://git-lfs")) {
+    throw new ContentFault(1, 'it is a Git LFS pointer. Run "git lfs pull" for the data.');
+  }
+  if (/^<(!doctype|html|\?xml)/i.test(firstLine)) {
+    throw new ContentFault(1, `it is a web page or XML. Name the raw data file, not a page that shows it. ${FORMATS}`);
+  }
 }

@@ -22,13 +22,20 @@ export async function* parseJson(text: AsyncIterable<string>, settings: FormatSe
   const tokenizer = new TextKeepingTokenizer();
   let parser: TokenParser | undefined;
   let rows: ParsedRow[] = [];
-  let [line, rowLine, rowLength, rowDepth, depth, count] = [1, 1, 0, 0, 0, 0];
+  let line = 1;
+  let depth = 0;
+  let rowCount = 0;
+  // The row that is being read started on `rowLine`, and has `rowLength` characters so far.
+  let rowLine = 1;
+  let rowLength = 0;
+  // Rows are at depth 1 in a list, and at depth 0 when objects follow one another.
+  let rowDepth = 0;
 
   const addRow = ({ value }: { value?: unknown }): void => {
     if (!isObject(value)) throw new ContentFault(rowLine, `a row is ${preview(value)}, not an object.`);
     rows.push({ line: rowLine, value });
     rowLength = 0;
-    count++;
+    rowCount++;
   };
   tokenizer.onToken = ({ token, value }) => {
     if (!parser) {
@@ -41,8 +48,8 @@ export async function* parseJson(text: AsyncIterable<string>, settings: FormatSe
     if (depth === rowDepth) rowLine = line;
     if (token === TokenType.LEFT_BRACE || token === TokenType.LEFT_BRACKET) depth++;
     if (token === TokenType.RIGHT_BRACE || token === TokenType.RIGHT_BRACKET) depth--;
-    const unsafe = token === TokenType.NUMBER && typeof exactNumber(tokenizer.numberText) === "string";
-    parser.write(unsafe ? { token: TokenType.STRING, value: tokenizer.numberText } : { token, value });
+    const wouldBeRounded = token === TokenType.NUMBER && typeof exactNumber(tokenizer.numberText) === "string";
+    parser.write(wouldBeRounded ? { token: TokenType.STRING, value: tokenizer.numberText } : { token, value });
   };
 
   const faultOf = (cause: unknown): ContentFault => {
@@ -54,9 +61,9 @@ export async function* parseJson(text: AsyncIterable<string>, settings: FormatSe
   for await (const piece of text) {
     try {
       for (const part of piece.split(/(?<=\n)/)) {
-        const before = count;
+        const countBefore = rowCount;
         tokenizer.write(parser ? part : part.trimStart());
-        if (count === before) rowLength += part.length;
+        if (rowCount === countBefore) rowLength += part.length;
         if (rowLength > settings.maxLineLength) throw rowTooLong(rowLine, settings.maxLineLength);
         if (part.endsWith("\n")) line++;
       }
@@ -64,8 +71,8 @@ export async function* parseJson(text: AsyncIterable<string>, settings: FormatSe
       yield rows;
       throw faultOf(cause);
     }
-    // A first object waits, since it may turn out to be all there is, and to hold the rows.
-    if (rowDepth === 0 && count < 2) continue;
+    // The first object is held back, since it may be the only one, with the rows inside it.
+    if (rowDepth === 0 && rowCount < 2) continue;
     yield rows;
     rows = [];
   }

@@ -20,7 +20,7 @@ export async function* parseJsonl(text: AsyncIterable<string>, maxLineLength: nu
         throw new ContentFault(line, `it is longer than ${maxLineLength} characters. ${wayOut}`);
       }
       if (end === -1) return;
-      // This also drops the byte order marks that joining files leaves behind.
+      // Trimming also drops the byte order marks that joining files leaves behind.
       const source = pending.trim();
       pending = "";
       start = end + 1;
@@ -47,9 +47,11 @@ function parseLine(source: string, line: number): ParsedRow["value"] {
 
 function explain(source: string, cause: unknown): string {
   if (source.includes("\0")) return "it has NUL bytes, as a binary or damaged file would.";
-  if (/}\r\s*{/.test(source))
+  if (/}\r\s*{/.test(source)) {
     return "its rows end with a carriage return alone. Save the file with LF or CRLF line ends.";
-  if (/[:,[]\s*(NaN|-?Infinity)\s*[,\]}]/.test(source))
+  }
+  if (/[:,[]\s*(NaN|-?Infinity)\s*[,\]}]/.test(source)) {
     return "JSON has no NaN or Infinity. Write null in their place.";
+  }
   return `it is not valid JSON (${messageOf(cause)}). ${FORMAT}`;
 }

@@ -16,6 +16,13 @@ interface Layout {
   spaced: boolean;
 }
 
+/** The layout that one delimiter would give, and how well it fits the sample. */
+interface Candidate extends Layout {
+  /** How many cells the header has. */
+  width: number;
+  score: number;
+}
+
 export const CSV_OPTIONS = {
   bom: true,
   record_delimiter: ["\r\n", "\n", "\r"],
@@ -28,45 +35,63 @@ const MAX_TITLE_ROWS = 10;
 const SAMPLE_ROWS = 50;
 
 export const isFilled = (cell: string): boolean => cell.trim() !== "";
-const filledIn = (cells: string[]): number => cells.filter(isFilled).length;
+const countFilled = (cells: string[]): number => cells.filter(isFilled).length;
 
-/** Finds the delimiter and the header: by expected column names first, then by which reading makes a regular table. */
-export function findLayout({ sample, complete }: Sample, { extension, names }: FormatSettings): Layout {
-  const declared = /^\s*"?sep=([^\r\n])"?[,;\t]*[\r\n]/i.exec(sample);
-  const usual = extension === "tsv" || extension === "tab" ? "\t" : undefined;
-  const readings = (declared?.[1] ? [declared[1]] : DELIMITERS).map((delimiter) => {
-    const options = { ...CSV_OPTIONS, delimiter, skip_records_with_error: true, to: SAMPLE_ROWS };
-    const read = parse(sample.slice(declared?.[0].length), { ...options, skip_empty_lines: true });
-    const records = (complete || read.length < 3 ? read : read.slice(0, -1)).filter((cells) => cells.some(isFilled));
-    const known = records.map((cells) => cells.filter((cell) => names.knows(cell)).length);
-    const at = headerIndex(records, known);
-    const width = records[at]?.length ?? 0;
-    const regular = records.slice(at).filter((cells) => cells.length === width).length / (records.length - at || 1);
-    // Weighted so that each test only breaks the ties of those before it.
-    const score = (known[at] ?? 0) * 4 + (width > 1 ? 2 : 0) + regular + (delimiter === usual ? 0.001 : 0);
-    const spaced = delimiter !== "\t" && width > 1 && (records[at] ?? []).slice(1).every((cell) => cell[0] === " ");
-    return { delimiter, rowsAbove: at + (declared ? 1 : 0), spaced, width, score };
-  });
-  const [best = { delimiter: ",", rowsAbove: 0, spaced: false, width: 0, score: 0 }, next] = readings.sort(
-    (a, b) => b.score - a.score,
-  );
-  if (next?.score === best.score && best.width > 1) {
-    const [one, other] = [best, next].map(({ delimiter }) => JSON.stringify(delimiter));
-    throw new ContentFault(1, `its cells could be separated by ${one} or ${other}. Add a first line such as sep=;`);
+/** Finds the delimiter and the header: by expected column names first, then by which delimiter makes a regular table. */
+export function findLayout({ sample, complete }: Sample, settings: FormatSettings): Layout {
+  const [declaration, declared] = /^\s*"?sep=([^\r\n])"?[,;\t]*[\r\n]/i.exec(sample) ?? [];
+  if (declaration && declared) {
+    const layout = tryDelimiter(declared, { sample: sample.slice(declaration.length), complete }, settings);
+    return { ...layout, rowsAbove: layout.rowsAbove + 1 };
+  }
+  const candidates = DELIMITERS.map((delimiter) => tryDelimiter(delimiter, { sample, complete }, settings));
+  const best = candidates.reduce((leader, candidate) => (candidate.score > leader.score ? candidate : leader));
+  const rival = candidates.find((candidate) => candidate !== best && candidate.score === best.score);
+  if (rival && best.width > 1) {
+    const choices = `${JSON.stringify(best.delimiter)} or ${JSON.stringify(rival.delimiter)}`;
+    throw new ContentFault(1, `its cells could be separated by ${choices}. Add a first line such as sep=;`);
   }
   return best;
 }
 
-/** Rows count as a title only on evidence, since one that was really data would be lost. */
-function headerIndex(records: string[][], known: number[]): number {
-  const named = known.indexOf(Math.max(1, ...known.slice(0, MAX_TITLE_ROWS)));
-  const header = records[named];
-  if (header && named < MAX_TITLE_ROWS) {
-    const narrower = records.slice(0, named).every((cells) => cells[0] && filledIn(cells) < filledIn(header));
-    if (narrower || (known[named] ?? 0) > 1) return named;
+function tryDelimiter(delimiter: string, sample: Sample, { extension, names }: FormatSettings): Candidate {
+  const records = recordsOf(sample, delimiter);
+  const knownNames = records.map((cells) => cells.filter((cell) => names.knows(cell)).length);
+  const rowsAbove = headerIndex(records, knownNames);
+  const header = records[rowsAbove] ?? [];
+  const width = header.length;
+  const table = records.slice(rowsAbove);
+  const regularShare = table.filter((cells) => cells.length === width).length / (table.length || 1);
+  const fitsName = delimiter === "\t" && (extension === "tsv" || extension === "tab");
+  // The tests are weighted so that each only breaks the ties of those before it.
+  const score = (knownNames[rowsAbove] ?? 0) * 4 + (width > 1 ? 2 : 0) + regularShare + (fitsName ? 0.001 : 0);
+  const spaced = delimiter !== "\t" && width > 1 && header.slice(1).every((cell) => cell[0] === " ");
+  return { delimiter, rowsAbove, spaced, width, score };
+}
+
+/** The sample's first records that are not empty. */
+function recordsOf({ sample, complete }: Sample, delimiter: string): string[][] {
+  const options = { ...CSV_OPTIONS, delimiter, skip_records_with_error: true, skip_empty_lines: true, to: SAMPLE_ROWS };
+  const records = parse(sample, options);
+  // The end of a sample may cut its last record short.
+  const whole = complete || records.length < 3 ? records : records.slice(0, -1);
+  return whole.filter((cells) => cells.some(isFilled));
+}
+
+/**
+ * Finds the header, given how many expected column names each record has. Rows above it count as a title only on
+ * evidence, since a row that was really data would be lost.
+ */
+function headerIndex(records: string[][], knownNames: number[]): number {
+  const mostNames = Math.max(1, ...knownNames.slice(0, MAX_TITLE_ROWS));
+  const bestNamed = knownNames.indexOf(mostNames);
+  const header = records[bestNamed];
+  if (header && bestNamed < MAX_TITLE_ROWS) {
+    const isTitle = (cells: string[]): boolean => Boolean(cells[0]) && countFilled(cells) < countFilled(header);
+    if (mostNames > 1 || records.slice(0, bestNamed).every(isTitle)) return bestNamed;
   }
-  const wide = records.slice(0, MAX_TITLE_ROWS).findIndex((cells) => cells.slice(1).some(isFilled));
-  const table = records.slice(wide);
-  const regular = table.length > 1 && table.every((cells) => cells.length === table[0]?.length);
-  return wide > 0 && regular ? wide : 0;
+  const firstWide = records.slice(0, MAX_TITLE_ROWS).findIndex((cells) => cells.slice(1).some(isFilled));
+  const table = records.slice(firstWide);
+  const isRegular = table.length > 1 && table.every((cells) => cells.length === table[0]?.length);
+  return firstWide > 0 && isRegular ? firstWide : 0;
 }

@@ -10,13 +10,18 @@ function mayBeRounded(value: unknown, depth: number): boolean {
   if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER;
   if (typeof value !== "object" || value === null) return false;
   if (depth > MAX_WALKED_DEPTH) return true;
-  for (const item of Object.values(value)) if (mayBeRounded(item, depth + 1)) return true;
+  for (const item of Object.values(value)) {
+    if (mayBeRounded(item, depth + 1)) return true;
+  }
   return false;
 }
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.e+-]*/gi;
 
-/** `JSON.parse` with the numbers of `exactNumber`. Node 20's reviver cannot see a number's text. */
+/**
+ * Parses JSON, and gives each number as `exactNumber` would. It quotes the long ones and parses again, because a
+ * reviver on Node 20 cannot see a number's text.
+ */
 export function parseExactly(source: string): unknown {
   const value: unknown = JSON.parse(source);
   if (!mayBeRounded(value, 0)) return value;

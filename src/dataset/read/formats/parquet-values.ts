@@ -24,7 +24,7 @@ export const PARSERS: Partial<ParquetParsers> = {
 
 const isDecimal = (element: SchemaElement): boolean => element.converted_type === "DECIMAL";
 
-/** The parser rounds decimals to doubles. With their type hidden it gives their digits. */
+/** Hides the type of each decimal column, so that the parser gives its digits and does not round it to a double. */
 export function withRawDecimals(metadata: FileMetaData): FileMetaData {
   const hide = (element: SchemaElement): SchemaElement =>
     isDecimal(element) ? { ...element, converted_type: undefined, logical_type: undefined } : element;
@@ -44,30 +44,32 @@ function decimal(raw: number | bigint | Uint8Array, scale: number): number | str
   return digits.replace(/^0+|0+$/g, "").length <= EXACT_DIGITS ? Number(text) : text;
 }
 
-export function plainRecord(record: Record<string, unknown>, node: SchemaTree | undefined): JsonObject {
+export function recordToJson(record: Record<string, unknown>, node: SchemaTree | undefined): JsonObject {
   const mapValue = node?.element.converted_type === "MAP" ? node.children[0]?.children[1] : undefined;
   const copy: JsonObject = {};
   for (const [key, value] of Object.entries(record)) {
-    setOwn(copy, key, plain(value, mapValue ?? node?.children.find(({ element }) => element.name === key)));
+    setOwn(copy, key, toJson(value, mapValue ?? node?.children.find(({ element }) => element.name === key)));
   }
   return copy;
 }
 
+/** The schema of a list's items. */
 function itemOf(node: SchemaTree | undefined): SchemaTree | undefined {
   const repeated = node?.element.converted_type === "LIST" ? node.children[0] : undefined;
   return repeated?.children.length === 1 ? repeated.children[0] : (repeated ?? node);
 }
 
-function plain(value: unknown, node: SchemaTree | undefined): Json {
+function toJson(value: unknown, node: SchemaTree | undefined): Json {
   if (typeof value === "string" || typeof value === "boolean") return value;
   if (typeof value === "number" || typeof value === "bigint" || value instanceof Uint8Array) {
     if (node && isDecimal(node.element)) return decimal(value, node.element.scale ?? 0);
     if (value instanceof Uint8Array) return Buffer.from(value).toString("base64");
     if (typeof value === "bigint") return exactNumber(String(value));
     // NaN is how data frames write a missing number.
-    return Number.isFinite(value) ? value : Number.isNaN(value) ? null : String(value);
+    if (Number.isNaN(value)) return null;
+    return Number.isFinite(value) ? value : String(value);
   }
   if (value instanceof Date) return value.toISOString();
-  if (Array.isArray(value)) return value.map((item) => plain(item, itemOf(node)));
-  return isObject(value) ? plainRecord(value, node) : null;
+  if (Array.isArray(value)) return value.map((item) => toJson(item, itemOf(node)));
+  return isObject(value) ? recordToJson(value, node) : null;
 }

@@ -13,23 +13,23 @@ import { compressors } from "hyparquet-compressors";
 import { messageOf } from "../../../core/errors.js";
 import type { OpenBytes } from "../bytes.js";
 import { ContentFault } from "../fault.js";
-import { PARSERS, plainRecord, withRawDecimals } from "./parquet-values.js";
+import { PARSERS, recordToJson, withRawDecimals } from "./parquet-values.js";
 import type { Batches, ParsedRow } from "./row.js";
 
 /** The rows of a Parquet file, with one row group in memory at a time. */
 export async function* parseParquet(path: string, bytes: OpenBytes): Batches {
-  if (!bytes.gzipped) return yield* readGroups(path);
+  if (!bytes.gzipped) return yield* readRowGroups(path);
   // Parquet is read from its end, which a gzip stream cannot seek to.
   const folder = await mkdtemp(join(tmpdir(), "rollpool-parquet-"));
   try {
     await writeFile(join(folder, "rows"), bytes.all);
-    yield* readGroups(join(folder, "rows"));
+    yield* readRowGroups(join(folder, "rows"));
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
 }
 
-async function* readGroups(path: string): Batches {
+async function* readRowGroups(path: string): Batches {
   const handle = await open(path);
   try {
     const { size } = await handle.stat();
@@ -52,10 +52,7 @@ async function* readGroups(path: string): Batches {
       const records = await parquetReadObjects({ ...options, rowStart, rowEnd }).catch((cause: unknown) => {
         throw new ContentFault(rowStart + 1, `its row group cannot be read (${messageOf(cause)}).`, { cause });
       });
-      yield (function* (): Generator<ParsedRow> {
-        for (const [at, record] of records.entries())
-          yield { line: rowStart + at + 1, value: plainRecord(record, schema) };
-      })();
+      yield toRows(records, rowStart + 1, schema);
     }
   } finally {
     await handle.close();
@@ -68,5 +65,11 @@ async function readFooter(file: AsyncBuffer): Promise<{ metadata: FileMetaData; 
     return { metadata, schema: parquetSchema(metadata) };
   } catch (cause) {
     throw new Error(`it is a Parquet file that is cut off or damaged (${messageOf(cause)}).`, { cause });
+  }
+}
+
+function* toRows(records: Record<string, unknown>[], firstRow: number, schema: SchemaTree): Generator<ParsedRow> {
+  for (const [index, record] of records.entries()) {
+    yield { line: firstRow + index, value: recordToJson(record, schema) };
   }
 }

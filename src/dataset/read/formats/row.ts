@@ -11,7 +11,7 @@ export interface ParsedRow {
 export type Batches = AsyncGenerator<Iterable<ParsedRow>>;
 
 export interface FormatSettings {
-  /** In lower case, with no dot, and without `.gz`. */
+  /** The file's extension in lower case, with no dot, and without `.gz`. */
   extension: string;
   /** The encoding of a text file that has no byte order mark. */
   encoding: string;

@@ -11,12 +11,12 @@ const OPEN_QUOTE = 'a cell opens with a quote that is not closed. Inside a quote
 /** The rows of a CSV or TSV file. Every cell stays text. */
 export async function* parseTable(text: AsyncIterable<string>, sample: Sample, settings: FormatSettings): Batches {
   const { delimiter, rowsAbove, spaced } = findLayout(sample, settings);
-  let above = rowsAbove;
+  let titleRowsLeft = rowsAbove;
   let header: string[] | undefined;
   let line = 1;
   let rows: ParsedRow[] = [];
 
-  function take({ record, raw }: { record: string[]; raw: string }): void {
+  function addRecord({ record, raw }: { record: string[]; raw: string }): void {
     if (raw.includes("\0")) throw new ContentFault(line, "it has NUL bytes, as a binary or damaged file would.");
     let breaks = 0;
     const cells = record.map((cell) => {
@@ -27,8 +27,9 @@ export async function* parseTable(text: AsyncIterable<string>, sample: Sample, s
       breaks += lines.length - 1;
       return lines.join("\n");
     });
-    if (cells.some(isFilled) && above-- <= 0) {
-      if (header) rows.push({ line, value: toRow(header, cells, line, delimiter) });
+    if (cells.some(isFilled)) {
+      if (titleRowsLeft > 0) titleRowsLeft--;
+      else if (header) rows.push({ line, value: toRow(header, cells, line, delimiter) });
       else header = toHeader(cells, line);
     }
     line += 1 + breaks;
@@ -44,7 +45,7 @@ export async function* parseTable(text: AsyncIterable<string>, sample: Sample, s
   let fault: unknown;
   parser.on("data", (record) => {
     try {
-      if (!fault) take(record);
+      if (!fault) addRecord(record);
     } catch (thrown) {
       fault = thrown;
     }
@@ -55,6 +56,7 @@ export async function* parseTable(text: AsyncIterable<string>, sample: Sample, s
     if (code === "CSV_MAX_RECORD_SIZE") return rowTooLong(line, settings.maxLineLength);
     return new ContentFault(line, code === "CSV_QUOTE_NOT_CLOSED" ? OPEN_QUOTE : messageOf(cause), { cause });
   };
+  /** Gives the rows that were parsed before a fault, and then throws it. */
   function* flush(error: unknown): Generator<ParsedRow[]> {
     yield rows;
     rows = [];
@@ -64,7 +66,10 @@ export async function* parseTable(text: AsyncIterable<string>, sample: Sample, s
   try {
     // Records reach the listener as they are parsed only once the stream flows, which is a tick later.
     await new Promise((resolve) => parser.once("resume", resolve));
-    for await (const piece of text) yield* flush(await new Promise((resolve) => parser.write(piece, resolve)));
+    for await (const piece of text) {
+      const error = await new Promise((resolve) => parser.write(piece, resolve));
+      yield* flush(error);
+    }
     parser.end();
     yield* flush(await ended);
   } finally {
@@ -83,12 +88,12 @@ function toHeader(cells: string[], line: number): string[] {
 }
 
 function toRow(header: string[], cells: string[], line: number, delimiter: string): ParsedRow["value"] {
-  const named = header.findLastIndex(isFilled) + 1;
-  if (cells.length < named || cells.slice(header.length).some(isFilled)) {
+  const namedWidth = header.findLastIndex(isFilled) + 1;
+  if (cells.length < namedWidth || cells.slice(header.length).some(isFilled)) {
     const wayOut = `Give each column a cell, and put quotes around one that has ${JSON.stringify(delimiter)} or a line break.`;
     throw new ContentFault(line, `the header has ${header.length} cells, and this row has ${cells.length}. ${wayOut}`);
   }
-  if (named > 1 && header.every((name, at) => name === (cells[at]?.trim() ?? ""))) {
+  if (namedWidth > 1 && header.every((name, at) => name === (cells[at]?.trim() ?? ""))) {
     throw new ContentFault(line, "it repeats the header. Remove it, or read the separate files with a glob.");
   }
   const row: ParsedRow["value"] = {};

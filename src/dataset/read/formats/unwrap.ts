@@ -10,13 +10,17 @@ const NAMES_FOR_ROWS = /^(data|dataset|rows|records|items|examples|samples|quest
 
 /** The rows of a file that is one JSON object: those that it holds, or else the object itself. */
 export function unwrap({ line, value }: ParsedRow, names: ColumnNames): ParsedRow[] {
-  return (frameRows(value) ?? listedRows({ line, value }, names) ?? [value]).map((row) => {
+  const rows = dataFrameRows(value) ?? listedRows({ line, value }, names) ?? [value];
+  return rows.map((row) => {
     if (!isObject(row)) throw new ContentFault(line, `a row is ${preview(row)}, not an object.`);
     return { line, value: row };
   });
 }
 
-/** The list in an object such as `{"version": 2, "data": [...]}`. A row may have lists too, so it takes evidence. */
+/**
+ * Finds the list of rows in an object such as `{"version": 2, "data": [...]}`. A row may have lists of its own, so a
+ * list counts only if its name, its items or the lack of any other field says so.
+ */
 function listedRows({ line, value }: ParsedRow, names: ColumnNames): unknown[] | undefined {
   const isRow = (fields: unknown): boolean =>
     isObject(fields) && Object.keys(fields).some((key) => names.knows(key) && !/^(info|source|task)$/i.test(key));
@@ -36,8 +40,8 @@ const isMessage = (item: unknown): boolean => isObject(item) && "role" in item &
 const isNumbered = (fields: Fields): boolean =>
   Object.keys(fields).length > 0 && Object.keys(fields).every((key) => /^\d+$/.test(key));
 
-/** What pandas' `to_json` writes: by default each column as cells by row number, or else rows by their number. */
-function frameRows(value: Fields): unknown[] | undefined {
+/** Reads what pandas' `to_json` writes: each column as cells by row number, or else whole rows by their number. */
+function dataFrameRows(value: Fields): unknown[] | undefined {
   const parts = Object.entries(value).flatMap(([name, cells]) => (isObject(cells) ? { name, cells } : []));
   if (parts.length !== Object.keys(value).length || parts.length === 0) return undefined;
   if (!parts.every(({ cells }) => isNumbered(cells))) return isNumbered(value) ? Object.values(value) : undefined;

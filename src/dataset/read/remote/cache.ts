@@ -11,7 +11,7 @@ import { type Download, download, Unavailable } from "./download.js";
 const RETRY_DELAYS_MS = [250, 1000];
 
 function folderOf(url: URL): string {
-  // A hash, since a URL may hold a key.
+  // The name is a hash, since a URL may hold a key.
   return join(cacheFolder("datasets"), createHash("sha256").update(url.href).digest("hex").slice(0, 32));
 }
 
@@ -40,27 +40,43 @@ export async function cachedFile(request: Download, maxAgeMs: number): Promise<s
 }
 
 async function refresh(request: Download, folder: string, hasCopy: boolean): Promise<void> {
-  const [path, etagPath, part] = [join(folder, "data"), join(folder, "etag"), join(folder, `part.${randomUUID()}`)];
-  const known = hasCopy ? await readFile(etagPath, "utf8").catch(() => "") : "";
-  const attempt = (tries: number): Promise<string | undefined> =>
-    download(request, part, known).catch(async (thrown: unknown) => {
-      if (thrown instanceof Unavailable && hasCopy) return undefined;
-      if (!(thrown instanceof Unavailable) || tries === RETRY_DELAYS_MS.length) throw thrown;
-      return attempt(await sleep(RETRY_DELAYS_MS[tries], tries + 1));
-    });
+  const path = join(folder, "data");
+  const etagPath = join(folder, "etag");
+  const part = join(folder, `part.${randomUUID()}`);
+  const knownEtag = hasCopy ? await readFile(etagPath, "utf8").catch(() => "") : "";
   try {
-    const etag = await attempt(0);
-    // Also when the server is away, so that each waiting worker does not try it in turn.
+    const etag = await downloadWithRetries(request, part, hasCopy, knownEtag);
+    // The copy counts as checked even if the server is away, so that the waiting workers do not each try it.
     if (etag === undefined) return await utimes(path, new Date(), new Date());
     await request.verify?.(part);
     await rename(part, path);
     await writeFile(etagPath, etag);
-    for (const name of await readdir(folder))
+    for (const name of await readdir(folder)) {
       if (name.startsWith("part.")) await rm(join(folder, name), { force: true });
+    }
   } catch (thrown) {
     // A downloader that was taken for dead, and was only paused, finds that its successor has finished and cleared up.
     if (textProperty(thrown, "code") !== "ENOENT" || !existsSync(path)) throw thrown;
   } finally {
     await rm(part, { force: true });
+  }
+}
+
+/** Gives the new ETag, or undefined if the cached copy is to be used: it is current, or the server is away. */
+async function downloadWithRetries(
+  request: Download,
+  path: string,
+  hasCopy: boolean,
+  etag: string,
+): Promise<string | undefined> {
+  for (let retries = 0; ; retries++) {
+    try {
+      return await download(request, path, etag);
+    } catch (thrown) {
+      if (!(thrown instanceof Unavailable)) throw thrown;
+      if (hasCopy) return undefined;
+      if (retries === RETRY_DELAYS_MS.length) throw thrown;
+    }
+    await sleep(RETRY_DELAYS_MS[retries]);
   }
 }

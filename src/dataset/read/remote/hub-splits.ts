@@ -43,8 +43,8 @@ export function chooseFiles(files: string[], declared: Config[], address: HubAdd
     : declared;
   const byName = new Map(configs.map((config) => [config.config_name, config]));
   if (byName.size === 0) byName.set("default", { config_name: "default" });
-  const usual = configs.find((config) => config.default) ?? byName.get("default");
-  const { data_dir, data_files } = pick("config", byName, address.config ?? usual?.config_name);
+  const defaultConfig = configs.find((config) => config.default) ?? byName.get("default");
+  const { data_dir, data_files } = pick("config", byName, address.config ?? defaultConfig?.config_name);
 
   const folder = posix.join(data_dir ?? ".", "/").replace(/^\.?\//, "");
   if (data_files) {
@@ -58,11 +58,7 @@ export function chooseFiles(files: string[], declared: Config[], address: HubAdd
   const splits = converted ? groupBy(inside, (file) => file.split("/")[0]) : inferSplits(inside);
   const chosen = pick("split", splits, address.split);
   // A repository often has the same rows in two formats, which must not be read twice.
-  const formats = groupBy(chosen, (file) =>
-    DATA_FILE.exec(file)?.[1]
-      ?.toLowerCase()
-      .replace(/.*json.*/, "json"),
-  );
+  const formats = groupBy(chosen, formatOf);
   if (formats.size > 1) {
     const found = [...formats.keys()].join(" and ");
     throw new Error(
@@ -72,6 +68,11 @@ export function chooseFiles(files: string[], declared: Config[], address: HubAdd
   return chosen.map((file) => folder + file);
 }
 
+function formatOf(file: string): string | undefined {
+  const extension = DATA_FILE.exec(file)?.[1]?.toLowerCase();
+  return extension?.includes("json") ? "json" : extension;
+}
+
 function matching(files: string[], pattern: string): string[] {
   const matches = picomatch(pattern);
   const found = files.filter((file) => matches(file) && (file === pattern || !/(^|\/)README\.md$/.test(file)));
@@ -79,6 +80,7 @@ function matching(files: string[], pattern: string): string[] {
   return found;
 }
 
+/** Groups files into splits by the first rule that names any: the name of a shard, of a folder, or of a file. */
 function inferSplits(files: string[]): Map<string, string[]> {
   const byWord = (text: string): string | undefined =>
     Object.entries(SPLIT_WORDS).find(([, words]) =>
@@ -96,11 +98,15 @@ function groupBy(files: string[], nameOf: (file: string) => string | undefined):
   const groups = new Map<string, string[]>();
   for (const file of files) {
     const name = nameOf(file);
-    if (name !== undefined) groups.get(name)?.push(file) ?? groups.set(name, [file]);
+    if (name === undefined) continue;
+    const group = groups.get(name) ?? [];
+    group.push(file);
+    groups.set(name, group);
   }
   return groups;
 }
 
+/** Gives the option that is wanted, or else the only one. */
 function pick<T>(what: "config" | "split", options: Map<string, T>, wanted: string | undefined): T {
   const names = [...options.keys()];
   const found = options.get(wanted ?? (names.length === 1 ? String(names[0]) : ""));

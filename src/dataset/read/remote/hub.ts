@@ -8,7 +8,8 @@ import type { HubAddress } from "./hub-address.js";
 import { chooseFiles, configsSchema } from "./hub-splits.js";
 
 const COMMIT = /^[\da-f]{40}$/;
-const FOR_GOOD = Number.POSITIVE_INFINITY;
+/** What a commit holds never changes, so a cached copy of it is never too old. */
+const NO_MAX_AGE = Number.POSITIVE_INFINITY;
 
 const infoSchema = z.object({
   sha: z.string().regex(COMMIT),
@@ -29,7 +30,7 @@ export async function* hubFiles(address: HubAddress, maxAgeMs: number): AsyncGen
   const endpoint = (HF_ENDPOINT || "https://huggingface.co").replace(/\/+$/, "");
   if (!/^https?:\/\//.test(endpoint) || !URL.canParse(endpoint)) throw new Error("HF_ENDPOINT is not an http(s) URL.");
   const token = HF_TOKEN?.trim();
-  // The error of fetch for such a header would quote it.
+  // Left to fetch, such a token would be refused with an error that quotes it.
   if (token && /[^!-~]/.test(token)) throw new Error("HF_TOKEN has a space or another character that no token has.");
   const offline = /^(1|true|yes|on)$/i.test(HF_HUB_OFFLINE);
 
@@ -43,13 +44,13 @@ export async function* hubFiles(address: HubAddress, maxAgeMs: number): AsyncGen
 
   const infoPath = `/api/datasets/${repo}/revision/${encodeURIComponent(revision)}`;
   const { sha, siblings, cardData } = await readInfo(
-    await get(infoPath, COMMIT.test(revision) ? FOR_GOOD : maxAgeMs, readInfo),
+    await get(infoPath, COMMIT.test(revision) ? NO_MAX_AGE : maxAgeMs, readInfo),
   );
   const configs = configsSchema.safeParse(address.path ? [] : (cardData?.configs ?? []));
   if (!configs.success) throw new Error(`its card's configs cannot be read. Name its files: hf:${repo}/path.`);
   const files = siblings.map(({ rfilename }) => rfilename).sort();
   for (const file of chooseFiles(files, configs.data, address)) {
     const encoded = file.split("/").map(encodeURIComponent).join("/");
-    yield { name: `hf:${repo}/${file}`, path: await get(`/datasets/${repo}/resolve/${sha}/${encoded}`, FOR_GOOD) };
+    yield { name: `hf:${repo}/${file}`, path: await get(`/datasets/${repo}/resolve/${sha}/${encoded}`, NO_MAX_AGE) };
   }
 }
