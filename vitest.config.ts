@@ -76,8 +76,8 @@ export default defineConfig({
     forceRerunTriggers: ["src", "workers", "page", "test/fixtures"].map((folder) => inCheckout(`${folder}/**`)),
     reporters: ["minimal", "./scripts/skip-reporter.js"],
     sequence: { sequencer: SlowestFirst },
-    // Most files start pools of their own, so each gets two cores. They also wait a lot, so three always run at once.
-    maxWorkers: Math.max(3, Math.floor(availableParallelism() / 2)),
+    // Most files start pools of their own, so each gets two cores. They also wait a lot, so four always run at once.
+    maxWorkers: Math.max(4, Math.floor(availableParallelism() / 2)),
     // Every test belongs to exactly one project, and .ci/run has a part for each.
     projects: [
       project("quick", {

@@ -23,7 +23,9 @@ function buildIn(folder) {
   execFileSync("tar", ["-xf", "release.tar"], { cwd: folder, stdio });
   rmSync(archive);
   // The release's own script installs what its lock file names, and compiles with the tsc of that time.
-  execFileSync(process.execPath, ["scripts/setup.js"], { cwd: folder, stdio });
+  // Most of those packages are today's too, so npm's cache has them.
+  const env = { ...process.env, npm_config_prefer_offline: "true" };
+  execFileSync(process.execPath, ["scripts/setup.js"], { cwd: folder, stdio, env });
 }
 
 /** The folder gets its name only when it is complete, so a build that was interrupted is never used. */

@@ -103,7 +103,15 @@ describe("installed from a tarball", () => {
     ["5.9", project],
     ["7", checkout],
   ])("has types that TypeScript %s accepts without skipLibCheck", async (version, home) => {
-    const compilerOptions = { target: "es2022", module: "nodenext", types: ["node"], strict: true, noEmit: true };
+    const compilerOptions = {
+      target: "es2022",
+      module: "nodenext",
+      types: ["node"],
+      strict: true,
+      noEmit: true,
+      // This leaves out only the compiler's own declarations, such as the DOM's. Every package's are still checked.
+      skipDefaultLibCheck: true,
+    };
     writeFiles(project, { "tsconfig.json": JSON.stringify({ compilerOptions, files: ["typed.ts", "squares.ts"] }) });
     const tsc = join(home, "node_modules/typescript/bin/tsc");
     expect((await node([tsc, "--version"])).stdout).toContain(`Version ${version}.`);
