@@ -1,32 +1,45 @@
 import type { Abort } from "../core/abort.js";
 import { RollpoolError } from "../core/errors.js";
 import type { Span } from "../records/result.js";
-import { Deadline, type SharedLoop } from "./deadline.js";
+import { Deadline, type EventLoopMonitor } from "./deadline.js";
 
 /** One rollout's time: its limit, and a span for each thing that it did. */
 export class Clock {
   readonly startedAt = performance.now();
   readonly spans: Span[] = [];
-  /** Once stopped, what remains of `timeoutMs` for scoring the group. */
-  leftMs = 0;
   readonly #limitMs: number;
+  readonly #loop: EventLoopMonitor;
   readonly #abort: Abort;
   #deadline: Deadline | undefined;
+  #leftMs = 0;
   /** Spans that have not ended, with their exact starts. */
   readonly #open = new Map<Span, number>();
 
-  constructor(limitMs: number, abort: Abort) {
+  constructor(limitMs: number, loop: EventLoopMonitor, abort: Abort) {
     this.#limitMs = limitMs;
+    this.#loop = loop;
     this.#abort = abort;
   }
 
-  start(loop: SharedLoop): void {
-    this.#deadline = new Deadline(loop, this.#limitMs, () => this.#timeOut());
+  /** What remained of the time limit when the clock stopped. Scoring the group may use this much. */
+  get leftMs(): number {
+    return this.#leftMs;
+  }
+
+  /** Takes time that the group's scoring has used off `leftMs`. */
+  spend(ms: number): void {
+    this.#leftMs -= ms;
+  }
+
+  /** Starts the whole time limit afresh. The rollout is aborted when that is over. */
+  start(): void {
+    this.#deadline?.clear();
+    this.#deadline = new Deadline(this.#loop, this.#limitMs, () => this.#timeOut());
   }
 
   stop(): void {
     const now = performance.now();
-    this.leftMs = this.#deadline?.leftMs(now) ?? 0;
+    this.#leftMs = this.#deadline?.leftMs(now) ?? 0;
     this.#deadline?.clear();
     this.#deadline = undefined;
     for (const span of this.#open.keys()) this.closeSpan(span, now);
@@ -36,7 +49,7 @@ export class Clock {
     this.#abort.abort(new RollpoolError("TIMEOUT", `The rollout took longer than ${this.#limitMs} ms (timeoutMs).`));
   }
 
-  /** Runs the rollout's own code: time for which that blocks the loop is not forgiven as a neighbour's. */
+  /** Runs the rollout's own code. If that blocks the event loop, the time counts against this rollout's limit. */
   charge<T>(code: () => T): T {
     const before = performance.now();
     try {
@@ -46,7 +59,7 @@ export class Clock {
     }
   }
 
-  /** A timer cannot fire while code runs without yielding. */
+  /** Throws if the rollout is aborted or out of time. The timer alone cannot tell while code blocks the event loop. */
   check(): void {
     if (this.#deadline && this.#deadline.leftMs(performance.now()) <= 0) this.#timeOut();
     this.#abort.throwIfAborted();

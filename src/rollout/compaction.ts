@@ -4,58 +4,73 @@ import type { CheckedCompaction } from "../env/kinds/turns.js";
 import type { RunContext } from "../records/context.js";
 import { appendText, type Message } from "../records/messages.js";
 import { afterThinking } from "../scoring/markup.js";
-import type { Answer, Extras } from "./conversation.js";
+import type { PolicyAnswer, RequestOptions } from "./policy-turn.js";
 import { sharedMessages } from "./trajectory.js";
 
 const ASK_FOR_SUMMARY =
   "Before going on, write a summary that will replace this conversation. You will still see the task. Include what you have done, what you have learnt, and what remains. Call no tool.";
 const GO_ON = "That summary replaces the earlier turns. Go on.";
 
-/** For text that no server has counted. */
+const NOTHING_COUNTED = { messages: 0, tokens: 0 };
+
+/** Estimates the tokens of messages that no server has counted, at four characters a token. */
 export function estimateTokens(messages: readonly Message[]): number {
   return messages.length === 0 ? 0 : Math.ceil(JSON.stringify(messages).length / 4);
 }
 
-type Call = (messages: readonly Message[], extras: Extras) => Promise<Answer>;
+type CallModel = (messages: readonly Message[], options: RequestOptions) => Promise<PolicyAnswer>;
 
-/** Shows the policy a long history as: the task untouched, a summary of the middle, and the latest exchange. */
+/**
+ * Shortens a long history for the policy. The policy is sent a view of it: the task word for word, a summary of the
+ * middle, and the latest exchange.
+ */
 export class Compactor {
-  readonly #options: CheckedCompaction;
+  readonly #settings: CheckedCompaction;
   readonly #context: RunContext;
-  readonly #call: Call;
+  readonly #callModel: CallModel;
   /** The start of the history, and the messages that stand for it. */
   #replaced: { history: readonly Message[]; by: readonly Message[] } = { history: [], by: [] };
   /** The server's count for this many messages at the start of the view. */
-  #counted = { messages: 0, tokens: 0 };
+  #counted = NOTHING_COUNTED;
 
-  constructor(options: CheckedCompaction, context: RunContext, call: Call) {
-    this.#options = options;
+  constructor(settings: CheckedCompaction, context: RunContext, callModel: CallModel) {
+    this.#settings = settings;
     this.#context = context;
-    this.#call = call;
+    this.#callModel = callModel;
   }
 
-  async call(history: readonly Message[], extras: Extras): Promise<Answer> {
+  async ask(history: readonly Message[], options: RequestOptions): Promise<PolicyAnswer> {
     let view = this.#view(history);
-    const { messages, tokens } = view.length < this.#counted.messages ? { messages: 0, tokens: 0 } : this.#counted;
-    const tooLong = tokens + estimateTokens(view.slice(messages)) > this.#options.aboveTokens;
-    if (tooLong) view = (await this.#compact(history, extras)) ?? view;
-    let answer = await this.#call(view, extras);
-    // The model's context may be smaller than the author thought.
-    const shorter = !tooLong && answer.limit === "prompt_too_long" && (await this.#compact(history, extras));
-    if (shorter) [view, answer] = [shorter, await this.#call(shorter, extras)];
+    const isTooLong = this.#tokensIn(view) > this.#settings.aboveTokens;
+    if (isTooLong) view = (await this.#compact(history, options)) ?? view;
+    let answer = await this.#callModel(view, options);
+    if (!isTooLong && answer.limit === "prompt_too_long") {
+      // The model's context is smaller than `aboveTokens`, so the history is compacted after all.
+      const shorter = await this.#compact(history, options);
+      if (shorter) {
+        view = shorter;
+        answer = await this.#callModel(view, options);
+      }
+    }
     const usage = answer.reply?.usage;
-    this.#counted = usage ? { messages: view.length + 1, tokens: usage.total_tokens } : { messages: 0, tokens: 0 };
+    this.#counted = usage ? { messages: view.length + 1, tokens: usage.total_tokens } : NOTHING_COUNTED;
     return answer;
   }
 
-  /** An agent may send a history that does not go on from the one that was summarised. */
+  /** Takes the server's count as far as it goes, and estimates the rest. */
+  #tokensIn(view: readonly Message[]): number {
+    const counted = view.length < this.#counted.messages ? NOTHING_COUNTED : this.#counted;
+    return counted.tokens + estimateTokens(view.slice(counted.messages));
+  }
+
+  /** Applies the latest summary, unless an agent has sent a history that does not start with what was summarised. */
   #view(history: readonly Message[]): readonly Message[] {
     const { history: start, by } = this.#replaced;
     return sharedMessages(start, history) === start.length ? [...by, ...history.slice(start.length)] : history;
   }
 
-  /** The new view, or undefined if there is nothing to summarise or no summary came. */
-  async #compact(history: readonly Message[], extras: Extras): Promise<readonly Message[] | undefined> {
+  /** Resolves to the new view, or undefined if there is nothing to summarise or no summary came. */
+  async #compact(history: readonly Message[], options: RequestOptions): Promise<readonly Message[] | undefined> {
     const isReply = ({ role }: Message): boolean => role === "assistant";
     const { prompt } = this.#context;
     // A prompt's own assistant messages are examples, and part of the task.
@@ -64,7 +79,7 @@ export class Compactor {
     const latest = history.findLastIndex(isReply);
     if (taskEnd < 0 || latest <= taskEnd) return undefined;
     const earlier = history.slice(0, latest);
-    const summary = await this.#summarise(this.#view(earlier), extras);
+    const summary = await this.#summarise(this.#view(earlier), options);
     if (!summary.trim()) return undefined;
     const by = [
       ...history.slice(0, taskEnd),
@@ -75,8 +90,8 @@ export class Compactor {
     return [...by, ...history.slice(latest)];
   }
 
-  async #summarise(messages: readonly Message[], { tools, sampling }: Extras): Promise<string> {
-    const { summarize } = this.#options;
+  async #summarise(messages: readonly Message[], { tools, sampling }: RequestOptions): Promise<string> {
+    const { summarize } = this.#settings;
     if (summarize) {
       const summary = await summarize(cloneJson([...messages]), this.#context);
       if (typeof summary === "string") return summary;
@@ -84,9 +99,9 @@ export class Compactor {
     }
     // Some servers refuse a history of tool calls unless the tools come too.
     const { tool_choice: _, response_format: __, ...plain } = sampling;
-    const extras = { tools, sampling: tools?.length ? { ...plain, tool_choice: "none" } : plain };
-    const { reply } = await this.#call(appendText(messages, ASK_FOR_SUMMARY), extras);
-    // Thinking would fill the room that was just made, and thinking that was cut off is no summary.
+    const options = { tools, sampling: tools?.length ? { ...plain, tool_choice: "none" } : plain };
+    const { reply } = await this.#callModel(appendText(messages, ASK_FOR_SUMMARY), options);
+    // The model's thinking is dropped, since it would fill the room that the summary is meant to free.
     return afterThinking(reply?.message.content ?? "").trim();
   }
 }

@@ -1,81 +1,68 @@
 import type { Abort } from "../core/abort.js";
 import { RollpoolError } from "../core/errors.js";
-import type { JsonObject } from "../core/json.js";
-import type { ModelReply } from "../model/reply.js";
-import type { Message, ToolDefinition } from "../records/messages.js";
-import type { StoredStep } from "../records/result.js";
+import { type ModelReply, readTokens } from "../model/reply.js";
+import type { Message } from "../records/messages.js";
 import { Compactor, estimateTokens } from "./compaction.js";
-import type { Rollout } from "./rollout.js";
+import type { DrivenRollout } from "./drivers/driver.js";
+import { CUT_OFF_NOTICE, type PolicyAnswer, type RequestOptions } from "./policy-turn.js";
 
-/** What a request has besides its messages. */
-export interface Extras {
-  tools: ToolDefinition[] | null;
-  sampling: JsonObject;
-}
-
-export type Limit = "max_tokens_reached" | "max_total_tokens_reached" | "prompt_too_long";
-/** A reply, the limit that prevented one, or both if the reply was cut off. */
-export type Answer = { reply: ModelReply; step: StoredStep; limit: Limit | null } | { reply: null; limit: Limit };
-
-const CUT_OFF = "Your reply was cut off by the length limit, so nothing in it was acted on. Reply again, more briefly.";
-
-/** Whether the reply at this place was cut off by length, and so never acted on. */
-export function wasCutOff(completion: readonly Message[], at: number): boolean {
-  return completion[at]?.finish_reason === "length" || completion[at + 1]?.content === CUT_OFF;
-}
-
-/** One rollout's policy calls, whoever makes them: each is recorded, and kept within the budget and the context. */
+/** Makes one rollout's model calls to the policy. It records each, and keeps within the token budget and the context. */
 export class Conversation {
-  readonly #rollout: Rollout;
+  readonly #rollout: DrivenRollout;
   readonly #abort: Abort;
   readonly #compactor: Compactor | undefined;
   #tokensLeft: number;
 
-  constructor(rollout: Rollout, abort: Abort) {
+  constructor(rollout: DrivenRollout, abort: Abort) {
     const { spec, settings } = rollout.group;
     this.#rollout = rollout;
     this.#abort = abort;
     this.#tokensLeft = settings.max_total_tokens ?? Number.POSITIVE_INFINITY;
-    this.#compactor =
-      spec.compaction &&
-      new Compactor(spec.compaction, rollout.episode.context, (messages, extras) => this.#call(messages, extras));
+    if (spec.compaction) {
+      this.#compactor = new Compactor(spec.compaction, rollout.episode.context, this.#callModel.bind(this));
+    }
   }
 
-  /** Gets the reply to a history. That may take more calls than one, to compact it or to ask again. */
-  turn(history: readonly Message[], extras: Extras): Promise<Answer> {
-    const plain = !this.#compactor && !this.#rollout.group.spec.lengthRetries;
-    return plain ? this.#call(history, extras) : this.#callUntilWhole(history, extras);
+  /** Gets the policy's reply for one turn. That may take several model calls, to compact the history or to ask again. */
+  ask(history: readonly Message[], options: RequestOptions): Promise<PolicyAnswer> {
+    const takesOneModelCall = !this.#compactor && !this.#rollout.group.spec.lengthRetries;
+    return takesOneModelCall ? this.#callModel(history, options) : this.#askUntilWhole(history, options);
   }
 
-  async #callUntilWhole(history: readonly Message[], extras: Extras): Promise<Answer> {
+  async #askUntilWhole(history: readonly Message[], options: RequestOptions): Promise<PolicyAnswer> {
     const { episode, group } = this.#rollout;
-    for (let messages = history, retries = group.spec.lengthRetries ?? 0; ; retries--) {
-      const answer = await (this.#compactor?.call(messages, extras) ?? this.#call(messages, extras));
-      if (!answer.reply || answer.limit !== "max_tokens_reached" || retries === 0) return answer;
-      // Its tool calls are left out: servers refuse a history with arguments that are not whole JSON.
+    let messages = history;
+    for (let retriesLeft = group.spec.lengthRetries ?? 0; ; retriesLeft--) {
+      const answer = await (this.#compactor?.ask(messages, options) ?? this.#callModel(messages, options));
+      if (!answer.reply || answer.limit !== "max_tokens_reached" || retriesLeft === 0) return answer;
+      // The reply's tool calls are left out, because servers refuse a history with arguments that are not whole JSON.
       const added = [
         { role: "assistant", content: answer.reply.message.content || "…" },
-        { role: "user", content: CUT_OFF },
+        { role: "user", content: CUT_OFF_NOTICE },
       ];
       episode.add(added);
       messages = [...messages, ...added];
     }
   }
 
-  async #call(messages: readonly Message[], extras: Extras): Promise<Answer> {
+  async #callModel(messages: readonly Message[], options: RequestOptions): Promise<PolicyAnswer> {
     if (this.#tokensLeft <= 0) return { reply: null, limit: "max_total_tokens_reached" };
+    const { episode, group, models, trajectory } = this.#rollout;
     let reply: ModelReply;
     try {
-      reply = await this.#rollout.models.askPolicy(messages, extras, this.#tokensLeft, this.#abort);
+      reply = await models.askPolicy(messages, options, this.#tokensLeft, this.#abort);
     } catch (error) {
-      if (RollpoolError.is(error) && error.code === "CONTEXT_OVERFLOW")
+      if (RollpoolError.is(error) && error.code === "CONTEXT_OVERFLOW") {
         return { reply: null, limit: "prompt_too_long" };
+      }
       throw error;
     }
     this.#abort.throwIfAborted();
-    const step = this.#rollout.recordStep(messages, reply);
-    if (Number.isFinite(this.#tokensLeft))
+    const tokens = group.settings.return_tokens ? readTokens(reply) : null;
+    const step = trajectory.record(episode.prompt, messages, reply, tokens);
+    if (Number.isFinite(this.#tokensLeft)) {
       this.#tokensLeft -= reply.usage?.total_tokens ?? estimateTokens([...messages, reply.message]);
+    }
     if (reply.finishReason !== "length") return { reply, step, limit: null };
     return { reply, step, limit: this.#tokensLeft <= 0 ? "max_total_tokens_reached" : "max_tokens_reached" };
   }

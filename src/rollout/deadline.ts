@@ -1,21 +1,25 @@
 const TICK_MS = 100;
 /** A longer gap between two ticks means that the loop was blocked. */
 const BLOCK_MS = 300;
-/** Bounds the grace of a rollout that itself blocks the loop again and again, after an await. */
+/**
+ * The most time that a deadline is extended by. A rollout that blocks the loop after an await cannot be told from
+ * its neighbours, and without this bound it could extend its own deadline for ever.
+ */
 const MAX_CREDIT_MS = 60_000;
 
 /** Measures how long the event loop was blocked while several groups shared it. */
-export class SharedLoop {
+export class EventLoopMonitor {
   #groups = 0;
-  #shared = false;
+  /** Whether more than one group has been running at any time since the last tick. */
+  #wasShared = false;
   #blockedMs = 0;
   #lastTick = 0;
   #timer: NodeJS.Timeout | undefined;
-  /** Called after a slow hook. Many of them in one turn of the loop keep timers from firing, yet are no stall. */
-  readonly progressed: () => void;
+  /** Is called after a slow hook. Many such hooks in a row keep timers from firing, yet the worker has not stalled. */
+  readonly onProgress: () => void;
 
-  constructor(progressed: () => void = () => {}) {
-    this.progressed = progressed;
+  constructor(onProgress: () => void = () => {}) {
+    this.onProgress = onProgress;
   }
 
   get groups(): number {
@@ -23,7 +27,8 @@ export class SharedLoop {
   }
 
   enter(): void {
-    if (++this.#groups > 1) this.#shared = true;
+    this.#groups++;
+    if (this.#groups > 1) this.#wasShared = true;
     if (this.#timer) return;
     this.#lastTick = performance.now();
     this.#timer = setInterval(() => this.#tick(), TICK_MS).unref();
@@ -35,14 +40,14 @@ export class SharedLoop {
 
   blockedMs(now: number): number {
     const gap = now - this.#lastTick;
-    return this.#blockedMs + (this.#shared && gap > BLOCK_MS ? gap : 0);
+    return this.#blockedMs + (this.#wasShared && gap > BLOCK_MS ? gap : 0);
   }
 
   #tick(): void {
     const now = performance.now();
     this.#blockedMs = this.blockedMs(now);
     this.#lastTick = now;
-    this.#shared = this.#groups > 1;
+    this.#wasShared = this.#groups > 1;
     if (this.#groups > 0) return;
     clearInterval(this.#timer);
     this.#timer = undefined;
@@ -51,7 +56,7 @@ export class SharedLoop {
 
 /** A rollout's time limit. Time for which a neighbour blocked the loop does not count against it. */
 export class Deadline {
-  readonly #loop: SharedLoop;
+  readonly #loop: EventLoopMonitor;
   readonly #limitMs: number;
   readonly #expire: () => void;
   readonly #startedAt = performance.now();
@@ -59,7 +64,7 @@ export class Deadline {
   #ownBlockMs = 0;
   #timer: NodeJS.Timeout;
 
-  constructor(loop: SharedLoop, limitMs: number, expire: () => void) {
+  constructor(loop: EventLoopMonitor, limitMs: number, expire: () => void) {
     this.#loop = loop;
     this.#limitMs = limitMs;
     this.#expire = expire;
@@ -69,7 +74,7 @@ export class Deadline {
 
   /** Reports time that this rollout's own code ran without yielding. */
   ranFor(ms: number): void {
-    if (ms > 1) this.#loop.progressed();
+    if (ms > 1) this.#loop.onProgress();
     if (ms > BLOCK_MS / 2) this.#ownBlockMs += ms;
   }
 

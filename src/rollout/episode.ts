@@ -1,19 +1,22 @@
 import { cloneJson, isCloneOf, type Json, toJson } from "../core/json.js";
 import type { Limits } from "../core/limits.js";
 import { asText } from "../env/actions.js";
-import type { EnvSpec } from "../env/definition.js";
+import type { EnvSpec, TurnResult } from "../env/definition.js";
 import type { RunContext, Stop } from "../records/context.js";
 import { promptOf } from "../records/input.js";
 import { appendText, type Message, textOf, toMessages } from "../records/messages.js";
 import { type BeforeScoring, CHANGEABLE } from "../records/result.js";
 import type { Refusal } from "../records/session.js";
 import { type ContextParts, HookContext } from "./hook-context.js";
+import type { SavedState } from "./saved-state.js";
+import { TurnLimit } from "./turn-limit.js";
 
 interface EpisodeStart extends ContextParts {
   spec: EnvSpec;
   limits: Limits;
 }
 
+/** The environment's answer to one reply or action. */
 export interface Step {
   messages: Message[];
   observation: Json;
@@ -25,26 +28,43 @@ export interface Step {
 
 const STOP: Stop = Object.freeze({ stopped: true });
 
-/** One play of one row, which every kind reduces to. It knows no policy: whoever drives it supplies the replies. */
+/**
+ * One play of one row, in any kind of environment. A driver supplies the replies.
+ * The prompt, completion and step rewards here go into the record, and hooks get copies of them in `context`.
+ */
 export class Episode {
   readonly context: RunContext;
-  /** The record's own messages and rewards. Hooks see copies. */
-  prompt: Message[];
   readonly completion: Message[] = [];
   readonly stepRewards: number[] = [];
+  readonly turns: TurnLimit;
   readonly #start: EpisodeStart;
+  #prompt: Message[];
+  #savedState: SavedState | undefined;
+  /** Set once a hook has called `context.stop`. */
   #stopped: { last: unknown } | undefined;
+  /** Set while the `setup` hook is running. */
   #settingUp: Promise<unknown> | undefined;
 
   constructor(start: EpisodeStart) {
     this.#start = start;
-    this.prompt = framePrompt(start.spec, promptOf(start.row));
-    this.context = new HookContext(start, this.prompt, (last) => {
+    this.turns = new TurnLimit(start.spec.maxTurns);
+    this.#prompt = framePrompt(start.spec, promptOf(start.row));
+    this.context = new HookContext(start, this.#prompt, (last) => {
       this.#stopped = { last };
       return STOP;
     });
   }
 
+  get prompt(): Message[] {
+    return this.#prompt;
+  }
+
+  /** Stands in for a live state when a saved rollout is scored without running any hook. */
+  get savedState(): SavedState | undefined {
+    return this.#savedState;
+  }
+
+  /** Runs `setup` and `opening`, and adds the opening to the prompt. */
   async reset(): Promise<void> {
     const opening = await this.setUp();
     if (opening.length === 0) return;
@@ -70,10 +90,21 @@ export class Episode {
   }
 
   setPrompt(prompt: Message[]): void {
-    this.prompt = prompt;
+    this.#prompt = prompt;
     this.context.prompt = cloneJson(prompt);
   }
 
+  /** Makes the context give the rubric a saved state, and refuse to give whatever the run did not save. */
+  useSavedState(saved: SavedState): void {
+    this.#savedState = saved;
+    Object.defineProperty(this.context, "state", { enumerable: true, get: () => saved.read() });
+    for (const key of saved.changedByHooks) {
+      const get = (): never => saved.refuse(`${key}, which a hook changed, and a run does not save that change`);
+      Object.defineProperty(this.context, key, { enumerable: true, get });
+    }
+  }
+
+  /** Adds messages to the completion. Throws once the rollout is aborted, so that late work cannot change a record. */
   add(messages: readonly Message[]): void {
     this.#start.abort.throwIfAborted();
     for (const message of messages) {
@@ -83,8 +114,9 @@ export class Episode {
     }
   }
 
-  /** What hooks have changed in the context, where the record does not show it. */
+  /** Returns the parts of the context that hooks have made different from the record. */
   changedByHooks(): BeforeScoring["changed"] {
+    if (this.#savedState) return this.#savedState.changedByHooks;
     const { row, spec } = this.#start;
     if (!spec.setup && !spec.opening && !spec.step && !spec.agent) return [];
     const { prompt, completion, stepRewards } = this;
@@ -99,12 +131,12 @@ export class Episode {
     this.context.stepRewards.push(reward);
   }
 
-  /** The environment's answer to `reply`, which the driver has already added. */
+  /** Gets the environment's answer to `reply`, which the driver has already added. */
   step(reply: Message): Promise<Step> {
     return this.#take(reply, this.#start.spec.step);
   }
 
-  /** A JSON action stands in the transcript as the reply that a model would have written. */
+  /** Takes a JSON action. The transcript shows it as the reply that a model would have written. */
   async act(action: Json): Promise<Step> {
     const { actions } = this.#start.spec;
     const reply = { role: "assistant", content: asText(action) };
@@ -112,7 +144,7 @@ export class Episode {
     return this.#take(reply, actions && ((turn) => actions.act(action, turn)));
   }
 
-  /** The latest JSON observation, if the kind has them. */
+  /** Resolves to the latest observation, or to null if the environment takes no JSON actions. */
   async observe(): Promise<Json> {
     const { spec, limits } = this.#start;
     return toJson(await spec.actions?.observe(this.context), "An observation", limits.maxDepth);
@@ -122,19 +154,21 @@ export class Episode {
     const { limits } = this.#start;
     const before = this.completion.length;
     const turn = { reply, context: this.context, limits, say: this.add.bind(this), stopped: () => this.#stopped };
-    const { stop, reward = null, observation = null, refusal = null } = (await step?.(turn)) ?? { stop: "completed" };
+    const result: TurnResult = (await step?.(turn)) ?? { stop: "completed" };
+    const { stop, reward = null, observation = null, refusal = null } = result;
     if (reward !== null) this.addReward(reward);
     return { messages: this.completion.slice(before), observation, reward, refusal, stop };
   }
 
   async close(): Promise<void> {
     const cleanUp = async (): Promise<unknown> => this.#start.spec.cleanup?.(this.context);
-    // A setup that outlasted its rollout may still open something: clean up once it has, and keep nobody waiting.
+    // A `setup` that outlasted its rollout may still open something. Clean-up follows it, and nobody waits for that.
     if (this.#settingUp) this.#settingUp.then(cleanUp, cleanUp).catch(() => {});
     else await cleanUp();
   }
 }
 
+/** Puts the system prompt and the few-shot examples before a prompt that has no system message of its own. */
 function framePrompt({ systemPrompt, fewShot }: EnvSpec, prompt: Message[]): Message[] {
   const role = prompt[0]?.role;
   if (role === "system" || role === "developer") return prompt;

@@ -1,9 +1,18 @@
 import type { Abort } from "../core/abort.js";
 import type { Limits } from "../core/limits.js";
 import type { EnvSpec } from "../env/definition.js";
-import type { CallSettings } from "../records/call.js";
+import type { CallSettings } from "../records/backend.js";
+import type { Member } from "../records/group-request.js";
 import type { CallModels } from "./call-models.js";
-import type { SharedLoop } from "./deadline.js";
+import type { EventLoopMonitor } from "./deadline.js";
+
+/** What tells one rollout of a group from the others. */
+export interface RolloutIdentity {
+  member: Member;
+  /** The rollout's place in its group. */
+  index: number;
+  seed: number;
+}
 
 /** What the rollouts of one group share. */
 export interface GroupScope {
@@ -11,7 +20,7 @@ export interface GroupScope {
   settings: CallSettings;
   models: CallModels;
   limits: Limits;
-  loop: SharedLoop;
+  loop: EventLoopMonitor;
   /** Aborted by cancellation, or by a failure that stops the whole run. */
   abort: Abort;
 }

@@ -1,17 +1,15 @@
-import { Abort } from "../core/abort.js";
-import { messageOf, RollpoolError, wrapError } from "../core/errors.js";
-import type { GroupRequest, Member } from "../records/group-request.js";
+import { RollpoolError, wrapError } from "../core/errors.js";
+import type { GroupRequest, Member, MembersRequest, PlayRowRequest } from "../records/group-request.js";
 import { groupSeed } from "../records/identity.js";
-import { encodeGroup, type GroupLabels, type Scored } from "./group-record.js";
+import { chooseDriver } from "./drivers/choose.js";
+import { encodeGroup } from "./group-record.js";
 import type { GroupScope } from "./group-scope.js";
-import { runsHooks } from "./rescoring.js";
+import { scoreTogether } from "./group-scoring.js";
 import { Rollout } from "./rollout.js";
-import { scoreTogether } from "./scoring.js";
+import type { GroupLabels, ScoredRollout } from "./rollout-record.js";
 import { recordState } from "./state-columns.js";
 
-const CLEANUP_TIMEOUT_MS = 60_000;
-
-/** Runs a group's rollouts at once, scores them together and cleans up. Resolves to their block. */
+/** Runs a group's rollouts at once, scores them together and cleans up. Resolves to the block of their results. */
 export async function runGroup(
   scope: GroupScope,
   members: readonly Member[],
@@ -20,57 +18,57 @@ export async function runGroup(
 ): Promise<Buffer> {
   const { spec, settings, abort } = scope;
   abort.throwIfAborted();
-  let seed = 0;
-  const rollouts = members.map((member, index) => {
-    const { row, hash, anonymous } = member;
-    if (member !== members[index - 1])
-      seed = groupSeed(settings.env_seed, row.source, anonymous ? hash : row.example_id);
-    return new Rollout(scope, member, index, seed);
-  });
   if (request.kind === "fail") {
-    for (const rollout of rollouts) rollout.error = new RollpoolError(request.error.code, request.error.message);
-    return encodeGroup(rollouts.map(conclude), request.request.group, labels);
+    const failed = createRollouts(scope, members, request.request);
+    for (const rollout of failed) rollout.fail(new RollpoolError(request.error.code, request.error.message));
+    return encodeGroup(failed.map(conclude), request.request.group, labels);
   }
 
+  const rollouts = createRollouts(scope, members, request);
   abort.on(() => {
-    for (const rollout of rollouts) if (abort.reason) rollout.abort.abort(abort.reason);
+    if (!abort.reason) return;
+    for (const rollout of rollouts) rollout.abort.abort(abort.reason);
   });
-  await Promise.all(rollouts.map((rollout) => rollout.run()));
-  for (const entry of spec.rubric) if (entry.scoreGroup && !abort.reason) await scoreTogether(scope, entry, rollouts);
+  await Promise.all(rollouts.map((rollout) => rollout.play()));
+  await scoreTogether(scope, rollouts);
   const scored = rollouts.map(conclude);
-  // A cancellation that comes during clean-up finds the work done.
-  const interrupted = abort.reason;
-  if (spec.cleanup) await Promise.all(rollouts.filter(runsHooks).map(cleanUp));
-  if (interrupted) throw interrupted;
-  if (settings.cache) for (const { models, sheet } of rollouts) sheet.warnings.push(...models.closeCache(sheet.failed));
+  // The reason is read before clean-up, because a cancellation during clean-up must not discard finished work.
+  const interruption = abort.reason;
+  if (spec.cleanup) await Promise.all(rollouts.map((rollout) => rollout.cleanUp()));
+  if (interruption) throw interruption;
+  if (settings.cache) {
+    for (const { models, sheet } of rollouts) sheet.warnings.push(...models.closeCache(sheet.failed));
+  }
   return encodeGroup(scored, request.group, labels);
 }
 
+function createRollouts(
+  scope: GroupScope,
+  members: readonly Member[],
+  { kind }: PlayRowRequest | MembersRequest,
+): Rollout[] {
+  let seed = 0;
+  return members.map((member, index) => {
+    // The rollouts of a dataset's row share one member, so their seed is hashed only once.
+    if (member !== members[index - 1]) seed = seedOf(member, scope.settings.env_seed);
+    return new Rollout(scope, { member, index, seed }, chooseDriver(kind, member, scope.spec));
+  });
+}
+
+function seedOf({ row, hash, anonymous }: Member, envSeed: number): number {
+  return groupSeed(envSeed, row.source, anonymous ? hash : row.example_id);
+}
+
 /** Takes the reward and the state columns, before `cleanup` can change the state. */
-function conclude(rollout: Rollout): Scored {
-  const { state, before } = recordState(rollout);
+function conclude(rollout: Rollout): ScoredRollout {
+  const { state, before, warnings, error } = recordState(rollout.episode, rollout.group, rollout.ending?.columns);
+  rollout.sheet.warnings.push(...warnings);
+  if (error) rollout.fail(error);
   let reward: number | null = null;
   try {
     if (!rollout.error) reward = rollout.sheet.reward();
   } catch (thrown) {
-    rollout.error = wrapError(thrown, "REWARD_FAILED", "Scoring failed");
+    rollout.fail(wrapError(thrown, "REWARD_FAILED", "Scoring failed"));
   }
   return { rollout, reward, state, before };
-}
-
-export async function cleanUp(rollout: Rollout): Promise<void> {
-  const waiting = new Abort();
-  const limitMs = Math.min(CLEANUP_TIMEOUT_MS, Math.max(rollout.group.settings.timeout_ms, 1000));
-  const timer = setTimeout(
-    () => waiting.abort(new RollpoolError("TIMEOUT", `It had not ended after ${limitMs} ms.`)),
-    limitMs,
-  );
-  const span = rollout.clock.openSpan("env", "cleanup");
-  try {
-    await waiting.race(rollout.episode.close());
-  } catch (thrown) {
-    rollout.sheet.warnings.push({ code: "CLEANUP_FAILED", name: "cleanup", message: messageOf(thrown) });
-  }
-  clearTimeout(timer);
-  rollout.clock.closeSpan(span);
 }

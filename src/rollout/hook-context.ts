@@ -11,9 +11,12 @@ export interface ContextParts {
   abort: Abort;
 }
 
-/** What a rollout's hooks are given. Every property is its own, so that it can be spread. */
+/** What a rollout's hooks are given. It inherits no property, so a hook can copy it with `...context`. */
 export class HookContext implements RunContext {
-  /** One getter for all: a getter in each literal would give every context a shape of its own, in the old heap. */
+  /**
+   * Every context shares this getter. A new getter for each would give each context its own hidden class, which V8
+   * keeps in the old heap.
+   */
   static readonly #signal: PropertyDescriptor = {
     enumerable: true,
     get(this: HookContext): AbortSignal {

@@ -1,113 +1,134 @@
 import { Abort } from "../core/abort.js";
-import { type RollpoolError, wrapError } from "../core/errors.js";
-import { isObject } from "../core/json.js";
-import { type ModelReply, readTokens } from "../model/reply.js";
-import type { Member } from "../records/group-request.js";
-import type { Message, ToolDefinition } from "../records/messages.js";
-import type { BeforeScoring, StoredStep } from "../records/result.js";
+import { messageOf, RollpoolError, wrapError } from "../core/errors.js";
+import { isObject, type Json } from "../core/json.js";
+import { isThenable } from "../records/context.js";
+import type { ToolDefinition } from "../records/messages.js";
+import type { BeforeScoring } from "../records/result.js";
 import { ScoreSheet } from "../scoring/rubric/score-sheet.js";
 import { Clock } from "./clock.js";
-import { driveAgent } from "./drivers/agent.js";
-import { playEpisode, replayEpisode } from "./drivers/policy.js";
+import type { DrivenRollout, Driver } from "./drivers/driver.js";
 import { Episode } from "./episode.js";
-import type { GroupScope } from "./group-scope.js";
-import { restore } from "./rescoring.js";
+import type { GroupScope, RolloutIdentity } from "./group-scope.js";
 import { RolloutModels } from "./rollout-models.js";
-import type { SavedState } from "./saved-state.js";
-import { scoreAlone } from "./scoring.js";
 import { type Columns, readColumns } from "./state-columns.js";
 import { Trajectory } from "./trajectory.js";
 
-/** One rollout while it runs: its episode, its clock, and what has been recorded so far. */
-export class Rollout {
+/** `cleanup` may take as long as the rollout's own time limit, within these bounds. */
+const MIN_CLEANUP_MS = 1000;
+const MAX_CLEANUP_MS = 60_000;
+
+/** How an episode stood when it ended, before the rubric could change anything. */
+export interface Ending {
+  stopCondition: string;
+  /** The state columns, unless the record will need none. */
+  columns?: Columns;
+  /** The parts of the context that hooks had changed. */
+  changed?: BeforeScoring["changed"];
+}
+
+/** A rollout only moves down this list. It can fail while it plays, or after its episode has ended. */
+type RolloutState =
+  | { phase: "playing" }
+  | { phase: "ended"; ending: Ending }
+  | { phase: "failed"; error: RollpoolError; ending: Ending | undefined };
+
+const PLAYING: RolloutState = { phase: "playing" };
+
+/** One rollout's life: its driver plays the episode, the rubric scores it, and the environment cleans up. */
+export class Rollout implements DrivenRollout {
   readonly group: GroupScope;
-  readonly member: Member;
-  readonly index: number;
-  readonly seed: number;
+  readonly identity: RolloutIdentity;
+  readonly driver: Driver;
   readonly abort = new Abort();
   readonly episode: Episode;
   readonly sheet: ScoreSheet;
   readonly trajectory = new Trajectory();
   readonly clock: Clock;
   readonly models: RolloutModels;
-  /** Null until the episode has ended by itself. */
-  stopCondition: string | null = null;
-  isTruncated = false;
-  /** An agent's are those of its latest call that had any. */
-  tools: ToolDefinition[] | null;
-  error: RollpoolError | null = null;
-  /** In place of a live state, where a saved rollout is scored and no hook runs. */
-  savedState: SavedState | undefined;
-  /** The state columns when the episode ended, unless there is nothing to say of them. */
-  playedColumns: Columns | undefined;
-  /** What hooks had changed of the context by then. */
-  changed: BeforeScoring["changed"];
+  #state = PLAYING;
+  #tools: ToolDefinition[] | null;
 
-  constructor(group: GroupScope, member: Member, index: number, seed: number) {
+  constructor(group: GroupScope, identity: RolloutIdentity, driver: Driver) {
     const { spec, settings, limits } = group;
+    const { abort } = this;
     this.group = group;
-    this.member = member;
-    this.index = index;
-    this.seed = seed;
-    this.tools = spec.tools;
-    this.clock = new Clock(settings.timeout_ms, this.abort);
-    this.models = new RolloutModels(group, { member, index, seed }, this.abort, this.clock);
+    this.identity = identity;
+    this.driver = driver;
+    this.#tools = spec.tools;
+    this.clock = new Clock(settings.timeout_ms, group.loop, abort);
+    this.models = new RolloutModels(group, identity, abort, this.clock);
     const models = this.models.handles;
-    this.episode = new Episode({ spec, row: member.row, seed: this.seed, models, abort: this.abort, limits });
+    this.episode = new Episode({ spec, row: identity.member.row, seed: identity.seed, models, abort, limits });
     this.sheet = new ScoreSheet(spec.rubric);
   }
 
-  /** Plays the episode and scores what needs no siblings. Ends at the deadline whatever hooks do, and never rejects. */
-  async run(): Promise<void> {
-    this.clock.start(this.group.loop);
+  get error(): RollpoolError | null {
+    return this.#state.phase === "failed" ? this.#state.error : null;
+  }
+
+  /** Undefined while the episode is being played, and if the rollout failed before the episode's end. */
+  get ending(): Readonly<Ending> | undefined {
+    return this.#state.phase === "playing" ? undefined : this.#state.ending;
+  }
+
+  /** The tools that the policy was offered last. */
+  get tools(): ToolDefinition[] | null {
+    return this.#tools;
+  }
+
+  /**
+   * Plays the episode, and runs the rubric entries that score one rollout at a time.
+   * It resolves by the deadline even if a hook hangs, and it never rejects.
+   */
+  async play(): Promise<void> {
+    this.clock.start();
     try {
-      await this.abort.race(this.#playAndScore());
+      await this.abort.race(this.#driveAndScore());
     } catch (thrown) {
-      this.#fail(thrown);
+      this.#interrupt(thrown);
     }
     this.clock.stop();
   }
 
-  /** One step of a session, with a deadline of its own. A failure ends the rollout. */
-  async perform<T>(work: () => Promise<T>): Promise<T> {
-    this.clock.start(this.group.loop);
+  /** Reads the current observation between a session's moves, under its own deadline. A failure ends the rollout. */
+  async observe(): Promise<Json> {
+    this.clock.start();
     try {
-      return await this.abort.race(this.clock.charge(work));
+      return await this.abort.race(this.clock.charge(() => this.episode.observe()));
     } catch (thrown) {
-      this.#fail(thrown);
+      this.#interrupt(thrown);
       throw this.error ?? thrown;
     } finally {
       this.clock.stop();
     }
   }
 
-  #fail(thrown: unknown): void {
-    const error = this.abort.reason ?? wrapError(thrown, "ENV_ERROR", "The environment failed");
-    const unscored = this.sheet.unscored().filter((entry) => entry.score);
-    // Only metrics ran out of time, and a metric voids nothing.
-    if (error.code === "TIMEOUT" && this.stopCondition !== null && unscored.every((entry) => entry.weight === 0)) {
-      if (unscored.length > 0) return void unscored.map((entry) => this.sheet.fail(entry, error));
-    }
-    this.error = error;
-    // Its clean-up waits for the whole group, so this is how it lets go of what its siblings may be waiting for.
-    this.abort.abort(error);
+  /** Marks the rollout as failed, so that it gets no reward. The first error is the one that is kept. */
+  fail(error: RollpoolError): void {
+    if (this.#state.phase !== "failed") this.#state = { phase: "failed", error, ending: this.ending };
   }
 
-  async #playAndScore(): Promise<void> {
-    const { episode, member } = this;
+  /** Runs the environment's `cleanup` hook, if it is due. A failure becomes a warning, so this never rejects. */
+  async cleanUp(): Promise<void> {
     const { spec, settings } = this.group;
-    if (!member.saved && (spec.setup || spec.opening)) await this.runHook("setup", () => episode.reset());
-    let stopCondition = "completed";
-    if (member.saved) stopCondition = await restore(this, member.saved);
-    else if (!member.completion) stopCondition = await (spec.agent ? driveAgent(this, spec.agent) : playEpisode(this));
-    else if (spec.replays) stopCondition = await replayEpisode(this);
-    else episode.add(member.completion);
-    this.abort.throwIfAborted();
-    this.stopCondition = stopCondition;
-    if (settings.state_columns.length > 0 || this.savedState || !isObject(episode.context.state))
-      this.playedColumns = readColumns(this);
-    this.changed ??= episode.changedByHooks();
-    await scoreAlone(this);
+    if (!spec.cleanup || !this.driver.runsHooks) return;
+    const limitMs = Math.min(MAX_CLEANUP_MS, Math.max(settings.timeout_ms, MIN_CLEANUP_MS));
+    const waiting = new Abort();
+    const giveUp = (): void => waiting.abort(new RollpoolError("TIMEOUT", `It had not ended after ${limitMs} ms.`));
+    const timer = setTimeout(giveUp, limitMs);
+    const span = this.clock.openSpan("env", "cleanup");
+    try {
+      await waiting.race(this.episode.close());
+    } catch (thrown) {
+      this.sheet.warnings.push({ code: "CLEANUP_FAILED", name: "cleanup", message: messageOf(thrown) });
+    }
+    clearTimeout(timer);
+    this.clock.closeSpan(span);
+  }
+
+  setUp(): Promise<void> | undefined {
+    const { setup, opening } = this.group.spec;
+    return setup || opening ? this.runHook("setup", () => this.episode.reset()) : undefined;
   }
 
   async runHook<T>(name: string, hook: () => Promise<T>): Promise<T> {
@@ -121,8 +142,63 @@ export class Rollout {
     }
   }
 
-  recordStep(sent: readonly Message[], reply: ModelReply): StoredStep {
-    const tokens = this.group.settings.return_tokens ? readTokens(reply) : null;
-    return this.trajectory.record(this.episode.prompt, sent, reply, tokens);
+  recordTools(tools: ToolDefinition[]): void {
+    this.#tools = tools;
+  }
+
+  async #driveAndScore(): Promise<void> {
+    const stopCondition = await this.driver.drive(this);
+    this.abort.throwIfAborted();
+    this.#end(stopCondition);
+    await this.#scoreAlone();
+  }
+
+  #end(stopCondition: string): void {
+    const { episode, group } = this;
+    const ending: Ending = { stopCondition };
+    // The state changes first, because reading the context can run the environment's getters, which may throw.
+    this.#state = { phase: "ended", ending };
+    const wantsColumns = group.settings.state_columns.length > 0;
+    if (wantsColumns || episode.savedState || !isObject(episode.context.state)) {
+      ending.columns = readColumns(episode, group);
+    }
+    ending.changed = episode.changedByHooks();
+  }
+
+  /** Runs the rubric entries that need no other rollout, in order. Rejects if a weighted entry fails. */
+  async #scoreAlone(): Promise<void> {
+    const { episode, sheet, clock } = this;
+    const span = clock.openSpan("scoring", "rubric");
+    for (const entry of this.group.spec.rubric) {
+      const { score } = entry;
+      if (!score) continue;
+      this.models.beginRubricEntry(entry.name);
+      let outcome: { value: unknown } | { thrown: unknown };
+      try {
+        const value = clock.charge(() => score(episode.context));
+        outcome = { value: isThenable(value) ? await value : value };
+      } catch (thrown) {
+        outcome = { thrown };
+      }
+      clock.check();
+      if ("value" in outcome) sheet.record(entry, outcome.value);
+      else sheet.fail(entry, outcome.thrown);
+    }
+    clock.closeSpan(span);
+  }
+
+  /** Handles whatever cut the play or the scoring short. */
+  #interrupt(thrown: unknown): void {
+    const error = this.abort.reason ?? wrapError(thrown, "ENV_ERROR", "The environment failed");
+    const unscored = this.sheet.unscored().filter((entry) => entry.score);
+    const onlyMetricsLeft = unscored.length > 0 && unscored.every((entry) => entry.weight === 0);
+    if (error.code === "TIMEOUT" && this.ending && onlyMetricsLeft) {
+      // A metric has no weight, so the reward stands even though the metric ran out of time.
+      for (const entry of unscored) this.sheet.fail(entry, error);
+      return;
+    }
+    this.fail(error);
+    // Clean-up waits for the whole group. The abort lets hooks release what the other rollouts may be waiting for.
+    this.abort.abort(error);
   }
 }

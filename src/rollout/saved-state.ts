@@ -1,7 +1,6 @@
 import { RollpoolError } from "../core/errors.js";
 import { cloneJson, type JsonObject } from "../core/json.js";
-import { hint, type MessageText, option, words } from "../core/wording.js";
-import type { StoredResult } from "../records/result.js";
+import type { BeforeScoring, StoredResult } from "../records/result.js";
 import { STATE_MISSING } from "../records/summary.js";
 
 /** What `await` and `JSON.stringify` look for on any object. */
@@ -21,6 +20,8 @@ export class SavedState {
   readonly values: JsonObject | null;
   /** Columns of which only a copy was saved that is not the same thing. */
   readonly inexact: readonly string[];
+  /** The parts of the context that hooks had changed. A run saves their names, but not their new values. */
+  readonly changedByHooks: NonNullable<BeforeScoring["changed"]>;
   /** Keys that are known to be there, or known not to be. */
   readonly #known: Set<string>;
   readonly #reader: Reader;
@@ -31,6 +32,7 @@ export class SavedState {
     const present = Object.fromEntries(Object.entries(state).filter(([key]) => !missing.includes(key)));
     this.values = cloneJson(before?.state === undefined ? present : before.state);
     this.inexact = before?.inexact ?? [];
+    this.changedByHooks = before?.changed ?? [];
     this.#known = new Set(Object.keys(state).filter((key) => !this.inexact.includes(key)));
     this.#reader = reader;
     this.#guarded = this.values && this.#guard(this.values);

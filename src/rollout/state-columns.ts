@@ -1,21 +1,32 @@
-import { wrapError } from "../core/errors.js";
+import { type RollpoolError, wrapError } from "../core/errors.js";
 import { canonicalJson, isObject, type JsonObject, setOwn, toJson } from "../core/json.js";
-import type { BeforeScoring } from "../records/result.js";
+import type { BeforeScoring, Warning } from "../records/result.js";
 import { STATE_MISSING } from "../records/summary.js";
-import type { Rollout } from "./rollout.js";
+import type { Episode } from "./episode.js";
+import type { GroupScope } from "./group-scope.js";
 
 /** The state columns at one moment. */
 export interface Columns {
-  /** Those that the state has. Null if it is no object. */
+  /** The columns that the state has, or null if the state is not an object. */
   values: JsonObject | null;
-  /** Those that JSON cannot give back as they were, such as a date or an instance of a class. */
+  /** The names of the columns that JSON cannot give back as they were, such as a date or an instance of a class. */
   inexact: string[];
-  /** Why the first that JSON cannot hold at all was left out. */
+  /** What was thrown for the first column that JSON cannot hold at all. */
   thrown?: unknown;
 }
 
-export function readColumns({ group: { settings, limits }, episode, savedState }: Rollout): Columns {
-  const state = savedState ? savedState.values : episode.context.state;
+/** What a result says about its rollout's state. */
+export interface StateRecord {
+  state: JsonObject;
+  /** The columns that the rubric was first given, if `state` does not show them exactly. */
+  before?: BeforeScoring;
+  warnings: Warning[];
+  /** Set if a column could not be read, which fails the rollout. */
+  error?: RollpoolError;
+}
+
+export function readColumns({ savedState, context }: Episode, { settings, limits }: GroupScope): Columns {
+  const state = savedState ? savedState.values : context.state;
   const inexact = [...(savedState?.inexact ?? [])];
   if (!isObject(state)) return { values: null, inexact };
   const values: JsonObject = {};
@@ -34,7 +45,7 @@ export function readColumns({ group: { settings, limits }, episode, savedState }
   return { values, inexact, thrown };
 }
 
-/** Only for a value that `toJson` took, and which therefore has no cycle. */
+/** The value must be one that `toJson` has accepted, since a cycle would make this recurse for ever. */
 function isPlainData(value: unknown): boolean {
   if (typeof value !== "object" || value === null) return true;
   const prototype = Object.getPrototypeOf(value);
@@ -42,21 +53,26 @@ function isPlainData(value: unknown): boolean {
   return plain && !("toJSON" in value) && Object.values(value).every(isPlainData);
 }
 
-/** A result's `state`, and what the rubric was first given if that is not the same. A bad column fails the rollout. */
-export function recordState(rollout: Rollout): { state: JsonObject; before?: BeforeScoring } {
-  const first = rollout.playedColumns;
-  if (!first && rollout.group.settings.state_columns.length === 0) return { state: {} };
-  const { values, inexact, thrown } = readColumns(rollout);
-  if (thrown !== undefined) rollout.error ??= wrapError(thrown, "NOT_JSON", "A state column could not be read");
-  const state: JsonObject = {};
-  for (const name of rollout.group.settings.state_columns) {
+/** Reads the state columns after scoring. `beforeScoring` holds the same columns from when the episode ended. */
+export function recordState(episode: Episode, group: GroupScope, beforeScoring: Columns | undefined): StateRecord {
+  const names = group.settings.state_columns;
+  const record: StateRecord = { state: {}, warnings: [] };
+  if (!beforeScoring && names.length === 0) return record;
+  const { values, inexact, thrown } = readColumns(episode, group);
+  if (thrown !== undefined) record.error = wrapError(thrown, "NOT_JSON", "A state column could not be read");
+  for (const name of names) {
     const found = values && Object.hasOwn(values, name) ? values[name] : undefined;
-    setOwn(state, name, found ?? null);
+    setOwn(record.state, name, found ?? null);
     if (found !== undefined || inexact.includes(name)) continue;
     const message = `The state has no key "${name}", so that column is null. Check its spelling.`;
-    rollout.sheet.warnings.push({ code: STATE_MISSING, name, message });
+    record.warnings.push({ code: STATE_MISSING, name, message });
   }
-  if (!first) return { state };
-  const same = first.values && first.inexact.length === 0 && canonicalJson(first.values) === canonicalJson(values);
-  return same ? { state } : { state, before: { state: first.values, inexact: first.inexact } };
+  if (beforeScoring && !isShownBy(beforeScoring, values)) {
+    record.before = { state: beforeScoring.values, inexact: beforeScoring.inexact };
+  }
+  return record;
+}
+
+function isShownBy({ values, inexact }: Columns, recorded: JsonObject | null): boolean {
+  return values !== null && inexact.length === 0 && canonicalJson(values) === canonicalJson(recorded);
 }

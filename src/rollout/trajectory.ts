@@ -9,7 +9,12 @@ export class Trajectory {
   #context: readonly Message[] | undefined;
   #ids: readonly number[] = [];
 
-  /** `prompt` is the rollout's, and `sent` this call's whole context. */
+  /** Takes over the steps of a saved rollout. */
+  restore(steps: readonly StoredStep[]): void {
+    this.steps.push(...steps);
+  }
+
+  /** `prompt` is the rollout's prompt, and `sent` is every message of this model call. */
   record(
     prompt: readonly Message[],
     sent: readonly Message[],
@@ -50,7 +55,8 @@ export function sharedMessages(a: readonly Message[], b: readonly Message[]): nu
 }
 
 function commonPrefix<T>(a: readonly T[], b: readonly T[], alike: (a?: T, b?: T) => boolean): number {
+  const shorter = Math.min(a.length, b.length);
   let length = 0;
-  while (length < a.length && length < b.length && (a[length] === b[length] || alike(a[length], b[length]))) length++;
+  while (length < shorter && (a[length] === b[length] || alike(a[length], b[length]))) length++;
   return length;
 }

@@ -13,7 +13,7 @@ import { type Capabilities, LOCAL_CAPABILITIES } from "../../records/capabilitie
 import type { GroupRequest, Member, PlayRowRequest } from "../../records/group-request.js";
 import type { DescribeRequest, Description } from "../../records/selection.js";
 import { ModelDirectory } from "../../rollout/call-models.js";
-import { SharedLoop } from "../../rollout/deadline.js";
+import { EventLoopMonitor } from "../../rollout/deadline.js";
 import { recordError } from "../../rollout/failure.js";
 import { runGroup } from "../../rollout/group.js";
 import type { GroupScope } from "../../rollout/group-scope.js";
@@ -40,7 +40,7 @@ export class LocalBackend implements Backend {
   readonly #connections: Connections;
   readonly #models: ModelDirectory;
   readonly #datasets: Datasets;
-  readonly #loop: SharedLoop;
+  readonly #loop: EventLoopMonitor;
   readonly #requests = new Map<string, { abort: Abort; settled: Promise<unknown> }>();
   readonly #sessions = new Map<string, { session: LocalSession; call: Call }>();
   readonly #sessionRows: SessionRows;
@@ -53,7 +53,7 @@ export class LocalBackend implements Backend {
     this.limits = options.limits;
     this.#env = env;
     this.#options = options;
-    this.#loop = new SharedLoop(options.onProgress);
+    this.#loop = new EventLoopMonitor(options.onProgress);
     this.#connections = new Connections(this.limits);
     this.#models = new ModelDirectory(this.limits, this.#connections);
     this.#datasets = new Datasets(env.spec, this.limits, this.#watch);

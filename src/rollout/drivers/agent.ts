@@ -1,74 +1,119 @@
 import { Abort } from "../../core/abort.js";
-import { RollpoolError, wrapError } from "../../core/errors.js";
+import { messageOf, RollpoolError, wrapError } from "../../core/errors.js";
 import type { Agent } from "../../env/definition.js";
 import type { ChatCompletion } from "../../records/context.js";
 import { mergeSamplingArgs } from "../../records/sampling.js";
+import { readRequest, toCompletion } from "../chat-request.js";
 import { Conversation } from "../conversation.js";
-import type { Rollout } from "../rollout.js";
-import { readRequest, toCompletion } from "../rollout-models.js";
+import type { TokenLimit } from "../policy-turn.js";
+import { MAX_TURNS_REACHED } from "../turn-limit.js";
 import { clientOptionsFor } from "./agent-fetch.js";
 import { unseenMessages } from "./agent-transcript.js";
+import type { DrivenRollout, Driver } from "./driver.js";
 
-const REFUSALS: Record<string, [code: string, message: string]> = {
-  max_turns_reached: ["LIMIT_EXCEEDED", "The rollout has made its maxTurns model calls."],
-  max_total_tokens_reached: ["LIMIT_EXCEEDED", "The rollout has used its maxTotalTokens."],
-  prompt_too_long: ["CONTEXT_OVERFLOW", "The prompt is longer than the model's maximum context length."],
+type Limit = TokenLimit | typeof MAX_TURNS_REACHED;
+
+/** The error that an agent gets when a limit prevents its model call. */
+const REFUSALS: Partial<Record<Limit, { code: string; message: string }>> = {
+  [MAX_TURNS_REACHED]: { code: "LIMIT_EXCEEDED", message: "The rollout has made its maxTurns model calls." },
+  max_total_tokens_reached: { code: "LIMIT_EXCEEDED", message: "The rollout has used its maxTotalTokens." },
+  prompt_too_long: {
+    code: "CONTEXT_OVERFLOW",
+    message: "The prompt is longer than the model's maximum context length.",
+  },
 };
 
-/** Runs an agent's own loop in place of ours, and records its calls. Resolves to the `stop_condition`. */
-export async function driveAgent(rollout: Rollout, agent: Agent): Promise<string> {
-  const { episode, group } = rollout;
-  const { spec, settings, models, limits } = group;
-  // Ends the calls that the agent leaves behind, which must not reach a result that is being scored.
-  const calls = new Abort();
-  const end = (): void => calls.abort(rollout.abort.reason ?? new RollpoolError("CANCELLED", "The rollout has ended."));
-  rollout.abort.on(end);
-  const conversation = new Conversation(rollout, calls);
-  let turns = 0;
-  /** How the latest call went, whatever the agent made of that. */
-  const latest: { limit?: string | null; refused?: boolean; error?: unknown } = {};
+/** Lets an agent play the episode with its own loop, and records the model calls that it makes. */
+export function agentDriver(agent: Agent): Driver {
+  return { runsHooks: true, drive: (rollout) => drive(rollout, agent) };
+}
 
-  const refuse = (limit: string): never => {
-    Object.assign(latest, { limit, refused: true, error: undefined });
-    const [code = "LIMIT_EXCEEDED", message = limit] = REFUSALS[limit] ?? [];
-    throw new RollpoolError(code, message);
-  };
-  const complete = async (body: unknown): Promise<ChatCompletion> => {
-    calls.throwIfAborted();
-    const { messages, tools, sampling: own } = readRequest(body, "the policy", limits);
-    if (turns++ >= spec.maxTurns) refuse("max_turns_reached");
-    episode.add(unseenMessages([...episode.prompt, ...episode.completion], messages));
-    rollout.tools = tools ?? rollout.tools;
-    // A trainer's sampling must hold whatever the agent asks for.
-    const sampling = mergeSamplingArgs(mergeSamplingArgs(spec.samplingArgs, own), settings.sampling_overrides);
-    const answer = await conversation.turn(messages, { tools, sampling });
-    if (!answer.reply) return refuse(answer.limit);
-    episode.add([answer.reply.message]);
-    Object.assign(latest, { limit: answer.limit, refused: false, error: undefined });
-    return toCompletion(answer.reply);
-  };
-  const watched = (body: unknown): Promise<ChatCompletion> =>
-    complete(body).catch((error) => {
-      const wasRefusal = latest.refused && REFUSALS[latest.limit ?? ""]?.[1] === error?.message;
-      if (!wasRefusal && !calls.reason) latest.error = error;
+async function drive(rollout: DrivenRollout, agent: Agent): Promise<string> {
+  const { episode, group } = rollout;
+  await rollout.setUp();
+  const modelCalls = new AgentModelCalls(rollout);
+  const { complete } = modelCalls;
+  try {
+    const model = group.models.policy?.model ?? "";
+    const run = (): Promise<unknown> => agent(episode.context, model, complete, clientOptionsFor(complete));
+    const finalAnswer = await rollout.runHook("run", run);
+    if (typeof finalAnswer === "string" && finalAnswer !== episode.context.text) {
+      episode.add([{ role: "assistant", content: finalAnswer }]);
+    }
+  } catch (thrown) {
+    // An agent that throws after reaching a limit has only run out, so its episode is scored as it stands.
+    if (!modelCalls.latest.error && !modelCalls.latest.limit) throw thrown;
+    rollout.abort.throwIfAborted();
+  } finally {
+    modelCalls.close();
+  }
+  const { error, limit } = modelCalls.latest;
+  // An agent that swallows a failed model call and gives up must not turn that failure into a score.
+  if (error) throw wrapError(error, "ENV_ERROR", "The agent's model call failed");
+  return limit ?? "completed";
+}
+
+/** How an agent's latest model call went, whatever the agent then did about it. */
+interface ModelCallOutcome {
+  /** The limit that prevented the reply or cut it off. */
+  limit: Limit | null;
+  /** The message of the error that the agent was given, if the limit prevented the reply. */
+  refusal?: string;
+  error?: unknown;
+}
+
+/** Answers an agent's chat requests with the policy, and adds them to the episode's transcript. */
+class AgentModelCalls {
+  readonly #rollout: DrivenRollout;
+  /** Ends the model calls that the agent leaves running, which must not change a result while it is scored. */
+  readonly #abort = new Abort();
+  readonly #conversation: Conversation;
+  #latest: ModelCallOutcome = { limit: null };
+
+  constructor(rollout: DrivenRollout) {
+    this.#rollout = rollout;
+    this.#conversation = new Conversation(rollout, this.#abort);
+    rollout.abort.on(this.close);
+  }
+
+  get latest(): Readonly<ModelCallOutcome> {
+    return this.#latest;
+  }
+
+  readonly complete = (body: unknown): Promise<ChatCompletion> =>
+    this.#complete(body).catch((error: unknown) => {
+      const wasRefusal = this.#latest.refusal === messageOf(error);
+      if (!wasRefusal && !this.#abort.reason) this.#latest.error = error;
       throw error;
     });
 
-  try {
-    const model = models.policy?.model ?? "";
-    const final = await rollout.runHook("run", () => agent(episode.context, model, watched, clientOptionsFor(watched)));
-    if (typeof final === "string" && final !== episode.context.text)
-      episode.add([{ role: "assistant", content: final }]);
-  } catch (thrown) {
-    // An agent that falls over at a limit has only run out. It is scored as it stands.
-    if (!latest.error && !latest.limit) throw thrown;
-    rollout.abort.throwIfAborted();
-  } finally {
-    rollout.abort.off(end);
-    end();
+  readonly close = (): void => {
+    const { abort } = this.#rollout;
+    abort.off(this.close);
+    this.#abort.abort(abort.reason ?? new RollpoolError("CANCELLED", "The rollout has ended."));
+  };
+
+  async #complete(body: unknown): Promise<ChatCompletion> {
+    const { episode, group } = this.#rollout;
+    this.#abort.throwIfAborted();
+    const { messages, tools, sampling: requested } = readRequest(body, "the policy", group.limits);
+    if (!episode.turns.take()) return this.#refuse(MAX_TURNS_REACHED);
+    episode.add(unseenMessages([...episode.prompt, ...episode.completion], messages));
+    if (tools) this.#rollout.recordTools(tools);
+
+    // The caller's sampling arguments come last, because a trainer's must hold whatever the agent asks for.
+    const agentSampling = mergeSamplingArgs(group.spec.samplingArgs, requested);
+    const sampling = mergeSamplingArgs(agentSampling, group.settings.sampling_overrides);
+    const answer = await this.#conversation.ask(messages, { tools, sampling });
+    if (!answer.reply) return this.#refuse(answer.limit);
+    episode.add([answer.reply.message]);
+    this.#latest = { limit: answer.limit };
+    return toCompletion(answer.reply);
   }
-  // An agent that swallows a failed call and gives up must not turn that into a score.
-  if (latest.error) throw wrapError(latest.error, "ENV_ERROR", "The agent's model call failed");
-  rollout.isTruncated = Boolean(latest.limit) && latest.limit !== "max_turns_reached";
-  return latest.limit ?? "completed";
+
+  #refuse(limit: Limit): never {
+    const { code, message } = REFUSALS[limit] ?? { code: "LIMIT_EXCEEDED", message: limit };
+    this.#latest = { limit, refusal: message };
+    throw new RollpoolError(code, message);
+  }
 }

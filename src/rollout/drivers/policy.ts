@@ -1,23 +1,26 @@
-import { RollpoolError } from "../../core/errors.js";
-import { Conversation, wasCutOff } from "../conversation.js";
-import type { Rollout } from "../rollout.js";
+import { Conversation } from "../conversation.js";
+import { MAX_TURNS_REACHED } from "../turn-limit.js";
+import type { DrivenRollout, Driver } from "./driver.js";
 
-/** The one rollout loop: drives an episode with the policy, and resolves to the `stop_condition`. */
-export async function playEpisode(rollout: Rollout): Promise<string> {
+/** Plays an episode with the policy: the model replies and the environment answers, until one of them stops. */
+export const policyDriver: Driver = { runsHooks: true, drive };
+
+async function drive(rollout: DrivenRollout): Promise<string> {
   const { episode, group } = rollout;
-  const { maxTurns, step, tools, replays } = group.spec;
+  const { step, tools, replays } = group.spec;
+  await rollout.setUp();
   const conversation = new Conversation(rollout, rollout.abort);
-  const extras = { tools, sampling: group.models.sampling };
+  const options = { tools, sampling: group.models.sampling };
 
-  for (let turn = 0; turn < maxTurns; turn++) {
-    const answer = await conversation.turn([...episode.prompt, ...episode.completion], extras);
-    if (!answer.reply || answer.limit) {
-      // `score` sees only the completion, and must not step a reply that this rollout did not.
-      if (answer.reply) episode.add([{ ...answer.reply.message, ...(replays && { finish_reason: "length" }) }]);
-      rollout.isTruncated = true;
-      return answer.limit ?? "completed";
-    }
+  while (episode.turns.take()) {
+    const answer = await conversation.ask([...episode.prompt, ...episode.completion], options);
+    if (!answer.reply) return answer.limit;
     const { message } = answer.reply;
+    if (answer.limit) {
+      // `score` is given only the completion, so the mark tells it not to step a reply that this rollout did not.
+      episode.add([replays ? { ...message, finish_reason: "length" } : message]);
+      return answer.limit;
+    }
     episode.add([message]);
     if (!step) return "completed";
 
@@ -25,31 +28,5 @@ export async function playEpisode(rollout: Rollout): Promise<string> {
     answer.step.reward = reward;
     if (stop !== null) return stop;
   }
-  return "max_turns_reached";
-}
-
-/** Drives an episode with the replies of a completion that was made elsewhere, for a kind whose steps are its score. */
-export async function replayEpisode(rollout: Rollout): Promise<string> {
-  const { episode, member, group } = rollout;
-  const completion = member.completion ?? [];
-  const replies = completion.filter(({ role }, at) => role === "assistant" && !wasCutOff(completion, at));
-  // A score for only the start of a transcript would pass for a score of all of it.
-  const tooLong = (why: string): RollpoolError =>
-    new RollpoolError("INVALID_INPUT", `The completion has ${replies.length} replies, but ${why}`);
-  const { maxTurns } = group.spec;
-  if (replies.length > maxTurns) throw tooLong(`maxTurns is ${maxTurns}. Raise that, or shorten the completion.`);
-  for (const [at, reply] of replies.entries()) {
-    episode.add([reply]);
-    const { stop } = await rollout.runHook("step", () => episode.step(reply));
-    if (stop === null) continue;
-    if (at === replies.length - 1) return stop;
-    throw tooLong(
-      `the episode ends at reply ${at + 1} (${stop}). Score it with the row and envSeed that it was played with, or cut it there.`,
-    );
-  }
-  const last = completion.at(-1);
-  if (last?.finish_reason !== "length") return "completed";
-  episode.add([last]);
-  rollout.isTruncated = true;
-  return "max_tokens_reached";
+  return MAX_TURNS_REACHED;
 }

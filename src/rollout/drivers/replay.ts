@@ -2,8 +2,60 @@ import { RollpoolError } from "../../core/errors.js";
 import { canonicalJson } from "../../core/json.js";
 import { type Message, textOf } from "../../records/messages.js";
 import type { StoredResult } from "../../records/result.js";
-import { wasCutOff } from "../conversation.js";
-import type { Rollout } from "../rollout.js";
+import { wasCutOff } from "../policy-turn.js";
+import type { DrivenRollout, Driver } from "./driver.js";
+import { restoreStart, savedStopCondition, withSaved } from "./saved-result.js";
+
+/** The stop conditions that only the environment's `step` can give. */
+const STEP_STOP_CONDITIONS = ["env_stopped", "no_tools_called"];
+
+/**
+ * Runs the hooks again on a saved rollout's replies, and fails unless they answer as they did then.
+ * The turn limit does not apply, because the saved episode has already ended within its own.
+ */
+export function replayDriver(saved: StoredResult): Driver {
+  return {
+    runsHooks: savedStopCondition(saved) !== undefined,
+    drive: (rollout) => replay(rollout, saved),
+    amendResult: (result, hasEnded) => withSaved(result, saved, hasEnded),
+  };
+}
+
+async function replay(rollout: DrivenRollout, saved: StoredResult): Promise<string> {
+  const { episode, group, trajectory } = rollout;
+  const { completion } = saved;
+  const stopCondition = restoreStart(rollout, saved);
+  const opening = await rollout.runHook("setup", () => episode.setUp());
+  if (!endsWith(saved.prompt, opening)) throw diverged("The opening");
+  const endsCutOff = saved.is_truncated && saved.trajectory.at(-1)?.finish_reason === "length";
+  const stepsLeft = trajectory.steps.filter(({ finish_reason }) => finish_reason !== "length");
+
+  for (const [index, message] of completion.entries()) {
+    const wasAddedByStep = index < episode.completion.length;
+    if (wasAddedByStep) continue;
+    episode.add([message]);
+    const isCutOff = wasCutOff(completion, index) || (endsCutOff && index === completion.length - 1);
+    if (message.role !== "assistant" || isCutOff || !group.spec.step) continue;
+
+    const { messages, stop, reward } = await rollout.runHook("step", () => episode.step(message));
+    const savedAnswer = completion.slice(index + 1, index + 1 + messages.length);
+    // A command's output may hold times and paths, so it is not compared. Only the files are scored.
+    if (!group.spec.scoresWorkspace && !isSame(messages, savedAnswer)) {
+      throw diverged(`The answer to completion[${index}]`);
+    }
+    const savedGoesOn = episode.completion.length < completion.length;
+    const endsEarly = stop !== null && savedGoesOn;
+    const failsToEnd = stop === null && !savedGoesOn && STEP_STOP_CONDITIONS.includes(stopCondition);
+    if (endsEarly || failsToEnd) throw diverged("The episode's end");
+
+    // The step is found by its reply, because model calls that wrote a summary lie between those that took a turn.
+    const stepIndex = stepsLeft.findIndex(({ reply }) => isSame(reply, message));
+    const step = stepsLeft[stepIndex];
+    if (step) step.reward = reward;
+    stepsLeft.splice(0, stepIndex + 1);
+  }
+  return stopCondition;
+}
 
 function diverged(what: string): RollpoolError {
   return new RollpoolError(
@@ -12,39 +64,12 @@ function diverged(what: string): RollpoolError {
   );
 }
 
-/** The endings that only a step gives. */
-const STEP_ENDINGS = ["env_stopped", "no_tools_called"];
-
-const same = (a: unknown, b: unknown): boolean => canonicalJson(a) === canonicalJson(b);
-
-/** Runs the hooks again on a saved rollout's replies, and rejects unless they answer as they did then. */
-export async function replaySaved(rollout: Rollout, saved: StoredResult, ending: string): Promise<void> {
-  const { episode, group, trajectory } = rollout;
-  const { completion } = saved;
-  if (!endsWith(saved.prompt, await rollout.runHook("setup", () => episode.setUp()))) throw diverged("The opening");
-  const endsCutOff = saved.is_truncated && saved.trajectory.at(-1)?.finish_reason === "length";
-  const steps = trajectory.steps.filter(({ finish_reason }) => finish_reason !== "length");
-
-  for (const [at, message] of completion.entries()) {
-    // The last step has said it already.
-    if (at < episode.completion.length) continue;
-    episode.add([message]);
-    const cutOff = wasCutOff(completion, at) || (endsCutOff && at === completion.length - 1);
-    if (message.role !== "assistant" || cutOff || !group.spec.step) continue;
-    const { messages, stop, reward } = await rollout.runHook("step", () => episode.step(message));
-    const said = completion.slice(at + 1, at + 1 + messages.length);
-    // A command's output has times and paths in it, and what is scored is the files.
-    if (!group.spec.scoresWorkspace && !same(messages, said)) throw diverged(`The answer to completion[${at}]`);
-    const goesOn = episode.completion.length < completion.length;
-    if (stop === null ? !goesOn && STEP_ENDINGS.includes(ending) : goesOn) throw diverged("The episode's end");
-    // Calls that wrote a summary lie between those that took a turn.
-    const step = steps.splice(0, steps.findIndex(({ reply }) => same(reply, message)) + 1).at(-1);
-    if (step) step.reward = reward;
-  }
+function isSame(one: unknown, other: unknown): boolean {
+  return canonicalJson(one) === canonicalJson(other);
 }
 
 function endsWith(prompt: readonly Message[], opening: string | readonly Message[]): boolean {
-  if (typeof opening !== "string") return same(prompt.slice(prompt.length - opening.length), opening);
+  if (typeof opening !== "string") return isSame(prompt.slice(prompt.length - opening.length), opening);
   const last = textOf(prompt.at(-1) ?? { role: "user" });
   return last === opening || last.endsWith(`\n\n${opening}`);
 }

@@ -1,0 +1,49 @@
+// What the two drivers that score an earlier run's rollout again take from its result.
+
+import { RollpoolError } from "../../core/errors.js";
+import type { StoredResult, StoredStep } from "../../records/result.js";
+import { STATE_MISSING } from "../../records/summary.js";
+import type { DrivenRollout } from "./driver.js";
+
+/** Returns how the saved episode ended, or undefined if it failed before its end and so has nothing to score. */
+export function savedStopCondition({ error, stop_condition, before_scoring }: StoredResult): string | undefined {
+  return error ? before_scoring?.stop_condition : stop_condition;
+}
+
+/** Gives a rollout the saved prompt and trajectory, and returns the saved stop condition. Throws if there is none. */
+export function restoreStart({ episode, trajectory }: DrivenRollout, saved: StoredResult): string {
+  const stopCondition = savedStopCondition(saved);
+  if (stopCondition === undefined) throw new RollpoolError(saved.error?.code ?? "INTERNAL", saved.error?.message ?? "");
+  episode.setPrompt(saved.prompt);
+  trajectory.restore(stepsOf(saved));
+  return stopCondition;
+}
+
+/** A step with no reward of its own was given the rollout's old reward, which is taken off again here. */
+function stepsOf({ trajectory, before_scoring }: StoredResult): StoredStep[] {
+  const rewarded = new Set(before_scoring?.rewarded_steps);
+  return trajectory.map((step, index) => ({ ...step, reward: rewarded.has(index) ? step.reward : null }));
+}
+
+/**
+ * Joins the new scores to the saved record of how the completion was made.
+ * A rollout that could not be restored also keeps its saved state, so that it can still be scored again later.
+ */
+export function withSaved(fresh: StoredResult, saved: StoredResult, wasRestored: boolean): StoredResult {
+  const { prompt, completion, tools, seed, is_truncated, policy_version } = saved;
+  const token_usage = { ...fresh.token_usage, policy: saved.token_usage.policy };
+  const joined = { ...fresh, prompt, completion, tools, seed, is_truncated, policy_version, token_usage };
+  if (wasRestored) return joined;
+
+  const stop_condition = savedStopCondition(saved);
+  const newWarnings = fresh.warnings.filter(({ code }) => code !== STATE_MISSING);
+  const stateWarnings = saved.warnings.filter(({ code }) => code === STATE_MISSING);
+  return {
+    ...joined,
+    ...(stop_condition === undefined && { error: saved.error, stop_condition: saved.stop_condition }),
+    warnings: [...newWarnings, ...stateWarnings],
+    trajectory: stepsOf(saved),
+    state: saved.state,
+    before_scoring: stop_condition === undefined ? saved.before_scoring : { ...saved.before_scoring, stop_condition },
+  };
+}

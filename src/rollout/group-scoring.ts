@@ -1,0 +1,80 @@
+import { Abort } from "../core/abort.js";
+import { RollpoolError, wrapError } from "../core/errors.js";
+import { preview } from "../core/validation.js";
+import type { RewardEntry } from "../scoring/rubric/rubric.js";
+import { Deadline } from "./deadline.js";
+import type { GroupScope } from "./group-scope.js";
+import type { Rollout } from "./rollout.js";
+
+/** What came of one `scoreGroup` entry. */
+type GroupScores =
+  | { kind: "scores"; scores: unknown[] }
+  | { kind: "failed"; thrown: unknown }
+  | { kind: "timed_out"; error: RollpoolError };
+
+/** Runs each `scoreGroup` entry of the rubric over the rollouts that have not failed. Never rejects. */
+export async function scoreTogether(scope: GroupScope, rollouts: readonly Rollout[]): Promise<void> {
+  for (const entry of scope.spec.rubric) {
+    if (!entry.scoreGroup || scope.abort.reason) continue;
+    const healthy = rollouts.filter((rollout) => rollout.error === null);
+    if (healthy.length > 0) await scoreEntry(scope, entry, healthy);
+  }
+}
+
+async function scoreEntry(scope: GroupScope, entry: RewardEntry, rollouts: readonly Rollout[]): Promise<void> {
+  for (const { models } of rollouts) models.beginRubricEntry(entry.name);
+  const timed = rollouts.map((rollout) => ({ rollout, span: rollout.clock.openSpan("scoring", entry.name) }));
+  const outcome = await runEntry(scope, entry, rollouts);
+  for (const [index, { rollout, span }] of timed.entries()) {
+    rollout.clock.closeSpan(span);
+    rollout.clock.spend(span.duration_ms);
+    try {
+      recordOutcome(rollout, index, entry, outcome);
+    } catch (thrown) {
+      rollout.fail(wrapError(thrown, "REWARD_FAILED", "Scoring failed"));
+    }
+  }
+}
+
+/** The entry may take as long as the rollout with the most time left still has. */
+async function runEntry(scope: GroupScope, entry: RewardEntry, rollouts: readonly Rollout[]): Promise<GroupScores> {
+  const timeout = new RollpoolError(
+    "TIMEOUT",
+    `Scoring the group with "${entry.name}" took longer than timeoutMs allows.`,
+  );
+  const waiting = new Abort();
+  const stopWaiting = (): void => waiting.abort(scope.abort.reason ?? timeout);
+  const leftMs = rollouts.reduce((most, rollout) => Math.max(most, rollout.clock.leftMs), 1);
+  const deadline = new Deadline(scope.loop, leftMs, stopWaiting);
+  const startedAt = performance.now();
+  scope.abort.on(stopWaiting);
+  try {
+    const score = async (): Promise<unknown> => entry.scoreGroup?.(rollouts.map(({ episode }) => episode.context));
+    const scoring = score();
+    deadline.ranFor(performance.now() - startedAt);
+    const scores = await waiting.race(scoring);
+    if (deadline.leftMs(performance.now()) <= 0) throw timeout;
+    if (Array.isArray(scores) && scores.length === rollouts.length) return { kind: "scores", scores };
+    const thrown = `it returned ${preview(scores)}, and not one score for each of ${rollouts.length} rollouts.`;
+    return { kind: "failed", thrown };
+  } catch (thrown) {
+    return thrown === timeout ? { kind: "timed_out", error: timeout } : { kind: "failed", thrown };
+  } finally {
+    deadline.clear();
+    scope.abort.off(stopWaiting);
+  }
+}
+
+/** Throws if the entry has a weight and gave this rollout no valid score. */
+function recordOutcome(rollout: Rollout, index: number, entry: RewardEntry, outcome: GroupScores): void {
+  if (outcome.kind === "scores") {
+    rollout.sheet.record(entry, outcome.scores[index]);
+  } else if (outcome.kind === "failed") {
+    rollout.sheet.fail(entry, outcome.thrown);
+  } else if (entry.weight === 0) {
+    rollout.sheet.fail(entry, outcome.error);
+  } else {
+    rollout.abort.abort(outcome.error);
+    throw outcome.error;
+  }
+}

@@ -1,0 +1,33 @@
+// What the policy is asked in one turn, and what can come of it.
+
+import type { JsonObject } from "../core/json.js";
+import type { ModelReply } from "../model/reply.js";
+import type { Message, ToolDefinition } from "../records/messages.js";
+import type { StoredStep } from "../records/result.js";
+
+/** What a chat request holds besides its messages. */
+export interface RequestOptions {
+  tools: ToolDefinition[] | null;
+  sampling: JsonObject;
+}
+
+const TOKEN_LIMITS = ["max_tokens_reached", "max_total_tokens_reached", "prompt_too_long"] as const;
+/** The stop conditions of a policy that ran out of tokens or context. They mark a rollout as truncated. */
+export type TokenLimit = (typeof TOKEN_LIMITS)[number];
+
+export function isTokenLimit(stopCondition: string): boolean {
+  return TOKEN_LIMITS.some((limit) => limit === stopCondition);
+}
+
+/** A reply, the limit that prevented one, or both if the reply was cut off. */
+export type PolicyAnswer =
+  { reply: ModelReply; step: StoredStep; limit: TokenLimit | null } | { reply: null; limit: TokenLimit };
+
+/** What the policy is told before it is asked again for a reply that was cut off. */
+export const CUT_OFF_NOTICE =
+  "Your reply was cut off by the length limit, so nothing in it was acted on. Reply again, more briefly.";
+
+/** Whether the reply at this index was cut off by length, and so never acted on. */
+export function wasCutOff(completion: readonly Message[], index: number): boolean {
+  return completion[index]?.finish_reason === "length" || completion[index + 1]?.content === CUT_OFF_NOTICE;
+}
