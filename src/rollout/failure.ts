@@ -5,18 +5,20 @@ import type { StoredResult } from "../records/result.js";
 
 const MAX_MESSAGE_LENGTH = 8000;
 
+/** Returns an error's message without secrets, and cut to a length that a record can hold. */
 export function cleanMessage(thrown: unknown, secrets: readonly string[]): string {
   const message = redactText(messageOf(thrown), secrets);
   return message.length > MAX_MESSAGE_LENGTH ? `${message.slice(0, MAX_MESSAGE_LENGTH)}…` : message;
 }
 
-/** A rollout's `error`. Its stack ends where our code called the environment's, so it is the same on any back end. */
+/** Returns a rollout's `error`. Its stack ends where our code called the environment's, so it is the same on any back end. */
 export function recordError(error: RollpoolError, secrets: readonly string[]): NonNullable<StoredResult["error"]> {
   const record = { code: error.code, message: cleanMessage(error, secrets) };
   const cause = causeOf(error);
   const frames = (textProperty(cause, "stack") ?? "").split("\n").filter((line) => /^\s+at /.test(line));
   const end = frames.findIndex(isOwnFrame);
-  const theirs = frames.slice(0, end < 0 ? undefined : end).filter((frame) => !frame.includes("node:internal"));
-  if (theirs.length === 0 || RollpoolError.is(cause)) return record;
-  return { ...record, stack: redactText(theirs.join("\n"), secrets) };
+  const beforeOurCode = end < 0 ? frames : frames.slice(0, end);
+  const environmentFrames = beforeOurCode.filter((frame) => !frame.includes("node:internal"));
+  if (environmentFrames.length === 0 || RollpoolError.is(cause)) return record;
+  return { ...record, stack: redactText(environmentFrames.join("\n"), secrets) };
 }

@@ -1,7 +1,7 @@
 import type { Abort } from "../core/abort.js";
 import type { Limits } from "../core/limits.js";
 import type { EnvSpec } from "../env/definition.js";
-import type { CallSettings } from "../records/backend.js";
+import type { CallSettings } from "../records/call.js";
 import type { Member } from "../records/group-request.js";
 import type { CallModels } from "./call-models.js";
 import type { EventLoopMonitor } from "./deadline.js";

@@ -1,24 +1,25 @@
 import { RollpoolError } from "../core/errors.js";
 import { cloneJson, type JsonObject } from "../core/json.js";
+import { hint, type MessageText, option, words } from "../core/wording.js";
 import type { BeforeScoring, StoredResult } from "../records/result.js";
 import { STATE_MISSING } from "../records/summary.js";
 
-/** What `await` and `JSON.stringify` look for on any object. */
+/** `await` and `JSON.stringify` look for these keys on any object, so reading them is never refused. */
 const PROBES = new Set(["then", "toJSON"]);
 
 interface Reader {
   /** The rubric entry that is running. */
   entry(): string | undefined;
   canReplay: boolean;
-  /** Told before the error is thrown, so that a reward which catches it cannot go on to give a score. */
+  /** Is called before the error is thrown, so that a reward which catches it cannot go on to give a score. */
   refuse(error: RollpoolError): void;
 }
 
 /** A saved rollout's state as its rubric first saw it, as far as the run recorded that. */
 export class SavedState {
-  /** Null if the state was no object. Whatever the new rubric writes lands here too. */
+  /** The saved columns, and whatever the new rubric writes. It is null if the state was not an object. */
   readonly values: JsonObject | null;
-  /** Columns of which only a copy was saved that is not the same thing. */
+  /** The columns that were not plain JSON data, so that what was saved differs from what the rubric saw. */
   readonly inexact: readonly string[];
   /** The parts of the context that hooks had changed. A run saves their names, but not their new values. */
   readonly changedByHooks: NonNullable<BeforeScoring["changed"]>;
@@ -38,16 +39,18 @@ export class SavedState {
     this.#guarded = this.values && this.#guard(this.values);
   }
 
-  /** What the rubric gets as `state`. */
+  /** Returns what the rubric gets as `state`. */
   read(): object {
     return this.#guarded ?? this.refuse("state, which was not an object and so has no keys to save");
   }
 
+  /** Wraps the columns so that reading a key which the run did not save is refused, instead of giving undefined. */
   #guard(values: JsonObject): object {
     const reading = <T>(key: string | symbol, answer: T): T => {
       if (typeof key === "symbol" || this.#known.has(key) || PROBES.has(key) || key in Object.prototype) return answer;
-      if (this.inexact.includes(key))
+      if (this.inexact.includes(key)) {
         return this.refuse(`state.${key}, which was not plain JSON data and so was not saved as it was`);
+      }
       return this.refuse(
         `state.${key}, which the run did not save`,
         words`run the evaluation again with ${option("stateColumns")} ${key} and any other key that the rubric reads`,
@@ -74,14 +77,14 @@ export class SavedState {
 
   refuse(
     what: MessageText,
-    wayOut: MessageText = words`keep what the rubric needs as plain data under keys of state, and run with ${option("stateColumns")}`,
+    advice: MessageText = words`keep what the rubric needs as plain data under keys of state, and run with ${option("stateColumns")}`,
   ): never {
     const lead = this.#reader.canReplay
       ? words`${hint("add-replay", "Replay the run")} to run setup and every step and tool call again on the saved replies, or`
       : "An agent cannot be replayed, so";
     const error = new RollpoolError(
       "STATE_NOT_SAVED",
-      words`The rubric entry "${String(this.#reader.entry())}" reads ${what}. ${lead} ${wayOut}.`,
+      words`The rubric entry "${String(this.#reader.entry())}" reads ${what}. ${lead} ${advice}.`,
     );
     this.#reader.refuse(error);
     throw error;

@@ -90,6 +90,8 @@ export class SessionEpisode {
     const rollout = this.#rollout;
     await scoreTogether(rollout.group, [rollout]);
     if (rollout.error) throw rollout.error;
+    // An abort skips the entries that are left, and a reward without them would be wrong.
+    if (rollout.sheet.unscored().length > 0) rollout.group.abort.throwIfAborted();
     return { stop_condition, reward: rollout.sheet.reward(), metrics: rollout.sheet.metrics() };
   }
 

@@ -23,14 +23,16 @@ import { SessionRows } from "./session-rows.js";
 interface LocalOptions {
   limits: Limits;
   workerId: string;
-  /** Told when a dataset build becomes, or stops being, the only thing that can keep this loop busy. */
+  /** Is called when a dataset build becomes, or stops being, the only thing that can keep the event loop busy. */
   onBuilding?: (building: boolean) => void;
+  /** Is called after a slow hook, to show that a busy event loop has not stalled. */
   onProgress?: () => void;
 }
 
+/** A page of rows ends once it has this many characters. */
 const PAGE_LENGTH = 2 ** 20;
 
-/** Runs one environment on this event loop: in the caller's process, or as the inside of a worker. */
+/** Runs one environment on this event loop: in the caller's process, or in a worker. */
 export class LocalBackend implements Backend {
   readonly info: EnvInfo;
   readonly limits: Limits;
@@ -44,8 +46,9 @@ export class LocalBackend implements Backend {
   readonly #requests = new Map<string, { abort: Abort; settled: Promise<unknown> }>();
   readonly #sessions = new Map<string, { session: LocalSession; call: Call }>();
   readonly #sessionRows: SessionRows;
-  #builds = 0;
-  #building = false;
+  #buildsRunning = 0;
+  /** What `onBuilding` was last told. */
+  #reportedBuilding = false;
   #closing: Promise<void> | undefined;
 
   constructor(env: LoadedEnv, options: LocalOptions) {
@@ -56,7 +59,7 @@ export class LocalBackend implements Backend {
     this.#loop = new EventLoopMonitor(options.onProgress);
     this.#connections = new Connections(this.limits);
     this.#models = new ModelDirectory(this.limits, this.#connections);
-    this.#datasets = new Datasets(env.spec, this.limits, this.#watch);
+    this.#datasets = new Datasets(env.spec, this.limits, this.#watchBuild);
     this.#sessionRows = new SessionRows(this.#datasets);
   }
 
@@ -76,8 +79,11 @@ export class LocalBackend implements Backend {
     return this.#serve(requestId, async (abort) => {
       const rows: string[] = [];
       const pageLength = Math.min(PAGE_LENGTH, this.limits.maxFrameBytes / 8);
-      for (let length = 0; offset + rows.length < (call.settings.selection?.count ?? 0) && length < pageLength; ) {
-        const text = JSON.stringify((await abort.race(this.#datasets.row(call, offset + rows.length))).row);
+      const rowCount = call.settings.selection?.count ?? 0;
+      let length = 0;
+      for (let position = offset; position < rowCount && length < pageLength; position++) {
+        const { row } = await abort.race(this.#datasets.row(call, position));
+        const text = JSON.stringify(row);
         length += text.length;
         rows.push(text);
       }
@@ -91,21 +97,21 @@ export class LocalBackend implements Backend {
     return this.#serve(requestId, async (abort) => {
       const asked = request.kind === "fail" ? request.request : request;
       const members: Member[] =
-        asked.kind === "play_row" ? await abort.race(this.#members(call, asked)) : JSON.parse(asked.members);
+        asked.kind === "play_row" ? await abort.race(this.#membersOfRow(call, asked)) : JSON.parse(asked.members);
       const labels = { workerId: this.#options.workerId, attempt, secrets: this.#env.secrets };
-      return this.#busy(() => runGroup(this.#scope(call, members, abort), members, request, labels));
+      return this.#whileRunning(() => runGroup(this.#scope(call, members, abort), members, request, labels));
     });
   }
 
   /** Keeps a session open for `step`, until it is cancelled. Rejects once it has been cleaned up. */
   holdSession(requestId: string, call: Call): Promise<never> {
     return this.#serve(requestId, async (abort) => {
+      const defaultSplit = this.#env.spec.dataset ? "train" : "eval";
       const session = new LocalSession({
         limits: this.limits,
-        row: ({ split = this.#env.spec.dataset ? "train" : "eval", index, source }) =>
-          abort.race(this.#sessionRows.get(split, index, source)),
-        scope: (row) => this.#scope(call, [row], new Abort()),
-        busy: (work) => this.#busy(work),
+        findRow: ({ split = defaultSplit, index, source }) => abort.race(this.#sessionRows.get(split, index, source)),
+        scopeFor: (row) => this.#scope(call, [row], new Abort()),
+        whileRunning: (work) => this.#whileRunning(work),
       });
       this.#sessions.set(requestId, { session, call });
       await new Promise<void>((resolve) => abort.on(resolve));
@@ -136,7 +142,8 @@ export class LocalBackend implements Backend {
     return { spec, settings: call.settings, models, limits: this.limits, loop: this.#loop, abort };
   }
 
-  async #busy<T>(work: () => Promise<T>): Promise<T> {
+  /** Counts a group or a session's command as running on this event loop for as long as `work` takes. */
+  async #whileRunning<T>(work: () => Promise<T>): Promise<T> {
     this.#loop.enter();
     this.#reportBuilding();
     try {
@@ -147,31 +154,36 @@ export class LocalBackend implements Backend {
     }
   }
 
-  async #members(call: Call, request: PlayRowRequest): Promise<Member[]> {
+  /** Finds a request's row in this worker's dataset, and checks that it is the row that the caller means. */
+  async #membersOfRow(call: Call, request: PlayRowRequest): Promise<Member[]> {
     const { group, position = group, hash, size, unique } = request;
     const found = await this.#datasets.row(call, position);
     if (found.hash !== hash) throw readDifferently();
     return new Array<Member>(size).fill({ position: group, row: found.row, hash, unique });
   }
 
-  readonly #watch: BuildWatch = async (work, whole) => {
-    this.#builds++;
+  readonly #watchBuild: BuildWatch = async (work, whole) => {
+    this.#buildsRunning++;
     this.#reportBuilding(whole);
     try {
       return await work();
     } finally {
-      this.#builds--;
+      this.#buildsRunning--;
       this.#reportBuilding();
     }
   };
 
-  /** A reward that spins while a file is being read is still a stall, so a build beside groups counts only at its start. */
+  /**
+   * A pool gives a worker longer to answer while it builds a dataset. A reward that blocks the loop during a build
+   * is still a stall, so while groups are running a build is reported only at its start.
+   */
   #reportBuilding(starting = false): void {
-    const building = this.#builds > 0 && (starting || this.#loop.groups === 0);
-    if (building !== this.#building) this.#options.onBuilding?.(building);
-    this.#building = building;
+    const building = this.#buildsRunning > 0 && (starting || this.#loop.groups === 0);
+    if (building !== this.#reportedBuilding) this.#options.onBuilding?.(building);
+    this.#reportedBuilding = building;
   }
 
+  /** Runs a request, and keeps track of it until it settles so that `cancel` and `close` can abort it. */
   #serve<T>(requestId: string, work: (abort: Abort) => Promise<T>): Promise<T> {
     if (this.#closing) return Promise.reject(closed());
     if (this.#requests.size >= this.limits.maxPendingGroups) return Promise.reject(tooManyGroups(this.limits));
