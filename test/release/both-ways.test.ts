@@ -198,3 +198,43 @@ describe.each([
     expect(feed.position).toMatchObject({ batches: 3, policy_version: 3 });
   });
 });
+
+describe("a definition that the other version made", () => {
+  const question = { question: "Double 1", answer: "2" };
+  const common = { baseline: () => "2", rubric: { correct: ({ text, answer }) => text === answer } };
+  const askThroughClient = ({ client, prompt }) => client.chat.completions.create({ messages: prompt });
+  const askThroughFetch = ({ clientOptions, prompt }) =>
+    clientOptions.fetch(`${clientOptions.baseURL}/chat/completions`, {
+      method: "POST",
+      body: JSON.stringify({ messages: prompt }),
+    });
+
+  async function play(runner, definition) {
+    const env = await runner.loadEnvironment(definition);
+    onTestFinished(() => env.close());
+    return env.runRollout(question, { model: "baseline" });
+  }
+
+  test.each([
+    ["SingleTurnEnv", {}],
+    ["MultiTurnEnv", { respond: ({ stop }) => stop() }],
+    ["ToolEnv", { tools: {} }],
+    ["GymEnv", { reset: () => "Go.", step: () => ({ observation: "Over.", done: true }) }],
+    ["AgentEnv", { run: askThroughClient }],
+  ])("a %s runs in both directions", async (kind, options) => {
+    const defineWith = (version) => new version[kind]({ ...common, ...options });
+    expect(await play(today, defineWith(release))).toMatchObject({ reward: 1, error: null });
+    expect(await play(release, defineWith(today))).toMatchObject({ reward: 1, error: null });
+  });
+
+  test("a released agent that uses clientOptions runs today", async () => {
+    const definition = new release.AgentEnv({ ...common, run: askThroughFetch });
+    expect(await play(today, definition)).toMatchObject({ reward: 1, error: null });
+  });
+
+  test("today's agent is told that the release cannot supply its clientOptions", async () => {
+    const { reward, error } = await play(release, new today.AgentEnv({ ...common, run: askThroughFetch }));
+    expect(reward).toBeNull();
+    expect(error.message).toContain("Run it with the copy that it imports");
+  });
+});
