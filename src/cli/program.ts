@@ -1,3 +1,13 @@
+// The command is laid out like this:
+//   commands/  One file for each command: its help, the flags that only it has, and an action that loads the rest.
+//   flags/     Flags that several commands share, one file for each heading of --help. values.ts reads their values.
+//   print/     Text that several commands print. Every other folder does the work of the command that it is named for.
+//
+// A new flag goes in the file of flags/ for its heading, or in its command's file if no other command has it:
+//   1. Define it with `flag(...)`, and add it to the interface of parsed flags, such as `RunFlags`.
+//   2. Pass it to the library in the function that makes the options, such as `runOptions`.
+//   3. Name it after its option, or list it in flags/names.ts. Errors that name the option then name the flag.
+//   4. Describe it in the manual, and run `npm run surface`.
 import { Command } from "commander";
 import { plainText } from "../analysis/report/text.js";
 import { VERSION } from "../core/version.js";

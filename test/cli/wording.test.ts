@@ -1,7 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { runCli } from "../support/cli.js";
+import { startCluster } from "../cluster/nodes.js";
+import { runCli, startCli } from "../support/cli.js";
 import { send, startModel } from "../support/model-server.js";
 import { scratchDir } from "../support/scratch.js";
 import { evalEcho } from "./saved.js";
@@ -57,4 +58,29 @@ test("a command that reads a run gives its advice with flags too", async () => {
   const { cwd } = await runCli(evalEcho("baseline", {}, "-w", "0", "--run-dir", "run"));
   const { stderr } = await runCli(["merge", "run", "-o", "merged"], { cwd });
   expect(stderr).toContain("it was run without --shard.");
+});
+
+const COLUMNS_HINT = 'The columns option can rename them, as in "columns": {"question": "Problem"}.';
+
+function argsWithWrongColumns() {
+  const dataset = join(scratchDir(), "rows.csv");
+  writeFileSync(dataset, "Q,A\na,1\n");
+  return { dataset };
+}
+
+test("a hint from a host's worker is worded by the client's command", async () => {
+  const model = await startModel();
+  const host = startCli(["serve", "qa", "-a", JSON.stringify(argsWithWrongColumns()), "--port", "0"]);
+  await expect.poll(() => host.output.stdout).toMatch(/^http:.*\n$/);
+  const { stderr } = await runCli(["eval", "--connect", host.output.stdout.trim(), "-m", "m", "-b", model.baseUrl]);
+  expect(stderr).toContain(COLUMNS_HINT);
+});
+
+test("the command says how to start a node, and words a hint from that node's worker", async (context) => {
+  const cluster = await startCluster(context);
+  const model = await startModel();
+  const run = startCli(["eval", "--connect", cluster.url, "--queue", "q", "-m", "m", "-b", model.baseUrl]);
+  await expect.poll(() => run.output.stderr).toContain("rollpool node ENV --redis URL --queue q");
+  await cluster.node("one", "qa", argsWithWrongColumns());
+  expect((await run.done).stderr).toContain(COLUMNS_HINT);
 });

@@ -1,4 +1,4 @@
-// What a saved run was made with, found again.
+// Finds the environment and the arguments that a saved run was made with.
 import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import type { JsonObject } from "../../core/json.js";

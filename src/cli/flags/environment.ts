@@ -1,3 +1,4 @@
+// The <env> argument, and the flags under "Environment:" in --help.
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import type { JsonObject } from "../../core/json.js";

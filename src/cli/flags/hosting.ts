@@ -1,3 +1,4 @@
+// The flags that a host shares with a node, or with its clients.
 import type { Command } from "commander";
 import type { AllowedModel } from "../../serve/core/options.js";
 import { variable } from "./model.js";

@@ -1,3 +1,4 @@
+// The flags under "Model:" in --help, and the library options that they set.
 import type { Command, Option } from "commander";
 import type { JsonObject } from "../../core/json.js";
 import type { CallOptions, ModelChoice } from "../../run/options.js";

@@ -1,3 +1,4 @@
+// The flags under "Outcome:" in --help, which decide what is printed and the exit status.
 import type { Command } from "commander";
 import type { TypedFlag } from "../evaluate/resume-command.js";
 import { flag, number } from "./values.js";

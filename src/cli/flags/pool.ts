@@ -1,3 +1,4 @@
+// The flags under "Pool:" in --help, and the library options that they set.
 import type { Command } from "commander";
 import type { PoolOptions } from "../../backend/pool/options.js";
 import { flag, oneOf, type Reader, seconds, toMs, whole } from "./values.js";

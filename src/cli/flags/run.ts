@@ -1,3 +1,4 @@
+// The flags under "Run:" and "Saving:" in --help, and the library options that they set.
 import { type Command, Option } from "commander";
 import type { EvaluateOptions } from "../../run/options.js";
 import { commaList, countOrAll, flag, number, oneOf, type Reader, seconds, seed, text, toMs, whole } from "./values.js";
