@@ -2,18 +2,18 @@ import type { PoolEvents, PoolStats } from "../backend/pool/events.js";
 import { envToLoad } from "../client/arguments.js";
 import { validateOptions } from "../core/validation.js";
 import { type ServerOptions, serverOptionsSchema } from "./core/options.js";
-import type { Started } from "./start.js";
+import type { RunningHost } from "./start.js";
 
 /** A pool behind one port, for any number of clients. It keeps its process alive until it is closed. */
 export class EnvServer implements AsyncDisposable {
-  /** With the port that it really got. */
+  /** The URL has the port that the host really got, even if port 0 was asked for. */
   readonly url: string;
-  readonly #started: Started;
+  readonly #running: RunningHost;
   #closing: Promise<void> | undefined;
 
-  private constructor(started: Started) {
-    this.url = started.url;
-    this.#started = started;
+  private constructor(running: RunningHost) {
+    this.url = running.url;
+    this.#running = running;
   }
 
   /** Resolves once a worker has loaded the environment, and the port is open. */
@@ -25,22 +25,22 @@ export class EnvServer implements AsyncDisposable {
   }
 
   stats(): PoolStats {
-    return this.#started.pool.stats();
+    return this.#running.pool.stats();
   }
 
   on<E extends keyof PoolEvents>(name: E, listener: (event: PoolEvents[E]) => void): this {
-    this.#started.pool.events.on(name, listener);
+    this.#running.pool.events.on(name, listener);
     return this;
   }
 
   off<E extends keyof PoolEvents>(name: E, listener: (event: PoolEvents[E]) => void): this {
-    this.#started.pool.events.off(name, listener);
+    this.#running.pool.events.off(name, listener);
     return this;
   }
 
   /** Takes no new work, lets what is running finish for up to `drainTimeoutMs`, then ends the workers. */
   close(): Promise<void> {
-    const { listener, pool } = this.#started;
+    const { listener, pool } = this.#running;
     this.#closing ??= listener.close().finally(() => pool.close());
     return this.#closing;
   }

@@ -11,15 +11,16 @@ import { monitoringProtocol } from "./http/monitoring.js";
 import { openEnvProtocol } from "./openenv/protocol.js";
 import { Sessions } from "./openenv/sessions.js";
 
-export interface Started {
+export interface RunningHost {
   url: string;
   pool: Pool;
   listener: Listener;
 }
 
 /** Puts a pool and every protocol behind one port. Options are refused before any worker starts. */
-export async function startHost(env: EnvToLoad, settings: ServerSettings): Promise<Started> {
-  const [guard, allowlist] = [new Guard(settings), new ModelAllowlist(settings.allowModels)];
+export async function startHost(env: EnvToLoad, settings: ServerSettings): Promise<RunningHost> {
+  const guard = new Guard(settings);
+  const allowlist = new ModelAllowlist(settings.allowModels);
   const pool = await Pool.open(env, settings);
   try {
     const host = new Host(pool, settings, allowlist);

@@ -13,7 +13,8 @@ describe.each(isolations)("recycling on a %s pool", (isolation) => {
       [1, 1, 1, 2, 2, 2, 3, 3].map((id) => ({ reward: 1, timing: { worker_id: `worker-${id}` } })),
     );
     await until(() => env.stats().recycled).toBe(2);
-    expect([logged("run").length, logged("close").length]).toEqual([8, 2]);
+    expect(logged("run")).toHaveLength(8);
+    expect(logged("close")).toHaveLength(2);
   });
 
   test("by memory, a worker finishes what it has before it goes", async () => {

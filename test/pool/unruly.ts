@@ -45,8 +45,9 @@ export async function startGatedModel(held: (last: string) => boolean = () => tr
 
 /** A zombie has ended; a container's first process may never collect it. */
 export function isRunning(pid: number) {
-  if (process.platform !== "linux")
+  if (process.platform !== "linux") {
     return /^\s*[^Z\s]/.test(spawnSync("ps", ["-o", "stat=", "-p", `${pid}`]).stdout.toString());
+  }
   try {
     return !/\) [ZX] /.test(readFileSync(`/proc/${pid}/stat`, "utf8"));
   } catch {

@@ -5,7 +5,7 @@ import { connect, isolations, startHost } from "../support/backends.js";
 import { LONGER_ON_RETRY, scaled } from "../support/clocks.js";
 import { COUNTER, openSocket, rpc } from "./sockets.js";
 
-test("a silent client loses its slot to the next, and is cleaned up once", LONGER_ON_RETRY, async () => {
+test("a silent client loses its place to the next, and is cleaned up once", LONGER_ON_RETRY, async () => {
   const { log, count } = eventLog();
   const { url } = await startHost(COUNTER, { log }, { maxSessions: 1, sessionIdleMs: scaled(1000) });
   const silent = await openSocket(`${url}/ws`);
@@ -33,11 +33,9 @@ test("a step after a cut is a lost session and never a fresh episode, and the ne
 
 test.each(isolations)("a %s that dies loses its sessions, and no other client's group", async (isolation) => {
   const { url } = await startHost(COUNTER, {}, { isolation, numWorkers: 1 });
-  const [killer, bystander, client] = [
-    await openSocket(`${url}/ws`),
-    await openSocket(`${url}/ws`),
-    await connect(url),
-  ];
+  const killer = await openSocket(`${url}/ws`);
+  const bystander = await openSocket(`${url}/ws`);
+  const client = await connect(url);
   for (const one of [killer, bystander]) await one.ask("reset");
   const run = client.evaluate({ model: "baseline", rolloutsPerExample: 50 });
   expect((await killer.ask("step", { amount: 1, fault: "exit" })).code).toBe("SESSION_LOST");
@@ -68,13 +66,15 @@ test("pings are answered while a step burns CPU", LONGER_ON_RETRY, async () => {
   const { url } = await startHost(COUNTER);
   const { socket, ask } = await openSocket(`${url}/ws`);
   await ask("reset");
-  let [pongs, stepped] = [0, false];
+  let pongs = 0;
+  let stepped = false;
   const step = ask("step", { amount: 1, burnMs: scaled(1000) }).finally(() => (stepped = true));
   for (; !stepped; pongs++) {
     socket.ping();
     await Promise.all([once(socket, "pong"), new Promise((resolve) => setTimeout(resolve, 100))]);
   }
-  expect([(await step).observation, pongs > 2]).toEqual([{ count: 1 }, true]);
+  expect((await step).observation).toEqual({ count: 1 });
+  expect(pongs).toBeGreaterThan(2);
 });
 
 test.each([
@@ -127,8 +127,9 @@ test("eight concurrent resets with one seed, on several workers, get one word", 
     const { ask } = await openSocket(`${url}/ws`);
     await ask("reset", { seed });
     const said = [];
-    for (const word of ["crane", "moist", "bulky"])
+    for (const word of ["crane", "moist", "bulky"]) {
       said.push((await ask("step", { message: `[${word}]` })).observation.text);
+    }
     return said.join();
   };
   expect(new Set(await Promise.all(Array(8).fill(5).map(play))).size).toBe(1);

@@ -16,7 +16,7 @@ export interface HttpRefusal {
 const LOOPBACK = /^(localhost|127\.\d+\.\d+\.\d+|::1)$/i;
 const sha256 = (text: string): Buffer => hash("sha256", text, "buffer");
 
-/** Decides who is let in. */
+/** Decides which requests a host lets in, by their `Host`, `Origin` and token. */
 export class Guard {
   readonly #token: Buffer | undefined;
   readonly #names: Set<string>;
@@ -32,19 +32,20 @@ export class Guard {
       );
     }
     this.#token = token ? sha256(token) : undefined;
-    this.#names = new Set(["localhost", hostname(), host, ...allowHosts].map((name) => nameOf(name) ?? name));
+    this.#names = new Set(["localhost", hostname(), host, ...allowHosts].map((name) => hostnameOf(name) ?? name));
     this.#origins = new Set(allowOrigins.map((origin) => origin.toLowerCase().replace(/\/$/, "")));
   }
 
   /** Keeps out web pages: one that has pointed its own name at this address, and one that calls across origins. */
   checkSource({ host = "", origin }: IncomingHttpHeaders): HttpRefusal | undefined {
-    const name = nameOf(host);
-    if (name === undefined || !(isIP(name) || this.#names.has(name)))
+    const name = hostnameOf(host);
+    if (name === undefined || !(isIP(name) || this.#names.has(name))) {
       return {
         status: 403,
         code: "FORBIDDEN_HOST",
         message: "It does not go by that name. Its operator can add one to allowHosts.",
       };
+    }
     if (origin === undefined || this.#origins.has(origin.toLowerCase())) return undefined;
     // Some WebSocket libraries send the server's own origin.
     if (URL.canParse(origin) && new URL(origin).host === host.toLowerCase()) return undefined;
@@ -68,7 +69,8 @@ export class Guard {
   }
 }
 
-function nameOf(host: string): string | undefined {
+/** Gives the name in a `Host` header, without its port or brackets, or undefined if the header is malformed. */
+function hostnameOf(host: string): string | undefined {
   if (/[@/\\?#]/.test(host) || !URL.canParse(`http://${host}`)) return undefined;
   return new URL(`http://${host}`).hostname.replace(/^\[|\]$/g, "");
 }

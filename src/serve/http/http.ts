@@ -10,7 +10,10 @@ export function sendJson(response: ServerResponse, status: number, body: unknown
 }
 
 export function refuseRequest(response: ServerResponse, { status, code, message }: HttpRefusal): void {
-  if (response.headersSent) return void response.destroy();
+  if (response.headersSent) {
+    response.destroy();
+    return;
+  }
   response.setHeader("connection", "close");
   sendJson(response, status, { error: { code, message } });
 }
@@ -26,11 +29,12 @@ export async function readBody(request: IncomingMessage, maxBytes: number): Prom
   let size = 0;
   for await (const chunk of request.iterator({ destroyOnReturn: false })) {
     size += chunk.length;
-    if (size > maxBytes)
+    if (size > maxBytes) {
       throw new RollpoolError(
         "LIMIT_EXCEEDED",
         `The body is larger than ${maxBytes} bytes (the host's maxMessageBytes).`,
       );
+    }
     chunks.push(chunk);
   }
   return Buffer.concat(chunks).toString();

@@ -1,13 +1,13 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { Duplex } from "node:stream";
-import { setTimeout as sleep } from "node:timers/promises";
 import { type WebSocket, WebSocketServer } from "ws";
 import { messageOf, RollpoolError, wrapError } from "../../core/errors.js";
 import type { Host, HttpHandler, Protocol } from "../core/host.js";
 import type { Guard, HttpRefusal } from "./guard.js";
 import { refuseRequest, refuseUpgrade } from "./http.js";
 import { answerPings } from "./pings.js";
+import { closeConnections, finishRunningWork } from "./shutdown.js";
 
 const STATUS_OF: Record<string, number> = {
   LIMIT_EXCEEDED: 413,
@@ -17,11 +17,10 @@ const STATUS_OF: Record<string, number> = {
 };
 const NOT_FOUND = { status: 404, code: "NOT_FOUND", message: "There is no such route." };
 const DRAINING = { status: 503, code: "HOST_UNAVAILABLE", message: "It is shutting down." };
-/** Past `maxConnections`, so that a refusal can still be sent. */
+/** This many connections are accepted beyond `maxConnections`, so that they can still be sent a refusal. */
 const SPARE_CONNECTIONS = 1024;
-const CLOSE_HANDSHAKE_MS = 2000;
 
-/** One port: lets requests in, and hands each to its protocol. */
+/** Listens on one port, lets requests in, and hands each to its protocol. */
 export class Listener {
   readonly sockets = new Set<WebSocket>();
   readonly #host: Host;
@@ -55,7 +54,7 @@ export class Listener {
     }
   }
 
-  /** Resolves to its URL. */
+  /** Resolves to the URL at which it listens. */
   async listen(): Promise<string> {
     const { host, port } = this.#host.settings;
     try {
@@ -64,15 +63,16 @@ export class Listener {
       const message = `Cannot listen on ${host}, port ${port}: ${messageOf(thrown)}. Choose another, or port 0 for any that is free.`;
       throw new RollpoolError("INVALID_OPTIONS", message, { cause: thrown });
     }
-    // Such as running out of descriptors while accepting, which costs only that connection.
+    // A later error, such as running out of descriptors while accepting, costs only one connection.
     this.#http.on("error", () => {});
     const address = this.#http.address();
     if (typeof address !== "object" || !address) throw new RollpoolError("INTERNAL", "The server has no address.");
-    return `http://${address.family === "IPv6" ? `[${address.address}]` : address.address}:${address.port}`;
+    const name = address.family === "IPv6" ? `[${address.address}]` : address.address;
+    return `http://${name}:${address.port}`;
   }
 
-  #admit({ headers }: IncomingMessage, path: string): HttpRefusal | undefined {
-    // A probe has no token, and learns nothing but the status.
+  #checkAccess({ headers }: IncomingMessage, path: string): HttpRefusal | undefined {
+    // A health probe has no token, and learns nothing but the status.
     if (path === "/health") return this.#guard.checkSource(headers);
     const refusal = this.#guard.checkSource(headers) ?? this.#guard.checkToken(headers);
     if (refusal) this.#host.countRefusal(refusal.code);
@@ -82,8 +82,11 @@ export class Listener {
   async #request(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const url = urlOf(request);
     const handler = this.#routes.get(`${request.method} ${url.pathname}`);
-    const refusal = this.#admit(request, url.pathname);
-    if (refusal || !handler) return refuseRequest(response, refusal ?? NOT_FOUND);
+    const refusal = this.#checkAccess(request, url.pathname);
+    if (refusal || !handler) {
+      refuseRequest(response, refusal ?? NOT_FOUND);
+      return;
+    }
     try {
       await handler(request, response, url);
     } catch (thrown) {
@@ -96,14 +99,17 @@ export class Listener {
   #upgrade(request: IncomingMessage, raw: Duplex, head: Buffer): void {
     raw.on("error", () => {});
     const url = urlOf(request);
-    const found = this.#upgrades.get(url.pathname);
-    const refusal = this.#admit(request, url.pathname) ?? this.#checkRoom();
-    if (refusal || !found) return void refuseUpgrade(raw, refusal ?? NOT_FOUND);
-    found.server.handleUpgrade(request, raw, head, (socket) => {
+    const route = this.#upgrades.get(url.pathname);
+    const refusal = this.#checkAccess(request, url.pathname) ?? this.#checkRoom();
+    if (refusal || !route) {
+      refuseUpgrade(raw, refusal ?? NOT_FOUND);
+      return;
+    }
+    route.server.handleUpgrade(request, raw, head, (socket) => {
       this.sockets.add(socket);
       socket.on("error", () => {}).on("close", () => this.sockets.delete(socket));
       answerPings(socket);
-      found.accept(socket, url);
+      route.accept(socket, url);
     });
   }
 
@@ -119,32 +125,21 @@ export class Listener {
     };
   }
 
-  /** Lets what is running finish. Clients send what was only waiting to the next host at this address. */
+  /** Lets running work finish. Clients send the work that was only waiting to the next host at this address. */
   async close(): Promise<void> {
     const host = this.#host;
     host.draining = true;
     host.queue.stop();
     const isBusy = (): boolean => host.queue.running > 0 || this.#protocols.some((protocol) => protocol.isBusy?.());
-    const end = performance.now() + host.settings.drainTimeoutMs;
-    await until(() => !isBusy(), host.settings.drainTimeoutMs);
-    // The last results go out on the next turn of the loop.
-    await sleep(10);
-    const isSending = (): boolean => [...this.sockets].some((socket) => socket.bufferedAmount > 0);
-    await until(() => !isBusy() && !isSending(), end - performance.now());
+    await finishRunningWork(isBusy, this.sockets, host.settings.drainTimeoutMs);
     const closed = new Promise((resolve) => this.#http.close(resolve));
-    for (const socket of this.sockets) socket.close(1012, "The host is shutting down.");
-    await until(() => this.sockets.size === 0, CLOSE_HANDSHAKE_MS);
-    for (const socket of this.sockets) socket.terminate();
-    this.#http.closeAllConnections();
+    await closeConnections(this.#http, this.sockets);
     await Promise.all([closed, ...this.#protocols.map((protocol) => protocol.close?.())]);
   }
 }
 
+/** Gives a request's URL. A target that is not a valid path becomes one that matches no route. */
 function urlOf({ url = "" }: IncomingMessage): URL {
   const base = "http://host.invalid";
   return new URL(url.startsWith("/") && URL.canParse(base + url) ? base + url : `${base}/unknown`);
-}
-
-async function until(condition: () => boolean, limitMs: number): Promise<void> {
-  for (const end = performance.now() + limitMs; !condition() && performance.now() < end; ) await sleep(10);
 }

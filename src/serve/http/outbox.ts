@@ -19,7 +19,9 @@ export class Outbox {
   }
 
   readonly #update = (): void => {
-    const full = this.#socket.bufferedAmount > (this.#full ? FULL_BYTES / 4 : FULL_BYTES);
+    // A full outbox must drain to a quarter before it resumes, so that it does not pause again at each message.
+    const threshold = this.#full ? FULL_BYTES / 4 : FULL_BYTES;
+    const full = this.#socket.bufferedAmount > threshold;
     if (full === this.#full) return;
     this.#full = full;
     if (full) this.#socket.pause();

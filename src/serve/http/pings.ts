@@ -1,6 +1,9 @@
 import type { WebSocket } from "ws";
 
-/** One pong at a time, for the latest ping, as RFC 6455 allows. Pongs for a peer that never reads would pile up. */
+/**
+ * Sends one pong at a time, for the latest ping, as RFC 6455 allows. Otherwise pongs would pile up for a peer that
+ * never reads.
+ */
 export function answerPings(socket: WebSocket): void {
   let latest: Buffer | undefined;
   const answer = (data: Buffer): void =>
@@ -10,7 +13,7 @@ export function answerPings(socket: WebSocket): void {
     });
   socket.on("ping", (data) => {
     const idle = latest === undefined;
-    // A copy, since empty pings share one buffer.
+    // The data is copied, since empty pings share one buffer.
     latest = Buffer.from(data);
     if (idle) answer(latest);
   });

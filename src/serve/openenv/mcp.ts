@@ -2,8 +2,8 @@ import { z } from "zod";
 import { wrapError } from "../../core/errors.js";
 import { jsonObjectSchema } from "../../core/json.js";
 import { explainIssues } from "../../core/validation.js";
-import type { Player } from "./player.js";
-import type { Sessions, Slot } from "./sessions.js";
+import type { EpisodePlayer } from "./player.js";
+import type { HostedSession, Sessions } from "./sessions.js";
 import { listTools, toolResult } from "./shapes.js";
 
 const CODES = { parse: -32700, request: -32600, method: -32601, params: -32602, internal: -32603, server: -32000 };
@@ -26,20 +26,26 @@ function failure(code: keyof typeof CODES, message: string, data?: object): Outc
 
 export function rpcFailure(thrown: unknown, sessions: Sessions, id: unknown = null): object {
   const { code, message } = wrapError(thrown, "INTERNAL", "The request failed");
-  const kind = code === "CAPACITY_REACHED" ? "server" : code === "SESSION_LOST" ? "params" : "internal";
-  return { jsonrpc: "2.0", id, ...failure(kind, message, { code, ...(kind === "server" && sessions.capacity) }) };
+  if (code === "CAPACITY_REACHED") {
+    return { jsonrpc: "2.0", id, ...failure("server", message, { code, ...sessions.capacity }) };
+  }
+  return { jsonrpc: "2.0", id, ...failure(code === "SESSION_LOST" ? "params" : "internal", message, { code }) };
 }
 
-/** Answers one JSON-RPC request, which is undefined if it did not parse. `own` is the session of its socket. Never rejects. */
-export async function answerRpc(given: unknown, sessions: Sessions, own?: Slot): Promise<object> {
+/**
+ * Answers one JSON-RPC request, and never rejects. `given` is undefined if the request did not parse, and `own` is the
+ * session of the socket that it came on, if any.
+ */
+export async function answerRpc(given: unknown, sessions: Sessions, own?: HostedSession): Promise<object> {
   if (given === undefined) return { jsonrpc: "2.0", id: null, ...failure("parse", "The request is not JSON.") };
   const request = requestSchema.safeParse(given);
-  if (!request.success)
+  if (!request.success) {
     return {
       jsonrpc: "2.0",
       id: null,
       ...failure("request", explainIssues(requestSchema, given, request.error.issues)),
     };
+  }
   const { id = null, method, params } = request.data;
   try {
     return { jsonrpc: "2.0", id, ...(await perform(method, params, sessions, own)) };
@@ -48,26 +54,28 @@ export async function answerRpc(given: unknown, sessions: Sessions, own?: Slot):
   }
 }
 
-async function perform(method: string, params: Params, sessions: Sessions, own?: Slot): Promise<Outcome> {
+async function perform(method: string, params: Params, sessions: Sessions, own?: HostedSession): Promise<Outcome> {
   const { session_id } = params;
   if (method === "openenv/session/create") return { result: { session_id: (own ?? sessions.open()).id } };
-  if (method === "openenv/session/close") {
-    if (!session_id) return failure("params", "session_id is missing.");
-    const slot = sessions.get(session_id);
-    if (slot === own) return failure("request", "A socket's own session ends when the socket closes.");
-    slot.closing = slot.onEnded !== undefined;
-    if (slot.closing) return { result: { session_id, closed: false, closing: true } };
-    sessions.close(slot);
-    return { result: { session_id, closed: true } };
-  }
+  if (method === "openenv/session/close") return closeSession(session_id, sessions, own);
   if (method !== "tools/list" && method !== "tools/call") return failure("method", "There is no such method.");
-  const slot = own ?? (session_id ? sessions.get(session_id) : undefined);
-  const use = (player: Player): Promise<Outcome> => useTools(method, params, player);
-  if (slot) return use(slot.player);
-  return method === "tools/list" ? use(sessions.spectator()) : sessions.borrow(use);
+  const session = own ?? (session_id ? sessions.get(session_id) : undefined);
+  const use = (player: EpisodePlayer): Promise<Outcome> => useTools(method, params, player);
+  if (session) return use(session.player);
+  return method === "tools/list" ? use(sessions.playerWithoutSession()) : sessions.withTemporarySession(use);
 }
 
-async function useTools(method: string, { name, arguments: args }: Params, player: Player): Promise<Outcome> {
+function closeSession(session_id: string | undefined, sessions: Sessions, own?: HostedSession): Outcome {
+  if (!session_id) return failure("params", "session_id is missing.");
+  const session = sessions.get(session_id);
+  if (session === own) return failure("request", "A socket's own session ends when the socket closes.");
+  session.closesWithSocket = session.onEnded !== undefined;
+  if (session.closesWithSocket) return { result: { session_id, closed: false, closing: true } };
+  sessions.close(session);
+  return { result: { session_id, closed: true } };
+}
+
+async function useTools(method: string, { name, arguments: args }: Params, player: EpisodePlayer): Promise<Outcome> {
   player.touch();
   if (!player.controls().tools) return failure("internal", "This environment has no tools.");
   if (method === "tools/list") return { result: { tools: listTools(player.controls(), "inputSchema") } };

@@ -7,12 +7,12 @@ import { VERSION } from "../../core/version.js";
 import type { Host, HttpHandler, Protocol } from "../core/host.js";
 import { readBody, sendJson } from "../http/http.js";
 import { parseBounded } from "../http/json.js";
-import { mcpDialect, stepDialect, validationErrors } from "./dialects.js";
 import { answerRpc } from "./mcp.js";
-import type { Player } from "./player.js";
+import type { EpisodePlayer } from "./player.js";
 import { SessionSocket } from "./session-socket.js";
 import type { Sessions } from "./sessions.js";
 import { schemasOf } from "./shapes.js";
+import { mcpFormat, stepFormat, validationErrors } from "./socket-formats.js";
 
 const stepSchema = z.looseObject({
   action: jsonObjectSchema,
@@ -20,11 +20,23 @@ const stepSchema = z.looseObject({
   request_id: z.unknown().optional(),
 });
 
-/** OpenEnv's sockets and routes. */
+/** Makes the OpenAPI document that `openenv validate` reads. */
+function describeRoutes(title: string, routes: string[]): object {
+  const operation = { responses: { 200: { description: "JSON, as OpenEnv defines it." } } };
+  const paths = routes.map((route) => {
+    const [method = "", path] = route.split(" ");
+    return [path, { [method.toLowerCase()]: operation }];
+  });
+  // `info.version` is the version of OpenEnv's HTTP profile, and not of rollpool.
+  return { openapi: "3.1.0", info: { title, version: "1.0.0" }, paths: Object.fromEntries(paths) };
+}
+
+/** Serves OpenEnv's sockets and routes. */
 export function openEnvProtocol(host: Host, sessions: Sessions): Protocol {
   const { info, limits } = host.pool;
   const name = basename(info.env_id).replace(/\.[cm]?[jt]s$/, "");
-  const [steps, rpc] = [stepDialect(host, sessions), mcpDialect(host, sessions)];
+  const steps = stepFormat(host, sessions);
+  const rpc = mcpFormat(host, sessions);
   const get =
     (body: () => unknown): HttpHandler =>
     (_, response) =>
@@ -40,11 +52,11 @@ export function openEnvProtocol(host: Host, sessions: Sessions): Protocol {
         sendJson(response, 422, { detail: validationErrors(thrown.message) });
       }
     };
-  /** As in OpenEnv, these keep nothing: each request plays on an episode of its own. */
-  const stateless = (use: (player: Player, body: Json) => Promise<object>): HttpHandler =>
+  /** As in OpenEnv, these routes keep nothing: each request plays on an episode of its own. */
+  const stateless = (use: (player: EpisodePlayer, body: Json) => Promise<object>): HttpHandler =>
     post(async (body) => {
       if (body === undefined) throw new RollpoolError("INVALID_INPUT", "The body is not JSON.");
-      return sessions.borrow((player) => use(player, body));
+      return sessions.withTemporarySession((player) => use(player, body));
     });
 
   const routes: Record<string, HttpHandler> = {
@@ -71,12 +83,7 @@ export function openEnvProtocol(host: Host, sessions: Sessions): Protocol {
     }),
     "POST /mcp": post((body) => answerRpc(body, sessions)),
   };
-  const described = ["GET /health", ...Object.keys(routes)].map((route) => {
-    const [method = "", path] = route.split(" ");
-    return [path, { [method.toLowerCase()]: { responses: { 200: { description: "JSON, as OpenEnv defines it." } } } }];
-  });
-  // `info.version` is that of OpenEnv's HTTP profile.
-  const openApi = { openapi: "3.1.0", info: { title: name, version: "1.0.0" }, paths: Object.fromEntries(described) };
+  const openApi = describeRoutes(name, ["GET /health", ...Object.keys(routes)]);
   return {
     routes: { ...routes, "GET /openapi.json": get(() => openApi) },
     sockets: {

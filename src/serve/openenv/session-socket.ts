@@ -1,107 +1,117 @@
 import type { WebSocket } from "ws";
 import { RollpoolError } from "../../core/errors.js";
 import { Outbox } from "../http/outbox.js";
-import type { Sessions, Slot } from "./sessions.js";
+import type { HostedSession, Sessions } from "./sessions.js";
 
 /** How one kind of socket reads requests and writes answers. */
-export interface Dialect {
+export interface SocketFormat {
   /** Resolves to undefined if the client is leaving. Never rejects. */
-  answer(text: string, slot: Slot): Promise<object | undefined>;
-  /** The last frame of a socket that has no session. */
+  answer(text: string, session: HostedSession): Promise<object | undefined>;
+  /** Makes the last frame of a socket that has no session. */
   refusal(thrown: unknown): object;
 }
 
 /**
- * A client that reopens at once may be quicker than its own close, which takes several turns of the loop. So the wait
- * for a slot is counted in looks: one timer could run out while the loop was blocked.
+ * A client that reconnects at once may overtake its own close, which takes several turns of the event loop. So a full
+ * host checks for room several times before it refuses. A single timer could run out while the loop was blocked.
  */
-const LOOKS = 15;
-const LOOK_EVERY_MS = 20;
+const ROOM_CHECKS = 15;
+const ROOM_CHECK_INTERVAL_MS = 20;
 /** Clients send before they read, and would miss a refusal on a socket that had already closed. */
 const LINGER_MS = 5000;
 const MAX_WAITING = 64;
 
-type Life =
-  { state: "waiting" | "refused"; timer: NodeJS.Timeout } | { state: "open"; slot: Slot } | { state: "closed" };
+type Lifecycle =
+  | { state: "waiting" | "refused"; timer: NodeJS.Timeout }
+  | { state: "open"; session: HostedSession }
+  | { state: "closed" };
 
 /** A socket that owns a session, or is attached to one. Each request gets one answer, in order. */
 export class SessionSocket {
   readonly #socket: WebSocket;
   readonly #outbox: Outbox;
   readonly #sessions: Sessions;
-  readonly #dialect: Dialect;
+  readonly #format: SocketFormat;
   readonly #attachTo: string | null;
-  readonly #waiting: string[] = [];
-  #life: Life = { state: "closed" };
+  /** The unanswered requests. The first is the one being answered. */
+  readonly #requests: string[] = [];
+  #lifecycle: Lifecycle = { state: "closed" };
 
-  constructor(socket: WebSocket, sessions: Sessions, dialect: Dialect, attachTo: string | null) {
+  constructor(socket: WebSocket, sessions: Sessions, format: SocketFormat, attachTo: string | null) {
     this.#socket = socket;
     this.#outbox = new Outbox(socket);
     this.#sessions = sessions;
-    this.#dialect = dialect;
+    this.#format = format;
     this.#attachTo = attachTo;
     socket.on("message", (data: Buffer) => this.#receive(data.toString()));
-    socket.on("close", () => this.#leave());
-    this.#awaitSlot(attachTo === null ? LOOKS : 0);
+    socket.on("close", () => this.#detach());
+    this.#awaitRoom(attachTo === null ? ROOM_CHECKS : 0);
   }
 
-  #awaitSlot(looks: number): void {
-    if (looks === 0 || !this.#sessions.isFull) this.#enter();
-    else this.#life = { state: "waiting", timer: setTimeout(() => this.#awaitSlot(looks - 1), LOOK_EVERY_MS) };
+  #awaitRoom(checksLeft: number): void {
+    if (checksLeft === 0 || !this.#sessions.isFull) {
+      this.#attach();
+      return;
+    }
+    const timer = setTimeout(() => this.#awaitRoom(checksLeft - 1), ROOM_CHECK_INTERVAL_MS);
+    this.#lifecycle = { state: "waiting", timer };
   }
 
-  #enter(): void {
+  #attach(): void {
     try {
-      const slot = this.#attachTo === null ? this.#sessions.open() : this.#sessions.get(this.#attachTo);
-      if (slot.onEnded) throw new RollpoolError("SESSION_ERROR", "That session already has a socket.");
-      slot.onEnded = (reason) => this.#refuse(reason);
-      this.#life = { state: "open", slot };
-      if (this.#waiting.length > 0) void this.#work(slot);
+      const session = this.#attachTo === null ? this.#sessions.open() : this.#sessions.get(this.#attachTo);
+      if (session.onEnded) throw new RollpoolError("SESSION_ERROR", "That session already has a socket.");
+      session.onEnded = (reason) => this.#refuse(reason);
+      this.#lifecycle = { state: "open", session };
+      if (this.#requests.length > 0) void this.#answerRequests(session);
     } catch (thrown) {
       this.#refuse(thrown);
     }
   }
 
   #refuse(thrown: unknown): void {
-    this.#leave();
-    this.#outbox.send(JSON.stringify(this.#dialect.refusal(thrown)));
-    this.#life = {
-      state: "refused",
-      timer: setTimeout(() => this.#socket.close(), this.#waiting.length > 0 ? 0 : LINGER_MS),
-    };
+    this.#detach();
+    this.#outbox.send(JSON.stringify(this.#format.refusal(thrown)));
+    const lingerMs = this.#requests.length > 0 ? 0 : LINGER_MS;
+    this.#lifecycle = { state: "refused", timer: setTimeout(() => this.#socket.close(), lingerMs) };
   }
 
   #receive(text: string): void {
-    const life = this.#life;
-    if (life.state === "refused" || life.state === "closed") this.#socket.close();
-    else if (this.#waiting.push(text) > MAX_WAITING)
-      this.#refuse(
-        new RollpoolError("LIMIT_EXCEEDED", `Over ${MAX_WAITING} requests are waiting. Read each answer first.`),
-      );
-    else if (life.state === "open" && this.#waiting.length === 1) void this.#work(life.slot);
+    const lifecycle = this.#lifecycle;
+    if (lifecycle.state === "refused" || lifecycle.state === "closed") {
+      this.#socket.close();
+      return;
+    }
+    this.#requests.push(text);
+    if (this.#requests.length > MAX_WAITING) {
+      const message = `Over ${MAX_WAITING} requests are waiting. Read each answer first.`;
+      this.#refuse(new RollpoolError("LIMIT_EXCEEDED", message));
+    } else if (lifecycle.state === "open" && this.#requests.length === 1) {
+      void this.#answerRequests(lifecycle.session);
+    }
   }
 
-  async #work(slot: Slot): Promise<void> {
-    for (let text = this.#waiting[0]; text !== undefined; text = this.#waiting[0]) {
-      slot.player.touch();
-      const answer = await this.#dialect.answer(text, slot);
-      if (this.#life.state !== "open") return;
+  async #answerRequests(session: HostedSession): Promise<void> {
+    for (let text = this.#requests[0]; text !== undefined; text = this.#requests[0]) {
+      session.player.touch();
+      const answer = await this.#format.answer(text, session);
+      if (this.#lifecycle.state !== "open") return;
       if (answer === undefined) {
-        this.#leave();
+        this.#detach();
         this.#socket.close();
         return;
       }
       this.#outbox.send(JSON.stringify(answer));
-      this.#waiting.shift();
+      this.#requests.shift();
     }
   }
 
-  #leave(): void {
-    const life = this.#life;
-    this.#life = { state: "closed" };
-    if ("timer" in life) clearTimeout(life.timer);
-    if (life.state !== "open") return;
-    life.slot.onEnded = undefined;
-    if (this.#attachTo === null || life.slot.closing) this.#sessions.close(life.slot);
+  #detach(): void {
+    const lifecycle = this.#lifecycle;
+    this.#lifecycle = { state: "closed" };
+    if ("timer" in lifecycle) clearTimeout(lifecycle.timer);
+    if (lifecycle.state !== "open") return;
+    lifecycle.session.onEnded = undefined;
+    if (this.#attachTo === null || lifecycle.session.closesWithSocket) this.#sessions.close(lifecycle.session);
   }
 }

@@ -1,35 +1,38 @@
 import { randomUUID } from "node:crypto";
 import { RollpoolError } from "../../core/errors.js";
 import type { Host } from "../core/host.js";
-import { Player } from "./player.js";
+import { EpisodePlayer } from "./player.js";
 
-/** One client's place on the host. It holds a slot from its creation to its end. */
-export interface Slot {
+/** An episode counts as being played for this long after its last request. */
+const ACTIVE_MS = 10_000;
+
+/** One client's session on the host. It counts towards `maxSessions` from its creation to its end. */
+export interface HostedSession {
   readonly id: string;
-  readonly player: Player;
-  /** Told when the host ends it. Set while a socket is attached. */
+  readonly player: EpisodePlayer;
+  /** Is called if the host ends the session. It is set only while a socket is attached. */
   onEnded: ((reason: RollpoolError) => void) | undefined;
-  /** Asked to close while a socket was attached. */
-  closing: boolean;
+  /** Whether a client asked to close the session while a socket was attached to it. */
+  closesWithSocket: boolean;
 }
 
 /** The host's sessions: how many there may be, and how long one may be idle. */
 export class Sessions {
   readonly #host: Host;
-  readonly #slots = new Map<string, Slot>();
+  readonly #sessions = new Map<string, HostedSession>();
   readonly #timer: NodeJS.Timeout;
 
   constructor(host: Host) {
     this.#host = host;
-    this.#timer = setInterval(() => this.#reap(), Math.min(5000, host.settings.sessionIdleMs / 4)).unref();
+    this.#timer = setInterval(() => this.#closeIdleSessions(), Math.min(5000, host.settings.sessionIdleMs / 4)).unref();
   }
 
   get size(): number {
-    return this.#slots.size;
+    return this.#sessions.size;
   }
 
   get isFull(): boolean {
-    return this.#slots.size >= this.#host.settings.maxSessions;
+    return this.#sessions.size >= this.#host.settings.maxSessions;
   }
 
   /** What OpenEnv sends beside `CAPACITY_REACHED`. */
@@ -37,67 +40,71 @@ export class Sessions {
     return { active_sessions: this.size, max_sessions: this.#host.settings.maxSessions };
   }
 
-  open(): Slot {
+  open(): HostedSession {
     if (this.#host.draining) throw new RollpoolError("HOST_UNAVAILABLE", "The host is shutting down.");
-    if (this.isFull)
+    if (this.isFull) {
       throw new RollpoolError("CAPACITY_REACHED", `All ${this.size} sessions are in use (the host's maxSessions).`);
-    const slot = { id: randomUUID(), player: new Player(this.#host), onEnded: undefined, closing: false };
-    this.#slots.set(slot.id, slot);
-    return slot;
+    }
+    const session = {
+      id: randomUUID(),
+      player: new EpisodePlayer(this.#host),
+      onEnded: undefined,
+      closesWithSocket: false,
+    };
+    this.#sessions.set(session.id, session);
+    return session;
   }
 
-  get(id: string): Slot {
-    const slot = this.#slots.get(id);
-    if (!slot)
+  get(id: string): HostedSession {
+    const session = this.#sessions.get(id);
+    if (!session) {
       throw new RollpoolError(
         "SESSION_LOST",
         "There is no such session: it was closed, was idle for too long, or the host restarted.",
       );
-    return slot;
+    }
+    return session;
   }
 
-  /** The slot is free at once. Clean-up goes on in its worker. */
-  close(slot: Slot): void {
-    this.#slots.delete(slot.id);
-    slot.player.close();
+  /** Makes room for another session at once, while the episode's clean-up goes on in its worker. */
+  close(session: HostedSession): void {
+    this.#sessions.delete(session.id);
+    session.player.close();
   }
 
-  /** For a request that starts no episode, and so is answered by a full host too. */
-  spectator(): Player {
-    return new Player(this.#host);
+  /** Serves a request that starts no episode, which even a full host can answer. */
+  playerWithoutSession(): EpisodePlayer {
+    return new EpisodePlayer(this.#host);
   }
 
-  /** For the stateless routes, whose episodes last one request. */
-  async borrow<T>(use: (player: Player) => Promise<T>): Promise<T> {
-    const slot = this.open();
+  /** Serves the stateless routes, whose episodes last for one request. */
+  async withTemporarySession<T>(use: (player: EpisodePlayer) => Promise<T>): Promise<T> {
+    const session = this.open();
     try {
-      return await use(slot.player);
+      return await use(session.player);
     } finally {
-      this.close(slot);
+      this.close(session);
     }
   }
 
   /** Whether an episode is being played right now. One that has been left alone does not hold a shutdown up. */
   isBusy(): boolean {
-    for (const { player } of this.#slots.values()) if (player.isPlaying && player.idleMs < ACTIVE_MS) return true;
-    return false;
+    return [...this.#sessions.values()].some(({ player }) => player.isPlaying && player.idleMs < ACTIVE_MS);
   }
 
   stop(): void {
     clearInterval(this.#timer);
-    for (const slot of this.#slots.values()) this.close(slot);
+    for (const session of this.#sessions.values()) this.close(session);
   }
 
-  #reap(): void {
+  #closeIdleSessions(): void {
     const { sessionIdleMs } = this.#host.settings;
-    for (const slot of this.#slots.values()) {
-      if (slot.player.idleMs <= sessionIdleMs) continue;
-      this.close(slot);
-      slot.onEnded?.(
+    for (const session of this.#sessions.values()) {
+      if (session.player.idleMs <= sessionIdleMs) continue;
+      this.close(session);
+      session.onEnded?.(
         new RollpoolError("SESSION_LOST", `The session was closed after ${sessionIdleMs / 1000} s without a request.`),
       );
     }
   }
 }
-
-const ACTIVE_MS = 10_000;

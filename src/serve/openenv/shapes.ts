@@ -23,20 +23,20 @@ export function observationOf({ observation, messages }: SessionReply, controls:
   return controls.action_schema ? asObject(observation) : { text: messages.map(textOf).join("\n\n"), messages };
 }
 
-/** A kind with no step rewards gives its rubric's reward on the last step. */
+/** An environment with no step rewards gives its rubric's reward on the last step. */
 export function toStepResult(reply: SessionReply, observation: object, hidden: readonly string[]): StepResult {
   const { messages, outcome, task } = reply;
   const result = { observation, reward: reply.reward ?? outcome?.reward ?? null, done: outcome !== null };
-  // Typed clients read it only inside the observation. An environment's own field of that name wins there.
-  const described = (metadata: object): StepResult => ({
+  // Typed clients read metadata only inside the observation. An environment's own field of that name wins there.
+  const withMetadata = (metadata: object): StepResult => ({
     ...result,
     observation: "metadata" in observation ? observation : { ...observation, metadata },
     metadata,
   });
-  if (task) return described({ ...task, prompt: messages });
+  if (task) return withMetadata({ ...task, prompt: messages });
   if (!outcome) return result;
   const metrics = Object.fromEntries(Object.entries(outcome.metrics).filter(([name]) => !hidden.includes(name)));
-  return described({ stop_condition: outcome.stop_condition, episode_reward: outcome.reward, metrics });
+  return withMetadata({ stop_condition: outcome.stop_condition, episode_reward: outcome.reward, metrics });
 }
 
 export function listTools({ tools }: Controls, schemaKey: "input_schema" | "inputSchema"): object[] {
@@ -47,40 +47,42 @@ export function listTools({ tools }: Controls, schemaKey: "input_schema" | "inpu
   }));
 }
 
-/** FastMCP's shape, in which OpenEnv's clients look for `data`. */
+/** Gives a tool's result in FastMCP's shape, in which OpenEnv's clients look for `data`. */
 export function toolResult({ messages, observation: data }: SessionReply): object {
   const content = [{ type: "text", text: messages.map(textOf).join("") }];
   return { content, structured_content: isObject(data) ? data : { result: data }, meta: null, data, is_error: false };
 }
 
 const object = (properties: object, required: string[] = []): object => ({ type: "object", properties, required });
-const MESSAGE = { type: "string", description: "The model's reply." };
-const TEXT = object({ text: { type: "string" }, messages: { type: "array", items: { type: "object" } } }, [
-  "text",
-  "messages",
-]);
-const CALL = object({ type: { const: "call_tool" }, tool_name: { type: "string" }, arguments: { type: "object" } }, [
-  "type",
-  "tool_name",
-]);
+const MESSAGE_SCHEMA = { type: "string", description: "The model's reply." };
+const TEXT_OBSERVATION_SCHEMA = object(
+  { text: { type: "string" }, messages: { type: "array", items: { type: "object" } } },
+  ["text", "messages"],
+);
+const TOOL_CALL_SCHEMA = object(
+  { type: { const: "call_tool" }, tool_name: { type: "string" }, arguments: { type: "object" } },
+  ["type", "tool_name"],
+);
 
 function actionSchema({ action_schema, tools }: Controls): object {
   if (action_schema && takesObjects(action_schema)) return action_schema;
   if (action_schema && action_schema.type !== "string") return object({ action: action_schema }, ["action"]);
-  const say = object({ message: MESSAGE }, ["message"]);
-  return tools ? { type: "object", anyOf: [CALL, object({ type: { const: "list_tools" } }, ["type"]), say] } : say;
+  const textAction = object({ message: MESSAGE_SCHEMA }, ["message"]);
+  return tools
+    ? { type: "object", anyOf: [TOOL_CALL_SCHEMA, object({ type: { const: "list_tools" } }, ["type"]), textAction] }
+    : textAction;
 }
 
 function observationSchema({ action_schema, observation_schema }: Controls): object {
-  if (!action_schema) return TEXT;
+  if (!action_schema) return TEXT_OBSERVATION_SCHEMA;
   if (!observation_schema) return { type: "object" };
   return takesObjects(observation_schema) ? observation_schema : object({ value: observation_schema }, ["value"]);
 }
 
 export function schemasOf(all: readonly Controls[]): object {
-  const either = (schemaOf: (controls: Controls) => object): object =>
+  const forAnySource = (schemaOf: (controls: Controls) => object): object =>
     all.length === 1 && all[0] ? schemaOf(all[0]) : { type: "object", anyOf: all.map(schemaOf) };
   const state = object({ episode_id: { type: ["string", "null"] }, step_count: { type: "integer" } });
-  const observation = either(observationSchema);
-  return { action: either(actionSchema), observation, reset_observation: observation, state };
+  const observation = forAnySource(observationSchema);
+  return { action: forAnySource(actionSchema), observation, reset_observation: observation, state };
 }
