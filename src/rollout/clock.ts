@@ -12,6 +12,8 @@ export class Clock {
   readonly #abort: Abort;
   #deadline: Deadline | undefined;
   #leftMs = 0;
+  #metricsMs = 0;
+  #metricBeganAt: number | undefined;
   /** Spans that have not ended, with their exact starts. */
   readonly #open = new Map<Span, number>();
 
@@ -21,14 +23,29 @@ export class Clock {
     this.#abort = abort;
   }
 
-  /** What remained of the time limit when the clock stopped. Scoring the group may use this much. */
-  get leftMs(): number {
-    return this.#leftMs;
+  /**
+   * How long a `scoreGroup` entry may take, once the clock has stopped. A metric has no weight and must never cost a
+   * rollout its reward, so a weighted entry gets back the time that metrics used.
+   */
+  leftMsFor(entry: { weight: number }): number {
+    return entry.weight === 0 ? this.#leftMs : this.#leftMs + this.#metricsMs;
   }
 
-  /** Takes time that the group's scoring has used off `leftMs`. */
-  spend(ms: number): void {
+  /** Takes the time that a `scoreGroup` entry has used off what is left. */
+  spend(entry: { weight: number }, ms: number): void {
     this.#leftMs -= ms;
+    if (entry.weight === 0) this.#metricsMs += ms;
+  }
+
+  /** A metric that scores this rollout alone runs from now until `endMetric`, or until the clock stops. */
+  beginMetric(): void {
+    this.#metricBeganAt = performance.now();
+  }
+
+  endMetric(): void {
+    if (this.#metricBeganAt === undefined) return;
+    this.#metricsMs += performance.now() - this.#metricBeganAt;
+    this.#metricBeganAt = undefined;
   }
 
   /** Starts the whole time limit afresh. The rollout is aborted when that is over. */
@@ -38,6 +55,7 @@ export class Clock {
   }
 
   stop(): void {
+    this.endMetric();
     const now = performance.now();
     this.#leftMs = this.#deadline?.leftMs(now) ?? 0;
     this.#deadline?.clear();

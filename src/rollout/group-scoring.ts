@@ -27,7 +27,7 @@ async function scoreEntry(scope: GroupScope, entry: RewardEntry, rollouts: reado
   const outcome = await runEntry(scope, entry, rollouts);
   for (const [index, { rollout, span }] of timed.entries()) {
     rollout.clock.closeSpan(span);
-    rollout.clock.spend(span.duration_ms);
+    rollout.clock.spend(entry, span.duration_ms);
     try {
       recordOutcome(rollout, index, entry, outcome);
     } catch (thrown) {
@@ -44,7 +44,7 @@ async function runEntry(scope: GroupScope, entry: RewardEntry, rollouts: readonl
   );
   const waiting = new Abort();
   const stopWaiting = (): void => waiting.abort(scope.abort.reason ?? timeout);
-  const leftMs = rollouts.reduce((most, rollout) => Math.max(most, rollout.clock.leftMs), 1);
+  const leftMs = rollouts.reduce((most, rollout) => Math.max(most, rollout.clock.leftMsFor(entry)), 1);
   const deadline = new Deadline(scope.loop, leftMs, stopWaiting);
   const startedAt = performance.now();
   scope.abort.on(stopWaiting);

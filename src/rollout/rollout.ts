@@ -173,6 +173,7 @@ export class Rollout implements DrivenRollout {
       const { score } = entry;
       if (!score) continue;
       this.models.beginRubricEntry(entry.name);
+      if (entry.weight === 0) clock.beginMetric();
       let outcome: { value: unknown } | { thrown: unknown };
       try {
         const value = clock.charge(() => score(episode.context));
@@ -180,6 +181,7 @@ export class Rollout implements DrivenRollout {
       } catch (thrown) {
         outcome = { thrown };
       }
+      clock.endMetric();
       clock.check();
       if ("value" in outcome) sheet.record(entry, outcome.value);
       else sheet.fail(entry, outcome.thrown);
