@@ -9,6 +9,7 @@ import { combine, publish, readSaved } from "./report/publish.js";
 import { sessions, throughHost } from "./scenarios/hosting.js";
 import { slowReplies, straggler } from "./scenarios/latency.js";
 import { afterKill, poisonedRow } from "./scenarios/recovery.js";
+import { againstRelease } from "./scenarios/release.js";
 import { costlyReward, longRollouts, million } from "./scenarios/scale.js";
 import { adaptive, cluster } from "./scenarios/sharing.js";
 import { soak } from "./scenarios/soak.js";
@@ -18,6 +19,7 @@ import { firstScreen } from "./scenarios/viewing.js";
 const RESULTS = "outputs/bench.json";
 const SCENARIOS: Record<string, Scenario> = {
   gsm8k,
+  release: againstRelease,
   tools,
   tokens,
   "costly-reward": costlyReward,

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
@@ -80,6 +81,26 @@ export function rollpool(...flags: string[]): Contestant {
         file: process.execPath,
         args: [ROLLPOOL, "eval", id, "-a", JSON.stringify(args), ...evalFlags(job), ...flags],
       };
+    },
+  };
+}
+
+/** The command of release 0.1.0, built from this repository's history. */
+export function released(...flags: string[]): Contestant {
+  const today = rollpool(...flags);
+  let main = "";
+  return {
+    ...today,
+    name: ["release 0.1.0", ...flags].join(" "),
+    settings: flags.length > 0 ? "" : "`rollpool eval` as it was first released, built by `scripts/build-release.js`.",
+    async prepare() {
+      const folder = execFileSync(process.execPath, [join(ROOT, "scripts/build-release.js")], { encoding: "utf8" });
+      main = join(folder.trim(), "dist/src/cli/main.js");
+      return "0.1.0";
+    },
+    command(job) {
+      const { file, args } = today.command(job);
+      return { file, args: args.with(0, main) };
     },
   };
 }
