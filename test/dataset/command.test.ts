@@ -16,7 +16,7 @@ test.each([
   ["open.tsv", 'question\tanswer\n"a\t1\nb\t2\n', "line 2: a cell opens with a quote that is not closed"],
   ["broken.json", '[{"question" "a"}]', "line 1: it is not valid JSON"],
   ["unanswered.csv", "question,level\na,1\n", "line 2: answer"],
-  ["cut.csv", Buffer.from("question,answer\ncaf\xc3,1\n", "latin1"), "line 2: it is not valid UTF-8"],
+  ["cut.csv", Buffer.from("question,answer\ncaf\xc3\xa9 caf\xc3,1\n", "latin1"), "line 2: it is not valid UTF-8"],
   ["damaged.parquet", damagedParquet, "row 1: its row group cannot be read"],
 ])("the command says what is wrong with %s, and prints no stack", async (name, content, message) => {
   const { baseUrl } = await startModel();
@@ -29,8 +29,8 @@ test.each([
 
 test.each(["qa", "math", "gsm8k"])("%s reads its dataset in the encoding that it is given", async (environment) => {
   const model = await startModel();
-  const dataset = fileOf(Buffer.from("question,answer\ncaf\xe9 \x80,1\n", "latin1"), "rows.csv");
-  const command = evalArguments(environment, { dataset, encoding: "windows-1252" }, model.baseUrl);
+  const dataset = fileOf(Buffer.from("question,answer\ncaf\xe9 \xa4,1\n", "latin1"), "rows.csv");
+  const command = evalArguments(environment, { dataset, encoding: "iso-8859-15" }, model.baseUrl);
   await succeed(scratchDir(), [process.execPath, ...command]);
   expect(JSON.stringify(model.requests)).toContain("café €");
 });

@@ -41,7 +41,7 @@ test.each([
   ["json", JSON.stringify(rows, null, 2)],
   ["csv", table(",")],
 ])("%s is read in each encoding and with CRLF", async (extension, text) => {
-  const saved = [`\ufeff${text}`, utf16(text), utf16(text).swap16(), text.replaceAll("\n", "\r\n")];
+  const saved = [`\ufeff${text}`, utf16(text), utf16(text).swap16(), windows(text), text.replaceAll("\n", "\r\n")];
   for (const content of saved) expect(await read(content, `a.${extension}`)).toEqual(rows);
   expect(await read(windows(text), `a.${extension}`, { encoding: "windows-1252" })).toEqual(rows);
   expect(await read(Buffer.from(text, "utf16le"), `a.${extension}`, { encoding: "utf-16le" })).toEqual(rows);

@@ -21,6 +21,7 @@ test.each([
   ["blank lines", `\n${first}\n \t\r\n\n${second}\n\n`],
   ["no last newline", `${first}\n${second}`],
   ["UTF-16LE", utf16(plain)],
+  ["UTF-16 with no mark", Buffer.from(plain, "utf16le")],
   ["UTF-16BE", utf16(plain).swap16()],
 ])("reads a file with %s", async (_name, content) => {
   expect(await all(readDataset(fileOf(content)))).toEqual(rows);
@@ -76,7 +77,7 @@ test.each([
     Buffer.from(`{"a":"\xc3\xa9"}\n${"{}\n".repeat(30_000)}{"a":"é"}\n{}`, "latin1"),
     "line 30002: it is not valid UTF-8",
   ],
-  ["Windows-1251", Buffer.from('{}\n{"a":"\xcf\xf0\xe8\xe2\xe5\xf2"}', "latin1"), "line 2: it is not valid UTF-8"],
+  ["Windows-1251", Buffer.from('{}\n{"a":"\xcf\xf0\xe8\xe2\xe5\xf2"}', "latin1"), "line 2: it is not UTF-8, UTF-16 or"],
   ["a web page", "<!DOCTYPE html>\n<html>", "line 1: it is a web page"],
   ["a lone surrogate", utf16('{}\n{}\n{"a":"\ud800"}\n'), "line 3: it is not valid UTF-16LE"],
 ])("refuses %s by file, line and cause", async (_name, content, message) => {

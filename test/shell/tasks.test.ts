@@ -29,10 +29,14 @@ test("each of our tasks fails when left alone, and their files are in the packag
   expect(JSON.parse(stdout)[0].files.map(({ path }) => path)).toEqual(expect.arrayContaining(files));
 });
 
-test("a task saved on Windows reads and verifies like a clean one", async () => {
+test.each([
+  ["UTF-16", Buffer.from("\ufeffCafé\r\nnow\r\n", "utf16le")],
+  ["UTF-16 with no mark", Buffer.from("Café\r\nnow\r\n", "utf16le")],
+  ["Windows-1252", Buffer.from("Café\r\nnow\r\n", "latin1")],
+])("a task saved on Windows in %s reads and verifies like a clean one", async (_encoding, prompt) => {
   const tasks = scratchDir();
   writeFiles(tasks, { "a/verifier/verify.sh": "\ufeffset -e\r\ntrue\r\n", "README.md": "", ".git/HEAD": "" });
-  writeFileSync(join(tasks, "a/task.md"), "\ufeffCafé\r\nnow\r\n", "utf16le");
+  writeFileSync(join(tasks, "a/task.md"), prompt);
   const { rollouts } = await (await load({ tasks })).evaluate((await agent()).options);
   expect(rollouts.map(({ prompt, reward }) => [prompt.at(-1).content, reward])).toEqual([["Café\nnow", 1]]);
 });

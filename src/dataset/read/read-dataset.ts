@@ -14,7 +14,7 @@ export interface ReadDatasetOptions {
   schema?: z.ZodType;
   /** The file's column for each name that the row should have, as in `{ question: "Problem" }`. */
   columns?: Record<string, string>;
-  /** The encoding of text with no byte order mark, such as `"windows-1252"` or `"shift_jis"`. Default `"utf-8"`. */
+  /** The encoding of text with no byte order mark, such as `"shift_jis"`. Default: UTF-8, UTF-16 or Windows-1252. */
   encoding?: string;
   /** For `hf:`, unless the source says. Default: the dataset's default or only config. */
   config?: string;
@@ -32,7 +32,7 @@ const name = z.string("must be text").min(1, "must not be empty");
 const optionsSchema = z.strictObject({
   schema: z.custom<z.ZodType>((value) => isObject(value) && "_zod" in value, "must be a zod 4 schema").optional(),
   columns: z.record(z.string(), name).default({}),
-  encoding: name.refine(isEncoding, 'must name an encoding, such as "windows-1252" or "utf-16le"').default("utf-8"),
+  encoding: name.refine(isEncoding, 'must name an encoding, such as "windows-1252" or "utf-16le"').optional(),
   config: name.optional(),
   split: name.optional(),
   revision: name.optional(),

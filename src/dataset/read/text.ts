@@ -1,23 +1,32 @@
+import { unmarkedUtf16, utf8OrWindows1252 } from "./default-encoding.js";
 import { ContentFault } from "./fault.js";
-
-const LINE_FEED = 0x0a;
+import { linesOf } from "./lines.js";
 
 export interface Decoding {
   /** The first bytes of the file, where a byte order mark would be. */
-  start: Uint8Array;
+  start: Buffer;
   /** The encoding of a file that has no byte order mark, as a label of the WHATWG Encoding Standard. */
-  encoding: string;
+  encoding?: string | undefined;
   /** The sentence that ends a refusal, and tells the user what to do. */
   wayOut: string;
 }
 
 /**
- * Decodes a file strictly, and never guesses its encoding, because damaged UTF-8 is also valid Windows-1252.
+ * Decodes a file strictly, in the encoding that its byte order mark names, or else the option, or else the default rule.
  * It gives the lines before an invalid byte, and then throws a fault that names the line.
  */
 export async function* decodeText(bytes: AsyncIterable<Buffer>, decoding: Decoding): AsyncGenerator<string> {
   const { getBOMEncoding, TextDecoder } = await import("@exodus/bytes/encoding.js");
-  const decoder = new TextDecoder(getBOMEncoding(decoding.start) ?? decoding.encoding, { fatal: true });
+  const known = getBOMEncoding(decoding.start) ?? decoding.encoding ?? unmarkedUtf16(decoding.start);
+  if (known === undefined) {
+    for await (const { piece, encoding } of utf8OrWindows1252(bytes, decoding.wayOut)) {
+      // The file has no mark, so U+FEFF at the start of a piece is part of the text.
+      yield new TextDecoder(encoding, { fatal: true, ignoreBOM: true }).decode(piece);
+    }
+    return;
+  }
+
+  const decoder = new TextDecoder(known, { fatal: true });
   const lineFeedBytes = decoder.encoding === "utf-16le" ? 2 : 1;
   let line = 1;
   const invalid = (): ContentFault =>
@@ -42,16 +51,5 @@ export async function* decodeText(bytes: AsyncIterable<Buffer>, decoding: Decodi
     yield decoder.decode();
   } catch {
     throw invalid();
-  }
-}
-
-/** Splits a chunk after each line feed. `lineFeedBytes` counts from the byte 0x0a to the end of its character. */
-function* linesOf(chunk: Buffer, lineFeedBytes: number): Generator<Buffer> {
-  let start = 0;
-  while (start < chunk.length) {
-    const lineFeed = chunk.indexOf(LINE_FEED, start);
-    const end = lineFeed === -1 ? chunk.length : lineFeed + lineFeedBytes;
-    yield chunk.subarray(start, end);
-    start = end;
   }
 }

@@ -11,7 +11,7 @@ export async function readText(path: string): Promise<string> {
   try {
     const { all, start, close } = await openBytes(path);
     try {
-      for await (const piece of decodeText(all, { start, encoding: "utf-8", wayOut: WAY_OUT })) {
+      for await (const piece of decodeText(all, { start, wayOut: WAY_OUT })) {
         text += piece;
       }
     } finally {

@@ -8,7 +8,7 @@ import type { Batches, FormatSettings } from "./row.js";
 const SAMPLE_LENGTH = 60_000;
 const FORMATS = "Use JSONL, JSON, CSV, TSV or Parquet, plain or gzipped.";
 const OTHER_ENCODING =
-  'Save the file as UTF-8, or give its encoding, as in "encoding": "windows-1252" (Excel on Windows) or "utf-16le".';
+  'Save the file as UTF-8, or give its encoding, as in "encoding": "windows-1252", "shift_jis" or "utf-16le".';
 const OTHER_FILES: [signature: string, cause: string][] = [
   ["PK\x03\x04", "it is a zip archive or an Excel workbook. Unpack it, or save it as CSV."],
   ["\xd0\xcf\x11\xe0", "it is an Excel workbook. Save it as CSV."],

@@ -14,7 +14,7 @@ export interface FormatSettings {
   /** The file's extension in lower case, with no dot, and without `.gz`. */
   extension: string;
   /** The encoding of a text file that has no byte order mark. */
-  encoding: string;
+  encoding: string | undefined;
   maxLineLength: number;
   names: ColumnNames;
 }
