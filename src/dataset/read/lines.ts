@@ -21,20 +21,27 @@ export function countLineFeeds(chunk: Buffer): number {
 
 /** Gives chunks that end with a line. A line longer than a chunk comes in parts, since it may be the whole file. */
 export async function* wholeLines(bytes: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  let rest = Buffer.alloc(0);
+  let rest: Buffer = Buffer.alloc(0);
   for await (const read of bytes) {
-    const chunk = Buffer.concat([rest, read]);
-    const end = endOfWholeText(chunk);
-    rest = chunk.subarray(end);
-    yield chunk.subarray(0, end);
+    const firstLineEnd = read.indexOf(LINE_FEED) + 1;
+    if (firstLineEnd === 0) {
+      const part = Buffer.concat([rest, read]);
+      const end = endOfWholeCharacters(part);
+      yield part.subarray(0, end);
+      rest = part.subarray(end);
+    } else {
+      // Only the line that spans two chunks is copied, because copying every chunk slows a large file down.
+      const lastLineEnd = read.lastIndexOf(LINE_FEED) + 1;
+      yield Buffer.concat([rest, read.subarray(0, firstLineEnd)]);
+      yield read.subarray(firstLineEnd, lastLineEnd);
+      rest = read.subarray(lastLineEnd);
+    }
   }
   yield rest;
 }
 
-/** Finds the end of the last line, or failing that, a late place that is not inside a UTF-8 character. */
-function endOfWholeText(chunk: Buffer): number {
-  const lineFeed = chunk.lastIndexOf(LINE_FEED);
-  if (lineFeed !== -1) return lineFeed + 1;
+/** Finds a late place in a chunk that is not inside a UTF-8 character. */
+function endOfWholeCharacters(chunk: Buffer): number {
   const ascii = chunk.findLastIndex((byte) => byte < 0x80);
   if (ascii !== -1) return ascii + 1;
   const characterStart = chunk.findLastIndex((byte) => byte >= 0xc0);
