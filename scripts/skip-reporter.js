@@ -1,4 +1,4 @@
-// Ends a test run with why tests were skipped. vitest's own reporter only counts them.
+// Ends a test run with why tests were skipped, and which passed only on a retry. vitest's own reporter says neither.
 export default class SkipReporter {
   onTestRunEnd(modules) {
     const counts = new Map();
@@ -8,5 +8,9 @@ export default class SkipReporter {
       if (note) counts.set(note, (counts.get(note) ?? 0) + 1);
     }
     for (const [note, count] of counts) console.log(`Skipped ${count}: ${note}`);
+    // A retry is meant for a slow machine. A test that often needs one is hiding a race.
+    for (const test of modules.flatMap((module) => [...module.children.allTests("passed")])) {
+      if (test.diagnostic()?.flaky) console.log(`Passed only on a retry: ${test.fullName}`);
+    }
   }
 }

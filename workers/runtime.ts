@@ -3,8 +3,8 @@ import { BackendServer } from "../src/backend/protocol/backend-server.js";
 import { decodeFrame, FrameReader, FrameWriter } from "../src/backend/protocol/frames.js";
 import {
   type FromWorker,
-  PROTOCOL_VERSION,
   type ToWorker,
+  WORKER_PROTOCOL_VERSION,
   type WorkerConfig,
 } from "../src/backend/protocol/messages.js";
 import { RollpoolError, toErrorRecord } from "../src/core/errors.js";
@@ -84,7 +84,7 @@ export class WorkerRuntime {
     await Promise.resolve();
     if (this.#closing) return;
     try {
-      if (protocol !== PROTOCOL_VERSION) {
+      if (protocol !== WORKER_PROTOCOL_VERSION) {
         throw new RollpoolError(
           "PROTOCOL_ERROR",
           "rollpool was upgraded under a running pool. Start the program again.",

@@ -24,8 +24,8 @@ export class Clock {
   }
 
   /**
-   * How long a `scoreGroup` entry may take, once the clock has stopped. A metric has no weight and must never cost a
-   * rollout its reward, so a weighted entry gets back the time that metrics used.
+   * How long a `scoreGroup` entry may take, once the clock has stopped. An entry of weight 0 is only a metric, and
+   * should not cost a rollout its reward, so a weighted entry gets back the time that such entries used.
    */
   leftMsFor(entry: { weight: number }): number {
     return entry.weight === 0 ? this.#leftMs : this.#leftMs + this.#metricsMs;

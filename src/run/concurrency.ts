@@ -24,10 +24,12 @@ export class Concurrency {
         "INVALID_OPTIONS",
         words`${option("maxConcurrent")} and ${option("maxInflight")} are one limit. Give only one.`,
       );
-    const adapts = (minInflight ?? initialInflight ?? maxInflight) !== undefined;
-    const least = Math.max(minInflight ?? 1, initialInflight ?? 1);
-    this.max = maxInflight ?? maxConcurrent ?? (adapts ? Math.max(ADAPTIVE_DEFAULTS.max, least) : DEFAULT_LIMIT);
-    this.min = adapts ? (minInflight ?? 1) : this.max;
+    const hasBounds = (minInflight ?? initialInflight ?? maxInflight) !== undefined;
+    // The default ceiling makes room for a larger floor or starting point.
+    const adaptiveMax = Math.max(ADAPTIVE_DEFAULTS.max, minInflight ?? 1, initialInflight ?? 1);
+    const defaultMax = hasBounds ? adaptiveMax : DEFAULT_LIMIT;
+    this.max = maxInflight ?? maxConcurrent ?? defaultMax;
+    this.min = hasBounds ? (minInflight ?? 1) : this.max;
     this.#limit = initialInflight ?? Math.max(this.min, Math.min(this.max, ADAPTIVE_DEFAULTS.initial));
     if (this.min <= this.#limit && this.#limit <= this.max) return;
     const given = `${this.min}, ${this.#limit} and ${this.max}`;

@@ -4,8 +4,8 @@ import type { Job } from "./job.js";
 export type WorkerState = "starting" | "ready" | "isolating" | "draining";
 
 /**
- * What is held back for a worker while it starts. One that adds to the pool (`growth`) is kept a share of the queue,
- * and a `replacement` is kept a dead worker's jobs. Nothing is kept for one that is `overdue`.
+ * What is held back for a worker while it starts. A share of the queue waits for one that adds to the pool (`growth`),
+ * and a dead worker's jobs wait for its `replacement`. Nothing waits for one that is `overdue`.
  */
 export type Arrival = "growth" | "replacement" | "overdue";
 

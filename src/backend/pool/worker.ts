@@ -5,9 +5,9 @@ import type { Capabilities } from "../../records/capabilities.js";
 import { decodeFrame, FrameReader, FrameWriter } from "../protocol/frames.js";
 import {
   type FromWorker,
-  PROTOCOL_VERSION,
   type ToCaller,
   type ToWorker,
+  WORKER_PROTOCOL_VERSION,
   type WorkerConfig,
 } from "../protocol/messages.js";
 import type { LastActivity } from "./blame.js";
@@ -80,7 +80,7 @@ export class PoolWorker {
       },
       exit: (how, traceId) => this.#onExit(how, traceId),
     });
-    this.send({ op: "start", body: { protocol: PROTOCOL_VERSION, config: JSON.stringify(config) } });
+    this.send({ op: "start", body: { protocol: WORKER_PROTOCOL_VERSION, config: JSON.stringify(config) } });
   }
 
   get pid(): number | undefined {

@@ -8,6 +8,12 @@ import type { DescribeRequest, Description } from "../../records/selection.js";
 /** A peer of another version is refused. A release therefore adds a capability, and leaves this number alone. */
 export const PROTOCOL_VERSION = 1;
 
+/**
+ * A pool and its workers are of one release, so their frames may change freely. Raise this when they do: a pool that
+ * is running during an upgrade starts its next worker from the new files.
+ */
+export const WORKER_PROTOCOL_VERSION = 2;
+
 export interface WorkerConfig {
   worker_id: string;
   env: { id: string; file: string; builtIn: boolean; plan?: string };

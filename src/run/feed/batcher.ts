@@ -73,7 +73,10 @@ export class Batcher {
     checkSockets(scope, Math.min(scope.concurrency.max, this.#batchesAhead * options.batchSize));
   }
 
-  /** Enough batches to keep the allowed rollouts in flight, and none that would go stale if each batch brings a version. */
+  /**
+   * How many batches to work on at once: enough to keep the allowed rollouts in flight. A trainer usually makes a new
+   * version after each batch, so working further ahead than `maxOffPolicySteps` would only make stale groups.
+   */
   get #batchesAhead(): number {
     const { batchSize, maxOffPolicySteps } = this.#options;
     return 1 + Math.min(maxOffPolicySteps, Math.ceil(this.#scope.concurrency.max / batchSize));

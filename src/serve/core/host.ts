@@ -4,6 +4,7 @@ import type { Pool } from "../../backend/pool/pool.js";
 import { RollpoolError } from "../../core/errors.js";
 import { option, withMessage, words } from "../../core/wording.js";
 import type { Call, CallSettings } from "../../records/call.js";
+import { requireCapability } from "../../records/capabilities.js";
 import type { Session } from "../../records/session.js";
 import { CallScope } from "../../run/call-scope.js";
 import { callOptionsSchema } from "../../run/options.js";
@@ -67,6 +68,7 @@ export class Host {
   /** Throws if the environment needs a model that the operator has not named. The caller limits sessions. */
   openSession(): Session {
     if (this.draining) throw new RollpoolError("HOST_UNAVAILABLE", "The host is shutting down.");
+    requireCapability(this.pool.capabilities, "session");
     return this.pool.openSession(this.#callOfSessions());
   }
 

@@ -92,8 +92,12 @@ export class EpisodePlayer {
 
   /** MCP calls tools without a reset, so a session's first tool call starts an episode. No later one does. */
   async callTool(name: string, args: Json): Promise<SessionReply> {
-    if (!this.#latestReset) await this.reset({});
-    else if (!this.#episode) await this.#latestReset.then(() => {});
+    if (!this.#latestReset) {
+      await this.reset({});
+    } else if (!this.#episode) {
+      // A reset is under way. The extra step lets `reset` resume first, and record its episode.
+      await this.#latestReset.then(() => {});
+    }
     return this.#runTool(name, args);
   }
 
