@@ -60,7 +60,7 @@ export class LocalSession {
       throw new RollpoolError("INVALID_INPUT", "An AgentEnv runs its own loop, and cannot be stepped.");
     }
     // A row that the trainer sent has no position in a dataset. If it has no id either, only its hash identifies it.
-    const isAnonymous = isObject(reset.row) && (reset.row.example_id ?? null) === null;
+    const isAnonymous = isObject(reset.row) && (reset.row.example_id ?? "") === "";
     const seed = reset.seed ?? groupSeed(scope.settings.env_seed, row.source, isAnonymous ? hash : row.example_id);
     const episode = new SessionEpisode(scope, { position: 0, row, hash }, seed);
     this.#episode = episode;
