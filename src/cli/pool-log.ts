@@ -12,6 +12,10 @@ function hasMessage(event: { message: string | null }): event is { message: stri
   return event.message !== null;
 }
 
+export function logNotice(notice: PoolEvents["notice"]): void {
+  log(`note: ${wordMessage(notice)}`);
+}
+
 export function logPoolEvents(pool: Watched, verbose: boolean): void {
   pool.on("workerExit", (event) => {
     const { workerId, reason, inFlight } = event;
@@ -20,7 +24,7 @@ export function logPoolEvents(pool: Watched, verbose: boolean): void {
     if (message !== null) log(`${what}: ${verbose ? message : oneLine(message, 200)}`);
     else if (verbose) log(what);
   });
-  pool.on("notice", (notice) => log(`note: ${wordMessage(notice)}`));
+  pool.on("notice", logNotice);
   if (!verbose) return;
   const ready = (workerId: string, pid: number | null): string => `${workerId} ready${pid ? ` (pid ${pid})` : ""}`;
   for (const { workerId, pid } of pool.stats().workers) log(ready(workerId, pid));

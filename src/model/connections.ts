@@ -12,7 +12,13 @@ interface HttpTarget {
   headers: string[];
 }
 
-/** No two are of one length. */
+interface Post {
+  body: string;
+  abort: Abort;
+  onBytes: (() => void) | undefined;
+}
+
+/** Names are matched by length first, so each must have a different length. */
 const READ_HEADERS = ["content-type", "retry-after", "retry-after-ms", "location"];
 const HUNG_UP: ReadonlySet<string | null> = new Set(["ECONNRESET", "EPIPE", "UND_ERR_SOCKET"]);
 const MAX_IDLE_PER_ORIGIN = 16_384;
@@ -23,7 +29,7 @@ function connect(origin: string): Client {
   // undici's index takes three times as long to load, and installs a dispatcher for the host's global fetch.
   const Loaded: typeof Client = ClientClass ?? createRequire(import.meta.url)("undici/lib/dispatcher/client.js");
   ClientClass = Loaded;
-  // A generation can outlast undici's 300 s; the rollout's own deadline bounds the call.
+  // A generation can outlast undici's 300 s, so the limit on a silent call is ours (requestTimeoutMs).
   return new Loaded(origin, { headersTimeout: 0, bodyTimeout: 0 });
 }
 
@@ -47,12 +53,13 @@ export class Connections {
   }
 
   /** Rejects only on abort, or for a reply past the size limit. */
-  post(target: HttpTarget, body: string, abort: Abort): Promise<Exchange> {
-    return this.#post(target, body, abort, true);
+  post(target: HttpTarget, post: Post): Promise<Exchange> {
+    return this.#post(target, post, true);
   }
 
-  #post(target: HttpTarget, body: string, abort: Abort, mayReuse: boolean): Promise<Exchange> {
+  #post(target: HttpTarget, post: Post, mayReuse: boolean): Promise<Exchange> {
     const { origin, path, headers } = target;
+    const { body, abort, onBytes } = post;
     return new Promise((resolve, reject) => {
       abort.throwIfAborted();
       const reused = mayReuse ? this.#idle.get(origin)?.pop() : undefined;
@@ -77,6 +84,7 @@ export class Connections {
           return true;
         },
         onData: (chunk) => {
+          onBytes?.();
           size += chunk.length;
           if (size > this.#limits.maxReplyBytes) drop(tooLarge("The model's reply", this.#limits, "maxReplyBytes"));
           else chunks.push(chunk);
@@ -92,7 +100,7 @@ export class Connections {
           abort.off(onAbort);
           const code = textProperty(error, "code");
           // A server may close an idle connection just as it is used again, which says nothing of the request.
-          if (reused && status === 0 && HUNG_UP.has(code)) resolve(this.#post(target, body, abort, false));
+          if (reused && status === 0 && HUNG_UP.has(code)) resolve(this.#post(target, post, false));
           else resolve({ kind: "unreachable", code, message: messageOf(error) });
           client.destroy(() => {});
         },

@@ -20,17 +20,25 @@ export interface Failure {
   retryAfterMs?: number;
   /** The server says that it has too much to do. */
   overloaded?: boolean;
+  /** It said so with 429, which no request is at fault for by itself. */
+  rateLimited?: boolean;
+  /** No bytes came in time. */
+  silent?: boolean;
   /** The server is up, and says that its model is not ready yet. */
   loading?: boolean;
   /** What the user can do about it, where the server's words mislead. */
   wayOut?: string;
+  /** What the caller knew of the server when it admitted this try, and how long the try waited for that. */
+  admission?: { isKnownUp: boolean; msSinceAnswer: number | null; waitedMs: number };
+  /** Set once the call has been given up. */
+  verdict?: { blame: "request" | "server"; attempts: number; silentForMs: number };
 }
 export type Outcome = { kind: "reply"; reply: ModelReply } | Failure;
 
 const OVERFLOW =
   /context_length_exceeded|maximum context length|max_tokens must be at least 1|longer than the (model's context|maximum model) length|exceed_context_size_error|exceeds the available context size|exceeds the context window|prompt is too long/i;
 const NO_QUOTA = /insufficient_quota|billing_hard_limit|insufficient (credits|balance)|credit balance is too low/i;
-export const NOT_LISTENING =
+const NOT_LISTENING =
   /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH|EMFILE|ENFILE|UND_ERR_CONNECT_TIMEOUT)$/;
 /**
  * llama.cpp, when the requests in its slots together outgrow one shared context. Each may fit alone, so it is no overflow.
@@ -95,6 +103,7 @@ function readError(httpStatus: number, sent: Json, headers: Record<string, strin
     detail: `HTTP ${httpStatus}${httpStatus < 400 ? " with an error" : ""}${message ? `: ${message}` : ""}`,
     retryAfterMs: retryAfterMs(headers),
     overloaded: OVERLOADED.has(status) && !loading,
+    rateLimited: status === 429,
     loading,
     wayOut: crowded ? CROWDED_WAY_OUT : undefined,
   };

@@ -5,7 +5,7 @@ import { holdsSecret } from "../core/redact.js";
 import type { CacheSettings } from "../records/call.js";
 import { digest } from "../records/identity.js";
 import type { Warning } from "../records/result.js";
-import type { RequestBody } from "./endpoint.js";
+import type { RequestBody } from "./model-call.js";
 import { readOutcome } from "./outcome.js";
 import { type ModelReply, readTokens } from "./reply.js";
 import { readEntry, removeEntry, writeEntry } from "./reply-files.js";

@@ -1,9 +1,11 @@
-import { cancelled } from "../core/errors.js";
+import type { Abort } from "../core/abort.js";
 import { checkSize, type Limits } from "../core/limits.js";
 import { VERSION } from "../core/version.js";
-import type { Caller, HttpRoute, ModelCall } from "../records/call.js";
+import type { Caller, Exchange, HttpRoute, ModelCall } from "../records/call.js";
 import type { Connections } from "./connections.js";
-import type { Transport } from "./endpoint.js";
+
+/** Sends a chat request, as JSON. `onBytes` is called as the reply arrives, where that can be seen. */
+export type Transport = (body: string, abort: Abort, onBytes?: () => void) => Promise<Exchange>;
 
 export function httpTransport(route: HttpRoute, connections: Connections): Transport {
   const url = new URL(route.base_url);
@@ -19,7 +21,7 @@ export function httpTransport(route: HttpRoute, connections: Connections): Trans
   for (const [name, value] of Object.entries(route.headers)) headers.set(name.toLowerCase(), value);
   const base = url.pathname.replace(/\/+$/, "").replace(/\/chat\/completions$/, "");
   const target = { origin: url.origin, path: `${base}/chat/completions${url.search}`, headers: [...headers].flat() };
-  return (body, abort) => connections.post(target, body, abort);
+  return (body, abort, onBytes) => connections.post(target, { body, abort, onBytes });
 }
 
 export function relayTransport(
@@ -31,15 +33,5 @@ export function relayTransport(
     abort.throwIfAborted();
     checkSize(body, "A request for the caller's client", limits, "maxFrameBytes");
     return abort.race(caller.callModel({ role, replica, request: body }, abort.signal));
-  };
-}
-
-/** The caller spaces permits, which is how one rate holds across all workers and machines. */
-export function withPermit(send: Transport, caller: Caller): Transport {
-  return async (body, abort) => {
-    abort.throwIfAborted();
-    const isGranted = await abort.race(caller.waitForPermit(abort.signal));
-    if (!isGranted) throw cancelled();
-    return send(body, abort);
   };
 }

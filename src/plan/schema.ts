@@ -50,6 +50,8 @@ const settings = {
   models: z.record(z.string(), z.strictObject({ model: text, ...server })).optional(),
   env_seed: z.int("must be a whole number").optional(),
   timeout: seconds.optional(),
+  outage_timeout: seconds.optional(),
+  request_timeout: seconds.optional(),
   max_total_tokens: wholeNumber(1).optional(),
   return_tokens: z.boolean().optional(),
   requests_per_minute: z.number().min(0.01).optional(),

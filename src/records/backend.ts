@@ -2,7 +2,7 @@
 
 import type { JsonObject } from "../core/json.js";
 import type { Limits } from "../core/limits.js";
-import type { Call } from "./call.js";
+import type { Call, UserNotice } from "./call.js";
 import type { Capabilities } from "./capabilities.js";
 import type { GroupRequest } from "./group-request.js";
 import type { DescribeRequest, Description } from "./selection.js";
@@ -44,6 +44,8 @@ export interface Backend {
   readonly capabilities: Capabilities;
   /** How many model calls it can have open at once, if it knows. */
   maxSockets?(): number;
+  /** Passes a notice on to whoever listens to this back end's events, if it has any. */
+  emitNotice?(notice: UserNotice): void;
   describe(requestId: string, request: DescribeRequest): Promise<Description>;
   /** One page of the call's selection, from `offset` on: `DatasetRow[]` as JSON. */
   getRows(requestId: string, call: Call, offset: number): Promise<string>;

@@ -45,6 +45,12 @@ export interface CallSettings {
   readonly paced: boolean;
   /** Whether the caller wants a notice of each overload, to lower its concurrency. */
   readonly adaptive: boolean;
+  /** Whether model calls wait to be admitted by the caller, once their server has refused one. */
+  readonly throttled: boolean;
+  /** How long a server that has answered before may answer nothing. Null where the caller does not want to wait. */
+  readonly outage_timeout_ms: number | null;
+  /** How long one try of a model call may get no bytes. Null from a client of release 0.1.0. */
+  readonly request_timeout_ms: number | null;
   /** The call's own sampling arguments. A null takes out one of the environment's. */
   readonly sampling_overrides: JsonObject;
   readonly timeout_ms: number;
@@ -77,13 +83,49 @@ export interface ModelCall {
 }
 
 /** Something that a back end tells its caller, and expects no answer to. */
-export type Notice = { kind: "overload" };
+export type Notice =
+  | { kind: "overload" }
+  /** A worker has had its first answer from a model in this call. */
+  | { kind: "answered"; role: string }
+  | { kind: "overdue"; role: string; silent_ms: number };
+
+/** Something that a person would want to know while a call goes on. */
+export interface UserNotice {
+  code: string;
+  message: string;
+}
+
+export interface AdmissionRequest {
+  role: string;
+  /** The model call began before its server first refused one, so it is only to be counted. */
+  isUnderWay: boolean;
+}
+
+/** What the caller, which hears from all workers, knows of a model when it lets a call to it start. */
+export interface Grant {
+  /** Whether further calls must ask too. */
+  is_slowed: boolean;
+  is_known_up: boolean;
+  ms_since_answer: number | null;
+}
+
+/** `busy` is a server that turned the call away, and `away` one that is down. */
+export type AdmissionEnd = { kind: "answered" | "away" | "other" } | { kind: "busy"; retry_after_ms: number | null };
+
+/** One model call's place among those that its server is given. */
+export interface Admission {
+  /** Resolves to null if the call of the environment has ended. It may never settle after `end`. */
+  readonly granted: Promise<Grant | null>;
+  /** Gives the place up, whether or not it has been granted yet. */
+  end(how: AdmissionEnd): void;
+}
 
 /** What a back end may ask of its caller while it runs a group. No method rejects. */
 export interface Caller {
   callModel(modelCall: ModelCall, signal: AbortSignal): Promise<Exchange>;
   /** Resolves when the call's rate allows one more model call. False means that the call has ended. */
   waitForPermit(signal: AbortSignal): Promise<boolean>;
+  requestAdmission(request: AdmissionRequest): Admission;
   notify(notice: Notice): void;
 }
 

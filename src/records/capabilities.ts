@@ -21,7 +21,9 @@ export type Capability =
   | "model_call"
   | "replica"
   | "permit"
-  | "notice";
+  | "notice"
+  /** Waiting out rate limits, outages and silent requests, with the messages that those need. */
+  | "admission";
 
 export type Capabilities = ReadonlySet<string>;
 
@@ -29,7 +31,13 @@ export type Capabilities = ReadonlySet<string>;
 export const FIRST_CAPABILITIES: readonly Capability[] = ["describe", "get_rows", "run_group", "cancel", "model_call"];
 
 /** What a host, a node and their clients do. Nothing here reaches the other machine's files. */
-export const NETWORK_CAPABILITIES: readonly Capability[] = [...FIRST_CAPABILITIES, "replica", "permit", "notice"];
+export const NETWORK_CAPABILITIES: readonly Capability[] = [
+  ...FIRST_CAPABILITIES,
+  "replica",
+  "permit",
+  "notice",
+  "admission",
+];
 
 /** What a back end on the caller's own machine does. */
 export const LOCAL_CAPABILITIES: readonly Capability[] = [...NETWORK_CAPABILITIES, "rescore", "cache", "session"];

@@ -77,6 +77,17 @@ export class Clock {
     }
   }
 
+  /** Awaits a model server that is limiting calls or is down. That time does not count against the limit. */
+  async excuse<T>(wait: Promise<T>): Promise<T> {
+    const deadline = this.#deadline;
+    deadline?.pause();
+    try {
+      return await wait;
+    } finally {
+      deadline?.resume();
+    }
+  }
+
   /** Throws if the rollout is aborted or out of time. The timer alone cannot tell while code blocks the event loop. */
   check(): void {
     if (this.#deadline && this.#deadline.leftMs(performance.now()) <= 0) this.#timeOut();

@@ -62,6 +62,10 @@ export class Deadline {
   readonly #startedAt = performance.now();
   readonly #blockedAtStart: number;
   #ownBlockMs = 0;
+  /** Pauses may overlap, since a rollout can make several model calls at once. */
+  #openPauses = 0;
+  #pausedAt = 0;
+  #pausedMs = 0;
   #timer: NodeJS.Timeout;
 
   constructor(loop: EventLoopMonitor, limitMs: number, expire: () => void) {
@@ -78,9 +82,21 @@ export class Deadline {
     if (ms > BLOCK_MS / 2) this.#ownBlockMs += ms;
   }
 
+  pause(): void {
+    if (this.#openPauses === 0) this.#pausedAt = performance.now();
+    this.#openPauses++;
+  }
+
+  resume(): void {
+    this.#openPauses--;
+    if (this.#openPauses === 0) this.#pausedMs += performance.now() - this.#pausedAt;
+  }
+
   leftMs(now: number): number {
+    const countedUpTo = this.#openPauses > 0 ? this.#pausedAt : now;
+    const usedMs = countedUpTo - this.#startedAt - this.#pausedMs;
     const credit = this.#loop.blockedMs(now) - this.#blockedAtStart - this.#ownBlockMs;
-    return this.#limitMs - (now - this.#startedAt) + Math.min(Math.max(credit, 0), MAX_CREDIT_MS);
+    return this.#limitMs - usedMs + Math.min(Math.max(credit, 0), MAX_CREDIT_MS);
   }
 
   clear(): void {

@@ -1,6 +1,8 @@
 import type { Abort } from "../core/abort.js";
 import { RollpoolError } from "../core/errors.js";
-import { type Endpoint, type RequestBody, stopsTheRun } from "../model/endpoint.js";
+import type { Endpoint } from "../model/endpoint.js";
+import type { CallContext, RequestBody } from "../model/model-call.js";
+import { stopsTheRun } from "../model/model-error.js";
 import type { ModelReply } from "../model/reply.js";
 import { ReplyCache } from "../model/reply-cache.js";
 import type { ModelHandle } from "../records/context.js";
@@ -11,8 +13,6 @@ import { readRequest, toCompletion } from "./chat-request.js";
 import type { Clock } from "./clock.js";
 import type { GroupScope, RolloutIdentity } from "./group-scope.js";
 import type { RequestOptions } from "./policy-turn.js";
-
-type Complete = () => Promise<ModelReply>;
 
 /** One rollout's model calls: each is timed and counted, and ends with the rollout. */
 export class RolloutModels {
@@ -74,7 +74,7 @@ export class RolloutModels {
         if (typeof request[key] === "number") request[key] = Math.min(request[key], tokensLeft);
       }
     }
-    const reply = await this.#timed(POLICY, request, () => policy.complete(request, abort));
+    const reply = await this.#complete(POLICY, policy, request, abort);
     if (reply.usage) this.usage.policy = addUsage(this.usage.policy, reply.usage);
     return reply;
   }
@@ -89,27 +89,21 @@ export class RolloutModels {
     return replies.warning ? [replies.warning] : [];
   }
 
-  /** A cached reply never reaches the endpoint, and so takes no permit. */
-  async #throughCache(name: string, request: RequestBody, span: Span, complete: Complete): Promise<ModelReply> {
-    if (!this.#cache?.replies.covers(name)) return complete();
+  #cacheFor(span: Span): CallContext["cache"] {
+    if (!this.#cache) return undefined;
     const { replies, used } = this.#cache;
-    const key = replies.nextKey(name, request);
-    used.push({ key, entry: this.#rubricEntry });
-    const cached = replies.read(key, request);
-    if (cached) {
-      span.cached = true;
-      return cached;
-    }
-    const reply = await complete();
-    replies.write(key, request, reply);
-    return reply;
+    const onKey = (key: string, isHit: boolean): void => {
+      used.push({ key, entry: this.#rubricEntry });
+      if (isHit) span.cached = true;
+    };
+    return { replies, onKey };
   }
 
-  async #timed(name: string, request: RequestBody, complete: Complete): Promise<ModelReply> {
+  async #complete<M>(name: string, endpoint: Endpoint<M>, request: RequestBody<M>, abort: Abort): Promise<ModelReply> {
     this.#abort.throwIfAborted();
     const span = this.#clock.openSpan("model", name);
     try {
-      const reply = await (this.#cache ? this.#throughCache(name, request, span, complete) : complete());
+      const reply = await endpoint.complete(request, { abort, owner: this.#clock, cache: this.#cacheFor(span) });
       this.#abort.throwIfAborted();
       return reply;
     } catch (error) {
@@ -125,7 +119,7 @@ export class RolloutModels {
     const create: ModelHandle["client"]["chat"]["completions"]["create"] = async (given) => {
       const { model, messages, tools, sampling } = readRequest(given, `the model "${name}"`, this.#group.limits);
       const request = { model: model ?? endpoint.model, messages, ...(tools && { tools }), ...sampling };
-      const reply = await this.#timed(name, request, () => endpoint.complete(request, this.#abort));
+      const reply = await this.#complete(name, endpoint, request, this.#abort);
       if (reply.usage) this.usage.models[name] = addUsage(this.usage.models[name], reply.usage);
       return toCompletion(reply);
     };

@@ -2,13 +2,16 @@ import { randomUUID } from "node:crypto";
 import { Abort } from "../core/abort.js";
 import { cancelled, RollpoolError, wrapError } from "../core/errors.js";
 import type { Backend } from "../records/backend.js";
-import type { Call, Caller, CallSettings } from "../records/call.js";
+import type { Call, Caller, CallSettings, Notice } from "../records/call.js";
 import { readSamplingArgs } from "../records/sampling.js";
 import { cacheSettings } from "./cache.js";
 import { Concurrency } from "./concurrency.js";
+import { callListener } from "./listeners.js";
 import type { CheckedCall, InflightOptions } from "./options.js";
-import { pacerOf } from "./pacer.js";
 import { type Needs, routeModels } from "./routes.js";
+import { CallTraffic } from "./traffic/call-traffic.js";
+import { pacerOf } from "./traffic/pacer.js";
+import { patienceOf } from "./traffic/patience.js";
 
 /** How long a stopped call waits for its requests to clean up. A stalled worker must not hold it for longer. */
 const WIND_DOWN_MS = 1000;
@@ -42,6 +45,9 @@ export class CallScope {
   readonly concurrency: Concurrency;
   readonly abort = new Abort();
   readonly startedAt = performance.now();
+  readonly traffic: CallTraffic;
+  /** Called when model calls begin or cease to be held back. */
+  onTrafficChange: (() => void) | undefined;
   readonly #caller: Caller;
   readonly #inFlight = new Set<string>();
   /** Each of these removes a listener or a timer when the call ends. */
@@ -59,6 +65,7 @@ export class CallScope {
       ...routes,
       paced: pacer !== undefined,
       adaptive: this.concurrency.adapts,
+      ...patienceOf(options, this.concurrency, backend.capabilities),
       sampling_overrides: readSamplingArgs(options.samplingArgs),
       timeout_ms: options.timeoutMs,
       max_total_tokens: options.maxTotalTokens ?? null,
@@ -67,19 +74,35 @@ export class CallScope {
       state_columns: options.stateColumns,
       cache: options.cache ? cacheSettings(options, routes) : undefined,
     };
+    const { onNotice } = options;
+    this.traffic = new CallTraffic(backend, {
+      settings: this.settings,
+      // Only runs and feeds have a group size. Any other call is one step of a harness's own run.
+      trustsEarlierAnswers: !("rolloutsPerExample" in options),
+      onNotice: (notice) =>
+        onNotice ? callListener(this, "onNotice", onNotice, notice) : backend.emitNotice?.(notice),
+      onChange: () => this.onTrafficChange?.(),
+    });
     this.#caller = {
       callModel: ({ role, request }, signal) => relay(role, request, signal),
       waitForPermit: async (signal) => {
         await pacer?.wait(signal);
         return true;
       },
-      notify: () => this.concurrency.overloaded(),
+      requestAdmission: (request) => this.traffic.requestAdmission(request),
+      notify: (notice) => this.#receive(notice),
     };
     this.abort.on(() => {
       for (const requestId of [...this.#inFlight]) backend.cancel(requestId);
     });
     if (options.signal) this.#stopOnAbort(options.signal);
     if (options.deadlineMs !== undefined) this.#stopAfter(options.deadlineMs);
+  }
+
+  #receive(notice: Notice): void {
+    if (notice.kind === "overload") this.concurrency.overloaded();
+    else if (notice.kind === "answered") this.traffic.answered(notice.role);
+    else this.traffic.overdue(notice.role, notice.silent_ms);
   }
 
   #stopOnAbort(signal: AbortSignal): void {
@@ -131,6 +154,7 @@ export class CallScope {
   async end(): Promise<void> {
     for (const cleanUp of this.#cleanups.splice(0)) cleanUp();
     await this.windDown();
+    this.traffic.close();
     if (this.#call) this.backend.release(this.#call);
   }
 

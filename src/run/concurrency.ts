@@ -14,6 +14,8 @@ const SLOW_GROWTH = 0.02;
 export class Concurrency {
   readonly min: number;
   readonly max: number;
+  /** Whether the caller gave bounds that leave it no room to adapt. */
+  readonly isFixed: boolean;
   #limit: number;
   #fastGrowthBelow = Number.POSITIVE_INFINITY;
   #hasGrownSinceOverload = true;
@@ -30,6 +32,7 @@ export class Concurrency {
     const defaultMax = hasBounds ? adaptiveMax : DEFAULT_LIMIT;
     this.max = maxInflight ?? maxConcurrent ?? defaultMax;
     this.min = hasBounds ? (minInflight ?? 1) : this.max;
+    this.isFixed = hasBounds && this.min === this.max;
     this.#limit = initialInflight ?? Math.max(this.min, Math.min(this.max, ADAPTIVE_DEFAULTS.initial));
     if (this.min <= this.#limit && this.#limit <= this.max) return;
     const given = `${this.min}, ${this.#limit} and ${this.max}`;

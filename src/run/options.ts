@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { durationMs, functionOf, wholeNumber } from "../core/validation.js";
 import type { ChatClient, ClientSettings } from "../model/client.js";
+import type { UserNotice } from "../records/call.js";
 
 export interface ModelChoice {
   client: ClientSettings | ChatClient;
@@ -21,6 +22,12 @@ export interface CallOptions {
   timeoutMs?: number;
   /** Further tries of one model call. 0 or more; default 4, or an SDK object's own `maxRetries` if that is more. */
   maxModelRetries?: number;
+  /** How long to wait for a server that has answered before. Default 10 minutes, or no wait if `maxModelRetries` is given. */
+  outageTimeoutMs?: number;
+  /** A model call that gets no bytes for this long is tried again, with twice the time. Default 20 minutes. */
+  requestTimeoutMs?: number;
+  /** Told when a model is limiting calls, is down or is overdue. Without it, an `EnvClient` emits a `notice` event. */
+  onNotice?: (notice: { code: string; message: string }) => void;
   /** Ends a rollout once the policy has used this many tokens, prompts included. Default no limit. */
   maxTotalTokens?: number;
   /** Records token ids and logprobs, from a server that has `return_token_ids`. */
@@ -45,6 +52,8 @@ export interface Progress {
   /** The mean of per-example means so far. */
   avgReward: number | null;
   runDir: string | null;
+  /** Set while model calls are being held back: which model, and why. */
+  slowed?: string;
 }
 
 /**
@@ -75,7 +84,7 @@ export interface RunOptions extends CallOptions, InflightOptions {
   resume?: boolean;
   /** Stops the whole run, resumably, this long after the call. */
   deadlineMs?: number;
-  /** Called at the start, and after each group has been saved. */
+  /** Called at the start, and after each group has been saved, and when `slowed` begins or ends. */
   onProgress?: (progress: Progress) => void;
 }
 
@@ -116,6 +125,9 @@ export const callOptionsSchema = z.strictObject({
   signal: z.custom<AbortSignal>((value) => "aborted" in Object(value), "must be an AbortSignal").optional(),
   timeoutMs: durationMs.default(3_600_000),
   maxModelRetries: wholeNumber(0).optional(),
+  outageTimeoutMs: durationMs.optional(),
+  requestTimeoutMs: durationMs.optional(),
+  onNotice: functionOf<(notice: UserNotice) => unknown>().optional(),
   maxTotalTokens: wholeNumber(1).optional(),
   returnTokens: z.boolean().default(false),
   requestsPerMinute: z.number("must be a number").min(0.01, "must be 0.01 or more").optional(),

@@ -10,8 +10,8 @@ import { RunWriter } from "../store/run-writer.js";
 import { Tally } from "../store/statistics/tally.js";
 import type { CallScope } from "./call-scope.js";
 import { runHeaderOf } from "./header.js";
+import { callListener } from "./listeners.js";
 import type { CheckedRun } from "./options.js";
-import { reportProgress } from "./progress.js";
 import { checkSockets } from "./sockets.js";
 import { WeightedSemaphore } from "./weighted-semaphore.js";
 import type { Lane, Workload } from "./workload.js";
@@ -66,6 +66,7 @@ export class Run {
     const call = scope.open({ run_id: header.run_id, selection: this.#workload.selection });
     try {
       const isKept = await this.#keepSavedGroups();
+      scope.onTrafficChange = () => this.#report();
       await this.#runGroups(call, isKept);
       const metadata = this.#tally.metadata(header, {
         totalMs: performance.now() - scope.startedAt,
@@ -220,13 +221,15 @@ export class Run {
     const { onProgress } = this.#options;
     if (!onProgress) return;
     const { rollouts, errors, reward } = this.#tally.overall;
-    reportProgress(this.#scope, onProgress, {
+    const { slowed } = this.#scope.traffic;
+    callListener(this.#scope, "onProgress", onProgress, {
       total: this.#workload.rollouts,
       done: rollouts,
       errors,
       resumed: this.#resumedRollouts,
       avgReward: reward.value,
       runDir: this.#writer?.dir ?? null,
+      ...(slowed !== undefined && { slowed }),
     });
   }
 }

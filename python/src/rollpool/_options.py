@@ -12,6 +12,8 @@ class CallOptions(TypedDict, total=False):
     sampling_args: Mapping[str, object]
     timeout_ms: float
     max_model_retries: int
+    outage_timeout_ms: float
+    request_timeout_ms: float
     max_total_tokens: int
     return_tokens: bool
     requests_per_minute: float

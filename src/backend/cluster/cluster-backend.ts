@@ -10,6 +10,7 @@ import { PoolEmitter, type PoolStats } from "../pool/events.js";
 import { sumStats } from "../pool/stats.js";
 import {
   type Answer,
+  isCallerAnswer,
   isToCaller,
   PROTOCOL_VERSION,
   type Request,
@@ -161,10 +162,8 @@ export class ClusterBackend extends RequestBackend implements Backend {
 
   /** A failed write is ignored, because a node asks its question again and each heartbeat writes the settings again. */
   #send(frame: ToServer): void {
-    if (frame.op === "model_reply" || frame.op === "permit_reply") {
-      // The id of a question begins with the id of the node that asked it.
-      const [nodeId = ""] = frame.request_id.split(".");
-      sendToInbox(this.#redis, this.#keys.inbox(nodeId), frame).catch(() => {});
+    if (isCallerAnswer(frame)) {
+      sendToInbox(this.#redis, this.#keys.inbox(nodeIdOf(frame.request_id)), frame).catch(() => {});
     } else if (frame.op === "open") {
       const key = this.#keys.callSettings(frame.body.call_id);
       this.#callSettings.set(key, frame.body.settings);
@@ -198,6 +197,8 @@ export class ClusterBackend extends RequestBackend implements Backend {
     const lost = await this.#findLostJobs(requests);
     await this.#addAgain(lost);
     this.#nodes = await readNodes(this.#redis, this.#keys);
+    const liveIds = await this.#redis.smembers(this.#keys.nodes);
+    this.#calls.abandonAdmissions((requestId) => !liveIds.includes(nodeIdOf(requestId)));
   }
 
   async #renewKeys(): Promise<void> {
@@ -272,4 +273,9 @@ export class ClusterBackend extends RequestBackend implements Backend {
     this.#inboxReader.disconnect();
     await this.#outgoing.close();
   }
+}
+
+/** The id of a question begins with the id of the node that asked it. */
+function nodeIdOf(requestId: string): string {
+  return requestId.split(".")[0] ?? "";
 }

@@ -1,4 +1,4 @@
-import type { Caller } from "../../records/call.js";
+import type { Admission, AdmissionRequest, Caller, Grant } from "../../records/call.js";
 import type { CallerAnswer, CallerQuestion, ToCaller } from "./messages.js";
 
 /** Stands in for a caller that is at the other end of a channel. `PeerCalls` is that other end. */
@@ -26,6 +26,7 @@ export class CallerProxy {
         const answer = await this.#ask({ op: "permit", request_id: this.#nextId(), body: { call_id } }, signal);
         return answer?.op === "permit_reply" && answer.body.granted;
       },
+      requestAdmission: (request) => this.#requestAdmission(call_id, request),
       notify: (notice) => this.#send({ op: "notice", body: { call_id, notice } }),
     };
   }
@@ -33,6 +34,21 @@ export class CallerProxy {
   /** An answer to a question that was cancelled is dropped. */
   receive(answer: CallerAnswer): void {
     this.#unanswered.get(answer.request_id)?.(answer);
+  }
+
+  #requestAdmission(call_id: string, { role, isUnderWay }: AdmissionRequest): Admission {
+    const request_id = this.#nextId();
+    const granted = new Promise<Grant | null>((resolve) => {
+      this.#unanswered.set(request_id, (answer) => resolve(answer.op === "admit_reply" ? answer.body : null));
+    });
+    this.#send({ op: "admit", request_id, body: { call_id, role, is_under_way: isUnderWay } });
+    return {
+      granted,
+      end: (how) => {
+        this.#unanswered.delete(request_id);
+        this.#send({ op: "admit_end", request_id, body: how });
+      },
+    };
   }
 
   #nextId(): string {

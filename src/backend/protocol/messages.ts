@@ -1,7 +1,7 @@
 import type { ErrorRecord } from "../../core/errors.js";
 import type { JsonObject } from "../../core/json.js";
 import type { Limits } from "../../core/limits.js";
-import type { Exchange, ModelCall, Notice } from "../../records/call.js";
+import type { AdmissionEnd, Exchange, Grant, ModelCall, Notice } from "../../records/call.js";
 import type { GroupRequest } from "../../records/group-request.js";
 import type { DescribeRequest, Description } from "../../records/selection.js";
 
@@ -40,19 +40,30 @@ export type RequestFrame = Request & RequestHeader;
 /** What a back end asks of its caller while it runs a group. Each question gets one `CallerAnswer`. */
 export type CallerQuestion =
   | { op: "model_call"; request_id: string; body: { call_id: string } & ModelCall }
-  | { op: "permit"; request_id: string; body: { call_id: string } };
+  | { op: "permit"; request_id: string; body: { call_id: string } }
+  | { op: "admit"; request_id: string; body: { call_id: string; role: string; is_under_way: boolean } };
 
 export type CallerAnswer =
   | { op: "model_reply"; request_id: string; body: Exchange }
-  | { op: "permit_reply"; request_id: string; body: { granted: boolean } };
+  | { op: "permit_reply"; request_id: string; body: { granted: boolean } }
+  | { op: "admit_reply"; request_id: string; body: Grant | null };
+
+export function isCallerAnswer(frame: { op: string }): frame is CallerAnswer {
+  const { op } = frame;
+  return op === "model_reply" || op === "permit_reply" || op === "admit_reply";
+}
 
 /** Everything that goes up to a caller. `cancel` takes a question back. */
 export type ToCaller =
-  CallerQuestion | { op: "notice"; body: { call_id: string; notice: Notice } } | { op: "cancel"; request_id: string };
+  | CallerQuestion
+  | { op: "admit_end"; request_id: string; body: AdmissionEnd }
+  | { op: "notice"; body: { call_id: string; notice: Notice } }
+  | { op: "cancel"; request_id: string };
+
+const TO_CALLER: ReadonlySet<string> = new Set(["model_call", "permit", "admit", "admit_end", "notice", "cancel"]);
 
 export function isToCaller(frame: { op: string }): frame is ToCaller {
-  const { op } = frame;
-  return op === "model_call" || op === "permit" || op === "notice" || op === "cancel";
+  return TO_CALLER.has(frame.op);
 }
 
 /** What a worker, a host and a node all take. */

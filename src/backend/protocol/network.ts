@@ -47,6 +47,10 @@ export const settingsSchema = z.object({
   models: z.record(name, routeSchema),
   paced: z.boolean(),
   adaptive: z.boolean(),
+  // A client of release 0.1.0 sends none of the next three.
+  throttled: z.boolean().default(false),
+  outage_timeout_ms: durationMs.nullable().default(null),
+  request_timeout_ms: durationMs.nullable().default(null),
   sampling_overrides: jsonObjectSchema,
   timeout_ms: durationMs,
   max_total_tokens: wholeNumber(1).nullable(),
@@ -84,7 +88,22 @@ const groupRequestSchema = z.union([
   z.object({ kind: z.enum(["play", "score"]).default("play"), group, members: z.string() }),
 ]);
 
-const noticeSchema = z.object({ kind: z.literal("overload") });
+const noticeSchema = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("overload") }),
+  z.object({ kind: z.literal("answered"), role: name }),
+  z.object({ kind: z.literal("overdue"), role: name, silent_ms: z.number() }),
+]);
+
+const grantSchema = z.object({
+  is_slowed: z.boolean(),
+  is_known_up: z.boolean(),
+  ms_since_answer: z.number().nullable(),
+});
+
+const admissionEndSchema = z.union([
+  z.object({ kind: z.enum(["answered", "away", "other"]) }),
+  z.object({ kind: z.literal("busy"), retry_after_ms: z.number().nullable() }),
+]);
 
 export const toHostSchema = z.discriminatedUnion("op", [
   z.object({ op: z.literal("hello"), body: z.object({ protocol: z.int(), capabilities: capabilitiesSchema }) }),
@@ -93,6 +112,7 @@ export const toHostSchema = z.discriminatedUnion("op", [
   z.object({ op: z.literal("cancel"), request_id }),
   z.object({ op: z.literal("model_reply"), request_id, body: exchangeSchema }),
   z.object({ op: z.literal("permit_reply"), request_id, body: z.object({ granted: z.boolean() }) }),
+  z.object({ op: z.literal("admit_reply"), request_id, body: grantSchema.nullable() }),
   z.object({
     op: z.literal("describe"),
     ...requestHeader,
@@ -146,6 +166,12 @@ export const fromHostSchema = z.discriminatedUnion("op", [
     body: z.object({ call_id: id, role: name, replica: wholeNumber(0).optional(), request: z.string() }),
   }),
   z.object({ op: z.literal("permit"), request_id, body: z.object({ call_id: id }) }),
+  z.object({
+    op: z.literal("admit"),
+    request_id,
+    body: z.object({ call_id: id, role: name, is_under_way: z.boolean() }),
+  }),
+  z.object({ op: z.literal("admit_end"), request_id, body: admissionEndSchema }),
   z.object({ op: z.literal("notice"), body: z.object({ call_id: id, notice: noticeSchema }) }),
   z.object({ op: z.literal("cancel"), request_id }),
 ]);

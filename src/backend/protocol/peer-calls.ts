@@ -1,5 +1,8 @@
-import type { Call, Caller, Exchange } from "../../records/call.js";
+import type { Admission, AdmissionEnd, Call, Caller, Exchange } from "../../records/call.js";
 import type { CallerAnswer, CallerQuestion, ToCaller, ToServer } from "./messages.js";
+
+type AdmitFrame = Extract<CallerQuestion, { op: "admit" }>;
+type Question = Exclude<CallerQuestion, AdmitFrame>;
 
 const MAX_SECRETS = 1000;
 const CALL_ENDED: Exchange = { kind: "threw", code: "CANCELLED", message: "The call has ended." };
@@ -12,6 +15,8 @@ export class PeerCalls {
   readonly #callers = new Map<string, Caller>();
   /** How to cancel each question that is being answered. */
   readonly #answering = new Map<string, AbortController>();
+  /** The peer's model calls that wait for a place at their server, or hold one. */
+  readonly #admissions = new Map<string, Admission>();
 
   constructor(send: (frame: ToServer) => void) {
     this.#send = send;
@@ -47,10 +52,32 @@ export class PeerCalls {
   receive(frame: ToCaller): void {
     if (frame.op === "cancel") this.#cancel(frame.request_id);
     else if (frame.op === "notice") this.#callers.get(frame.body.call_id)?.notify(frame.body.notice);
+    else if (frame.op === "admit") void this.#admit(frame);
+    else if (frame.op === "admit_end") this.#endAdmission(frame.request_id, frame.body);
     else void this.#answer(frame);
   }
 
-  async #answer(question: CallerQuestion): Promise<void> {
+  /** A node that asks again, because the answer may have been lost, is answered again and keeps its one place. */
+  async #admit({ request_id, body }: AdmitFrame): Promise<void> {
+    const admission =
+      this.#admissions.get(request_id) ??
+      this.#callers.get(body.call_id)?.requestAdmission({ role: body.role, isUnderWay: body.is_under_way });
+    if (admission) this.#admissions.set(request_id, admission);
+    this.#send({ op: "admit_reply", request_id, body: admission ? await admission.granted : null });
+  }
+
+  #endAdmission(requestId: string, how: AdmissionEnd): void {
+    this.#admissions.get(requestId)?.end(how);
+    this.#admissions.delete(requestId);
+  }
+
+  /** Frees the places of model calls whose worker or node is gone, and will never say how they ended. */
+  abandonAdmissions(isGone: (requestId: string) => boolean): void {
+    for (const requestId of [...this.#admissions.keys()].filter(isGone))
+      this.#endAdmission(requestId, { kind: "other" });
+  }
+
+  async #answer(question: Question): Promise<void> {
     const { request_id } = question;
     // A node asks again when its question may have been lost.
     if (this.#answering.has(request_id)) return;
@@ -68,11 +95,12 @@ export class PeerCalls {
 
   cancelAll(): void {
     for (const requestId of [...this.#answering.keys()]) this.#cancel(requestId);
+    this.abandonAdmissions(() => true);
   }
 }
 
 /** There is no caller once its call has ended. */
-async function ask(caller: Caller | undefined, question: CallerQuestion, signal: AbortSignal): Promise<CallerAnswer> {
+async function ask(caller: Caller | undefined, question: Question, signal: AbortSignal): Promise<CallerAnswer> {
   const { request_id } = question;
   if (question.op === "permit") {
     const granted = caller ? await caller.waitForPermit(signal) : false;

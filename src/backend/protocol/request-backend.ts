@@ -1,4 +1,4 @@
-import type { Call } from "../../records/call.js";
+import type { Call, UserNotice } from "../../records/call.js";
 import { type Capabilities, requireCapability } from "../../records/capabilities.js";
 import type { GroupRequest } from "../../records/group-request.js";
 import type { DescribeRequest, Description } from "../../records/selection.js";
@@ -7,6 +7,7 @@ import type { Answer, Request } from "./messages.js";
 /** The operations of a back end that sends each as a request, to a worker, a host or a queue. */
 export abstract class RequestBackend {
   abstract readonly capabilities: Capabilities;
+  abstract readonly events: { emit(name: "notice", notice: UserNotice): void };
 
   /** `attempt` is above 1 for a request that was already tried elsewhere, such as on a node that was lost. */
   protected abstract submit(
@@ -15,6 +16,10 @@ export abstract class RequestBackend {
     request: Request,
     attempt: number,
   ): Promise<Answer>;
+
+  emitNotice(notice: UserNotice): void {
+    this.events.emit("notice", notice);
+  }
 
   describe(requestId: string, request: DescribeRequest): Promise<Description> {
     return this.#ask(requestId, undefined, { op: "describe", body: request }, 1);

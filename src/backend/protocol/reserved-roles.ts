@@ -22,9 +22,11 @@ export function writingReservedRoles(caller: Caller, capabilities: Capabilities)
       const exchange = await caller.callModel({ role: PERMIT, request: "" }, signal);
       return exchange.kind === "reply";
     },
+    requestAdmission: (request) => caller.requestAdmission(request),
     notify(notice) {
       if (capabilities.has("notice")) caller.notify(notice);
-      else void caller.callModel({ role: OVERLOAD, request: "" }, new AbortController().signal);
+      else if (notice.kind === "overload")
+        void caller.callModel({ role: OVERLOAD, request: "" }, new AbortController().signal);
     },
   };
 }
@@ -43,6 +45,7 @@ export function readingReservedRoles(caller: Caller): Caller {
       return ACKNOWLEDGED;
     },
     waitForPermit: (signal) => caller.waitForPermit(signal),
+    requestAdmission: (request) => caller.requestAdmission(request),
     notify: (notice) => caller.notify(notice),
   };
 }

@@ -3,9 +3,9 @@ import { cancelled, wrapError } from "../../core/errors.js";
 import { checkSize, type Limits } from "../../core/limits.js";
 import { redactText, redactUrls } from "../../core/redact.js";
 import { Connections } from "../../model/connections.js";
-import { keyAdvice, type Transport } from "../../model/endpoint.js";
+import { keyAdvice } from "../../model/model-error.js";
 import { hideKeys } from "../../model/relay.js";
-import { httpTransport } from "../../model/transports.js";
+import { httpTransport, type Transport } from "../../model/transports.js";
 import {
   type Call,
   type Caller,

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { RescoreFlags } from "../evaluate/rescore.js";
 import { allowCacheBeforeArgument } from "../flags/bare-cache.js";
 import { addLimitsFlag, ENV_ARGUMENT } from "../flags/environment.js";
-import { cacheFlag, maxRetriesFlag, modelsFlag } from "../flags/model.js";
+import { cacheFlag, modelsFlag, retryFlags } from "../flags/model.js";
 import { addOutcomeFlags, recordTyped } from "../flags/outcome.js";
 import { addPoolFlags } from "../flags/pool.js";
 import { addRunFlags } from "../flags/run.js";
@@ -30,7 +30,8 @@ export function addRescore(program: Command): void {
     .addOption(flag("-a, --env-args <json>", "arguments to change; null takes one out", jsonObject('{"strict": true}')))
     .option("--replay", "rebuild the state: run setup, and every step and tool call, again");
   addLimitsFlag(command);
-  command.optionsGroup("Model:").addOption(modelsFlag()).addOption(maxRetriesFlag()).addOption(cacheFlag());
+  command.optionsGroup("Model:");
+  for (const option of [modelsFlag(), ...retryFlags(), cacheFlag()]) command.addOption(option);
   addRunFlags(command, "only scoring");
   addPoolFlags(command);
   addOutcomeFlags(command);

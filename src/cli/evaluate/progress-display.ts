@@ -33,7 +33,7 @@ export class ProgressDisplay {
     if (!progress) return;
     const elapsedMs = performance.now() - this.#startedAt;
     if (isLive) showStatus(progressBar(progress, elapsedMs, process.stderr.columns || 80));
-    else if (progress.done !== this.#loggedDone) log(progressLine(progress, elapsedMs));
+    else if (progress.done !== this.#loggedDone || progress.slowed) log(progressLine(progress, elapsedMs));
     this.#loggedDone = progress.done;
   }
 

@@ -1,18 +1,20 @@
-import { count, counted, duration, figure } from "../../analysis/report/text.js";
+import { count, counted, duration, figure, oneLine } from "../../analysis/report/text.js";
 import type { Progress } from "../../run/options.js";
 
-export function progressLine({ done, total, errors, resumed, avgReward }: Progress, elapsedMs: number): string {
+export function progressLine({ done, total, errors, resumed, avgReward, slowed }: Progress, elapsedMs: number): string {
   const parts = [`${count(done)}/${count(total)} rollouts`, counted(errors, "error")];
   if (avgReward !== null) parts.push(`reward ${figure(avgReward)}`);
   // What a resumed run kept took none of this time.
   if (done > resumed && done < total) parts.push(`${duration((elapsedMs / (done - resumed)) * (total - done))} left`);
+  if (slowed !== undefined && done < total) parts.push(oneLine(slowed, 200));
   return parts.join(", ");
 }
 
 /** Always narrower than `columns`, since a line that wraps cannot be erased. */
 export function progressBar(progress: Progress, elapsedMs: number, columns: number): string {
   // The width depends on the terminal alone, so that the bar holds still while the figures change.
-  const width = Math.min(30, columns - 66);
+  // It makes way only for the reason why the run is slowed.
+  const width = progress.slowed === undefined ? Math.min(30, columns - 66) : 0;
   const filled = Math.floor((width * progress.done) / Math.max(1, progress.total));
   const bar = width < 5 ? "" : `${"█".repeat(filled)}${"░".repeat(width - filled)} `;
   return `${bar}${progressLine(progress, elapsedMs)}`.slice(0, Math.max(1, columns - 1));

@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { resolveEnv } from "../../env/resolve.js";
 import { readPlan } from "../../plan/read.js";
 import { requireFinished } from "../../store/saved-groups.js";
+import { retryOptions } from "../flags/model.js";
 import { runOptions } from "../flags/run.js";
 import { asFlags } from "../plan/flags.js";
 import { UsageError } from "../usage-error.js";
@@ -37,7 +38,7 @@ export async function rescore(path: string, given: RescoreFlags, typed: readonly
     passThreshold: flags.passThreshold ?? metadata.pass_threshold,
     stateColumns: metadata.state_columns,
     models: { ...planned.models, ...flags.models },
-    maxModelRetries: flags.maxRetries,
+    ...retryOptions(flags),
     cache: flags.cache,
   };
   const source = { dir, metadata, replay: flags.replay === true || ALWAYS_REPLAYED.includes(id) };

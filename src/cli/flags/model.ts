@@ -2,9 +2,16 @@
 import type { Command, Option } from "commander";
 import type { JsonObject } from "../../core/json.js";
 import type { CallOptions, ModelChoice } from "../../run/options.js";
-import { flag, jsonObject, number, type Reader, text, whole } from "./values.js";
+import { logNotice } from "../pool-log.js";
+import { flag, jsonObject, number, type Reader, seconds, text, toMs, whole } from "./values.js";
 
-export interface ModelFlags {
+export interface RetryFlags {
+  maxRetries?: number;
+  outageTimeout?: number;
+  requestTimeout?: number;
+}
+
+export interface ModelFlags extends RetryFlags {
   model: string;
   apiBaseUrl?: string[];
   apiKeyVar?: string;
@@ -14,7 +21,6 @@ export interface ModelFlags {
   samplingArgs?: JsonObject;
   /** The library checks what is in it. */
   models?: Record<string, ModelChoice>;
-  maxRetries?: number;
   cache?: string | true;
 }
 
@@ -46,8 +52,29 @@ export function modelsFlag(): Option {
   );
 }
 
-export function maxRetriesFlag(): Option {
-  return flag("--max-retries <n>", "further tries of one model call (default: 4)", whole(0));
+export function retryFlags(): Option[] {
+  return [
+    flag("--max-retries <n>", "further tries of one model call; turns waiting off (default: 4)", whole(0)),
+    flag(
+      "--outage-timeout <seconds>",
+      "how long to wait for a server that is down or refusing (default: 600)",
+      seconds,
+    ),
+    flag(
+      "--request-timeout <seconds>",
+      "a model call that is silent this long is tried again (default: 1200)",
+      seconds,
+    ),
+  ];
+}
+
+export function retryOptions(flags: RetryFlags): CallOptions {
+  return {
+    maxModelRetries: flags.maxRetries,
+    outageTimeoutMs: toMs(flags.outageTimeout),
+    requestTimeoutMs: toMs(flags.requestTimeout),
+    onNotice: logNotice,
+  };
 }
 
 export function cacheFlag(): Option {
@@ -69,7 +96,7 @@ export function addModelFlags(command: Command, model: "required" | "optional" =
     flag("-T, --temperature <number>", "the sampling temperature", temperature),
     flag("-S, --sampling-args <json>", "sent with each call; beats -t and -T", jsonObject('{"top_p": 0.9}')),
     modelsFlag(),
-    maxRetriesFlag(),
+    ...retryFlags(),
     cacheFlag(),
   ])
     command.addOption(option);
@@ -87,7 +114,7 @@ export function modelOptions(flags: ModelFlags): CallOptions {
       ...(temperature !== undefined && { temperature }),
       ...samplingArgs,
     },
-    maxModelRetries: flags.maxRetries,
+    ...retryOptions(flags),
     cache: flags.cache,
   };
 }

@@ -39,6 +39,8 @@ export function asFlags(plan: PlanSettings): PlanFlags {
     models: Object.fromEntries(models),
     envSeed: plan.env_seed,
     timeout: plan.timeout,
+    outageTimeout: plan.outage_timeout,
+    requestTimeout: plan.request_timeout,
     maxTotalTokens: plan.max_total_tokens,
     returnTokens: plan.return_tokens,
     requestsPerMinute: plan.requests_per_minute,

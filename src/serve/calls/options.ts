@@ -22,6 +22,8 @@ export const callSchema = z.strictObject({
   sampling_args: jsonObjectSchema.optional(),
   timeout_ms: streamOptions.timeoutMs,
   max_model_retries: streamOptions.maxModelRetries,
+  outage_timeout_ms: streamOptions.outageTimeoutMs,
+  request_timeout_ms: streamOptions.requestTimeoutMs,
   max_total_tokens: streamOptions.maxTotalTokens,
   return_tokens: streamOptions.returnTokens,
   requests_per_minute: streamOptions.requestsPerMinute,

@@ -2,7 +2,7 @@ import { cancelled, closed, RollpoolError } from "../../core/errors.js";
 import type { Limits } from "../../core/limits.js";
 import { option, words } from "../../core/wording.js";
 import type { Backend, EnvInfo } from "../../records/backend.js";
-import type { Call } from "../../records/call.js";
+import type { Call, UserNotice } from "../../records/call.js";
 import { type Capabilities, NETWORK_CAPABILITIES } from "../../records/capabilities.js";
 import type { GroupRequest } from "../../records/group-request.js";
 import type { DescribeRequest, Description } from "../../records/selection.js";
@@ -56,6 +56,10 @@ export class ClientBackend implements Backend {
   setPaused(paused: boolean): void {
     this.#ownQueue.paused = paused;
     if (!paused) this.#shared.queue.startWaiting();
+  }
+
+  emitNotice(notice: UserNotice): void {
+    this.#shared.pool.emitNotice?.(notice);
   }
 
   async describe(requestId: string, request: DescribeRequest): Promise<Description> {

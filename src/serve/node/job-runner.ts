@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { jobSchema } from "../../backend/cluster/job-queue.js";
+import { isCallerAnswer } from "../../backend/protocol/messages.js";
 import { toHostSchema } from "../../backend/protocol/network.js";
 import { usableOverNetwork } from "../../records/capabilities.js";
 import { type NodeParts, ServedClient } from "./served-client.js";
@@ -48,7 +49,7 @@ export class JobRunner {
   /** Takes a frame from the node's inbox, where clients put their answers to its questions. */
   receive(unchecked: unknown): void {
     const frame = toHostSchema.safeParse(unchecked).data;
-    if (frame?.op !== "model_reply" && frame?.op !== "permit_reply") return;
+    if (!frame || !isCallerAnswer(frame)) return;
     for (const client of this.#clients.values()) client.receive(frame);
   }
 

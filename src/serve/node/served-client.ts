@@ -120,7 +120,7 @@ export class ServedClient {
     } else if (frame.op === "error") {
       this.#outcomeWrites.set(frame.request_id, this.#reportError(frame));
     } else {
-      if (frame.op === "cancel") this.#unanswered.delete(frame.request_id);
+      if (frame.op === "cancel" || frame.op === "admit_end") this.#unanswered.delete(frame.request_id);
       else if (frame.op !== "notice") this.#unanswered.set(frame.request_id, frame);
       void this.#write(frame);
     }
