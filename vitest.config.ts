@@ -15,10 +15,10 @@ const QUICK = [
   "test/compare/pairing.test.ts",
   "test/dataset/{encoding,formats,parquet}.test.ts",
   "test/env/{forward-reader,gym-actions,reward-order}.test.ts",
-  "test/model/{llama-cpp,replies}.test.ts",
+  "test/model/{llama-cpp,replies,retry-policy}.test.ts",
   "test/openenv/view.test.ts",
   "test/pool/{dispatcher,health}.test.ts",
-  "test/run/{concurrency,feed-stops,weighted-semaphore}.test.ts",
+  "test/run/{concurrency,throttle,feed-stops,weighted-semaphore}.test.ts",
   "test/serve/fair-queue.test.ts",
   "test/store/{audit,format,lines,load-run,refusals}.test.ts",
 ];

@@ -1,6 +1,5 @@
 import OpenAI from "openai";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { retryWaitMs } from "../../dist/src/model/endpoint.js";
 import { readOutcome } from "../../dist/src/model/outcome.js";
 import { refusal, texts } from "../conformance/suite.js";
 import type { Handler } from "../support/model-server.js";
@@ -78,7 +77,7 @@ describe.each(clients)("failures $name", ({ connect }) => {
     );
     const progress: { done: number; errors: number }[] = [];
     await expect(
-      env.evaluate({ ...options, maxConcurrent, onProgress: (now) => progress.push(now) }),
+      env.evaluate({ ...options, maxConcurrent, outageTimeoutMs: 300, onProgress: (now) => progress.push(now) }),
     ).rejects.toMatchObject({ code: "MODEL_UNAVAILABLE" });
     expect(progress.at(-1)).toMatchObject({ done: 2, errors: 0 });
   });
@@ -113,7 +112,13 @@ describe.each(clients)("failures $name", ({ connect }) => {
     const { env, options } = await serve(connect, (request, response) =>
       request.last === `q${bad}` ? failing(500, {})(request, response) : "a",
     );
-    const { rollouts } = await env.evaluate({ ...options, numExamples: 5, maxConcurrent });
+    const { rollouts } = await env.evaluate({
+      ...options,
+      numExamples: 5,
+      maxConcurrent,
+      maxModelRetries: 2,
+      outageTimeoutMs: 600_000,
+    });
     expect(rollouts.map(({ error }) => error?.code)).toEqual(Array(5).fill(undefined).with(bad, "MODEL_ERROR"));
   });
 });
@@ -132,10 +137,10 @@ test("a client object that throws on the probe still gets its last retry", async
 });
 
 test("an SDK object's own maxRetries raises only the default, and tries are not multiplied", async () => {
-  const { run, model } = await serve((baseURL) => new OpenAI({ baseURL, apiKey: KEY, maxRetries: 6 }), onlyPing(500));
+  const { run, model } = await serve((baseURL) => new OpenAI({ baseURL, apiKey: KEY, maxRetries: 5 }), onlyPing(500));
   const tries = () => model.requests.splice(0).filter(({ last }) => last === "q").length;
   await run();
-  expect(tries()).toBe(7);
+  expect(tries()).toBe(6);
   await run({ maxModelRetries: 1 });
   expect(tries()).toBe(2);
 });
@@ -192,12 +197,5 @@ describe("waiting to retry", () => {
     expect(hint({ "retry-after": "9" })).toBe(9000);
     expect(hint({ "retry-after": new Date(Date.now() + 600_000).toUTCString() })).toBeCloseTo(600_000, -5);
     expect(hint({ "retry-after": "soon" })).toBeUndefined();
-  });
-
-  test("waits double, have jitter, and are capped", () => {
-    expect([0, 1, 2, 99].map((retry) => retryWaitMs(retry, undefined, 1))).toEqual([400, 800, 1600, 60_000]);
-    expect(retryWaitMs(1, undefined, 0)).toBe(400);
-    expect([1000, -5, 1e9].map((asked) => retryWaitMs(0, asked, 0))).toEqual([1000, 0, 60_000]);
-    expect(retryWaitMs(0, 1000, 0.5)).toBeGreaterThan(1000);
   });
 });

@@ -1,6 +1,4 @@
 import { describe, expect, test } from "vitest";
-import { Abort } from "../../dist/src/core/abort.js";
-import { Endpoint, newMemory } from "../../dist/src/model/endpoint.js";
 import { refusal, texts } from "../conformance/suite.js";
 import { completion } from "../support/model-server.js";
 import { clients, failing, inTurn, serve } from "./clients.js";
@@ -43,7 +41,7 @@ describe.each(clients)("llama.cpp $name", ({ connect }) => {
     const { run } = await serve(connect, (request, response) =>
       request.last === "ping" ? "pong" : crowded(request, response),
     );
-    expect(await run()).toMatchObject({
+    expect(await run({ maxModelRetries: 1 })).toMatchObject({
       reward: null,
       error: refusal("MODEL_ERROR", /has been exceeded\. The server's slots share one context.*--parallel/),
     });
@@ -54,29 +52,4 @@ describe.each(clients)("llama.cpp $name", ({ connect }) => {
     const { run } = await serve(connect, () => completion("The", { logprobs: { content } }));
     expect((await run({ returnTokens: true })).error).toMatchObject(refusal("MODEL_ERROR", /llama\.cpp does not/));
   });
-});
-
-test("a model that never finishes loading stops the run after ten minutes", async () => {
-  let sleptMs = 0;
-  const abort = new Abort();
-  abort.sleep = async (ms) => {
-    sleptMs += ms;
-  };
-  const endpoint = new Endpoint(
-    {
-      via: "direct",
-      model: "m",
-      base_url: "http://127.0.0.1:8080/v1",
-      api_key: null,
-      api_key_var: null,
-      headers: {},
-      max_retries: 1,
-    },
-    async () => ({ kind: "reply", status: 503, headers: {}, body: JSON.stringify(LOADING) }),
-    newMemory(),
-  );
-  await expect(endpoint.complete({ messages: [] }, abort)).rejects.toMatchObject(
-    refusal("MODEL_UNAVAILABLE", /Loading model/),
-  );
-  expect(Math.round(sleptMs / 60_000)).toBe(10);
 });

@@ -59,6 +59,9 @@ export async function startModel(handler: Handler = ({ last }) => last) {
   await once(server.listen({ host: "127.0.0.1", port: 0, backlog: 4096 }), "listening");
   const close = () => new Promise<void>((resolve) => server.close(() => resolve()).closeAllConnections());
   onTestFinished(close);
-  const baseUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}/v1`;
-  return { baseUrl, requests, load, close, options: { client: { baseUrl }, model: "stand-in" } };
+  const { port } = server.address() as AddressInfo;
+  const baseUrl = `http://127.0.0.1:${port}/v1`;
+  /** Listens at the same address again, after `close`. */
+  const restart = () => once(server.listen({ host: "127.0.0.1", port, backlog: 4096 }), "listening");
+  return { baseUrl, requests, load, close, restart, options: { client: { baseUrl }, model: "stand-in" } };
 }
