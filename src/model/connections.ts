@@ -3,7 +3,9 @@ import type { Client, Dispatcher } from "undici";
 import type { Abort } from "../core/abort.js";
 import { messageOf, textProperty } from "../core/errors.js";
 import { type Limits, tooLarge } from "../core/limits.js";
+import { type Connection, connectThroughProxy, plainFailure } from "../core/proxy.js";
 import type { Exchange } from "../records/call.js";
+import { decodeReply } from "./compressed-reply.js";
 
 interface HttpTarget {
   origin: string;
@@ -19,18 +21,21 @@ interface Post {
 }
 
 /** Names are matched by length first, so each must have a different length. */
-const READ_HEADERS = ["content-type", "retry-after", "retry-after-ms", "location"];
+const READ_HEADERS = ["content-type", "retry-after", "retry-after-ms", "location", "content-encoding"];
 const HUNG_UP: ReadonlySet<string | null> = new Set(["ECONNRESET", "EPIPE", "UND_ERR_SOCKET"]);
 const MAX_IDLE_PER_ORIGIN = 16_384;
 
 let ClientClass: typeof Client | undefined;
 
-function connect(origin: string): Client {
+function connect(origin: string): Connection {
+  return connectThroughProxy(origin) ?? { dispatcher: connectDirectly(origin), explain: plainFailure };
+}
+
+function connectDirectly(origin: string): Client {
   // undici's index takes three times as long to load, and installs a dispatcher for the host's global fetch.
   const Loaded: typeof Client = ClientClass ?? createRequire(import.meta.url)("undici/lib/dispatcher/client.js");
   ClientClass = Loaded;
-  // A generation can outlast undici's 300 s, so the limit on a silent call is ours (requestTimeoutMs).
-  return new Loaded(origin, { headersTimeout: 0, bodyTimeout: 0 });
+  return new Loaded(origin);
 }
 
 function readHeaders(raw: readonly Buffer[]): Record<string, string> {
@@ -45,7 +50,7 @@ function readHeaders(raw: readonly Buffer[]): Record<string, string> {
 /** Kept-alive connections, one request at a time on each. A free list costs less than undici's `Pool`. */
 export class Connections {
   readonly #limits: Limits;
-  readonly #idle = new Map<string, Client[]>();
+  readonly #idle = new Map<string, Connection[]>();
   #closed = false;
 
   constructor(limits: Limits) {
@@ -63,14 +68,24 @@ export class Connections {
     return new Promise((resolve, reject) => {
       abort.throwIfAborted();
       const reused = mayReuse ? this.#idle.get(origin)?.pop() : undefined;
-      const client = reused ?? connect(origin);
+      let connection: Connection;
+      try {
+        connection = reused ?? connect(origin);
+      } catch (thrown) {
+        // The proxy variable is wrong, so no request can reach the server.
+        resolve({ kind: "unreachable", code: "ECONNREFUSED", message: messageOf(thrown) });
+        return;
+      }
+      const { dispatcher } = connection;
       const chunks: Buffer[] = [];
       let replyHeaders: Record<string, string> = {};
       let status = 0;
       let size = 0;
+      let isDropped = false;
       const drop = (reason: unknown): void => {
+        isDropped = true;
         reject(reason);
-        client.destroy(() => {});
+        dispatcher.destroy(() => {});
       };
       const onAbort = (): void => drop(abort.reason);
       abort.on(onAbort);
@@ -79,6 +94,7 @@ export class Connections {
       const handler: Dispatcher.DispatchHandler = {
         onConnect: () => {},
         onHeaders: (statusCode, received) => {
+          onBytes?.();
           status = statusCode;
           replyHeaders = readHeaders(received);
           return true;
@@ -92,35 +108,43 @@ export class Connections {
         },
         onComplete: () => {
           abort.off(onAbort);
-          this.#release(origin, client);
+          if (isDropped) return;
+          this.#release(origin, connection);
           const whole = chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks);
-          resolve({ kind: "reply", status, headers: replyHeaders, body: whole.toString() });
+          if (replyHeaders["content-encoding"]) resolve(decodeReply(status, replyHeaders, whole, this.#limits));
+          else resolve({ kind: "reply", status, headers: replyHeaders, body: whole.toString() });
         },
         onError: (error) => {
           abort.off(onAbort);
+          if (isDropped) return;
+          isDropped = true;
           const code = textProperty(error, "code");
           // A server may close an idle connection just as it is used again, which says nothing of the request.
           if (reused && status === 0 && HUNG_UP.has(code)) resolve(this.#post(target, post, false));
-          else resolve({ kind: "unreachable", code, message: messageOf(error) });
-          client.destroy(() => {});
+          else resolve({ kind: "unreachable", ...connection.explain(error) });
+          dispatcher.destroy(() => {});
         },
       };
       // As a Buffer, the body is measured and encoded once.
-      client.dispatch({ method: "POST", path, headers, body: Buffer.from(body) }, handler);
+      const bytes = Buffer.from(body);
+      // A generation can outlast undici's 300 s, so the limit on a silent call is ours (requestTimeoutMs).
+      dispatcher.dispatch(
+        { origin, method: "POST", path, headers, body: bytes, headersTimeout: 0, bodyTimeout: 0 },
+        handler,
+      );
     });
   }
 
-  #release(origin: string, client: Client): void {
-    if (client.destroyed) return;
+  #release(origin: string, connection: Connection): void {
     const idle = this.#idle.get(origin) ?? [];
     this.#idle.set(origin, idle);
-    if (this.#closed || idle.length >= MAX_IDLE_PER_ORIGIN) client.destroy(() => {});
-    else idle.push(client);
+    if (this.#closed || idle.length >= MAX_IDLE_PER_ORIGIN) connection.dispatcher.destroy(() => {});
+    else idle.push(connection);
   }
 
   async close(): Promise<void> {
     this.#closed = true;
-    const idle = [...this.#idle.values()].flatMap((clients) => clients.splice(0));
-    await Promise.allSettled(idle.map((client) => client.destroy()));
+    const idle = [...this.#idle.values()].flatMap((connections) => connections.splice(0));
+    await Promise.allSettled(idle.map(({ dispatcher }) => dispatcher.destroy()));
   }
 }
