@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type RequestListener } from "node:http";
+import { createServer, type IncomingMessage, type RequestListener, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { onTestFinished, vi } from "vitest";
 import { scratchDir } from "../support/scratch.js";
@@ -30,8 +30,18 @@ export interface Revision {
   configs?: unknown;
 }
 
+/** With these unset and an empty HF_HOME, a test never uses the login of whoever runs it. */
+const NO_LOGIN = {
+  HF_HUB_OFFLINE: undefined,
+  HF_TOKEN_PATH: undefined,
+  HUGGING_FACE_HUB_TOKEN: undefined,
+  HF_HUB_DISABLE_IMPLICIT_TOKEN: undefined,
+};
+
 /** The Hub's revision and resolve routes for one dataset. As on the Hub, a file is a redirect to another origin. */
 export async function startHub(repo: string, revisions: Record<string, Revision>, token?: string) {
+  /** Each of these answers one request in the Hub's place, in turn. */
+  const interruptions: (((reply: ServerResponse) => void) | undefined)[] = [];
   const shaOf = (revision: Revision) => createHash("sha1").update(JSON.stringify(revision)).digest("hex");
   const find = (name = "") => revisions[name] ?? Object.values(revisions).find((one) => shaOf(one) === name);
   const storage = await startServer((request, reply) => {
@@ -39,6 +49,8 @@ export async function startHub(repo: string, revisions: Record<string, Revision>
     reply.end(find(sha)?.files[path.join("/")]);
   });
   const hub = await startServer(({ url = "", headers }, reply) => {
+    const interruption = interruptions.shift();
+    if (interruption) return interruption(reply);
     if (token && headers.authorization !== `Bearer ${token}`) return void reply.writeHead(401).end();
     const file = url.split(`/datasets/${repo}/resolve/`)[1];
     if (file) return void reply.writeHead(302, { location: `${storage.url}/${file}` }).end();
@@ -49,6 +61,6 @@ export async function startHub(repo: string, revisions: Record<string, Revision>
     const siblings = Object.keys(revision.files).map((rfilename) => ({ rfilename }));
     reply.end(JSON.stringify({ id: repo, sha: shaOf(revision), siblings, cardData: { configs: revision.configs } }));
   });
-  useCache({ HF_ENDPOINT: hub.url, HF_TOKEN: token, HF_HUB_OFFLINE: undefined });
-  return { hub, storage, shaOf };
+  const cache = useCache({ ...NO_LOGIN, HF_HOME: scratchDir(), HF_ENDPOINT: hub.url, HF_TOKEN: token });
+  return { hub, storage, shaOf, interruptions, cache };
 }

@@ -25,12 +25,12 @@ export function locate(source: unknown, choice: HubChoice, cacheMaxAgeMs: number
   if (typeof text !== "string" || text === "") throw refusal(preview(source));
   const name = redactUrls(text);
   if (text.startsWith("hf:")) {
-    const address = parseHubAddress(text, choice);
+    const readings = parseHubAddress(text, choice);
     return {
       name,
       async *files() {
         const { hubFiles } = await import("./remote/hub.js");
-        yield* hubFiles(address, cacheMaxAgeMs);
+        yield* hubFiles(readings, cacheMaxAgeMs);
       },
     };
   }

@@ -5,6 +5,7 @@ import { explainIssues, validate, wholeNumber } from "../../core/validation.js";
 import { hint, wordingOf, words } from "../../core/wording.js";
 import { openBytes } from "./bytes.js";
 import { ColumnNames, listColumns } from "./columns.js";
+import type { Declared } from "./data-file.js";
 import { ContentFault, SchemaThrew } from "./fault.js";
 import { parseFile } from "./formats/detect.js";
 import { type Located, locate } from "./locate.js";
@@ -70,21 +71,23 @@ export function readDataset(source: string | URL, options?: ReadDatasetOptions):
 }
 
 async function* readRows(source: Located, settings: Settings): AsyncGenerator<unknown> {
-  const { schema, columns, encoding, maxLineLength } = settings;
+  const { schema, columns, maxLineLength } = settings;
   // This is what a failure is blamed on: the file that is open, or else the source as a whole.
   let place = { name: source.name, unit: "line" };
   try {
-    for await (const { name, path } of source.files()) {
+    for await (const { name, path, declared = {} } of source.files()) {
       place = { name, unit: "line" };
       const names = new ColumnNames(columns, columnsOf(schema));
       const extension = /\.(\w+?)(\.gz)?$/.exec(name.toLowerCase())?.[1] ?? "";
+      const encoding = settings.encoding ?? declaredEncoding(declared);
       const bytes = await openBytes(path);
       try {
-        const { unit, batches } = await parseFile(path, bytes, { extension, encoding, maxLineLength, names });
+        const format = { extension, encoding, maxLineLength, names, declared };
+        const { unit, batches } = await parseFile(path, bytes, format);
         place.unit = unit;
         for await (const rows of batches) {
           for (const { line, value } of rows) {
-            const row = names.rename(value, line);
+            const row = names.rename(declared.columns ? keepColumns(value, declared.columns) : value, line);
             yield schema ? applySchema(schema, line, row) : row;
           }
         }
@@ -96,6 +99,15 @@ async function* readRows(source: Located, settings: Settings): AsyncGenerator<un
   } catch (thrown) {
     throw failure(place.name, place.unit, thrown);
   }
+}
+
+function declaredEncoding({ encoding }: Declared): string | undefined {
+  if (encoding === undefined || isEncoding(encoding)) return encoding;
+  throw new Error(`its card names the unknown encoding ${JSON.stringify(encoding)}. Give the encoding option.`);
+}
+
+function keepColumns(row: Record<string, unknown>, kept: string[]): Record<string, unknown> {
+  return Object.fromEntries(Object.entries(row).filter(([column]) => kept.includes(column)));
 }
 
 function columnsOf(schema: unknown): string[] {

@@ -37,7 +37,7 @@ export async function parseFile(
   const text = decodeText(bytes.all, { start: bytes.start, encoding: settings.encoding, wayOut: OTHER_ENCODING });
   const { head, complete, all } = await peek(text, SAMPLE_LENGTH);
   const sample = head.join("");
-  const format = formatOf(sample.trim(), settings.extension);
+  const format = formatOf(sample.trim(), settings);
   if (format === "jsonl") return { unit: "line", batches: parseJsonl(all, settings.maxLineLength) };
   if (format === "json") {
     const { parseJson } = await import("./json.js");
@@ -47,11 +47,14 @@ export async function parseFile(
   return { unit: "line", batches: parseTable(all, { sample, complete }, settings) };
 }
 
-function formatOf(start: string, extension: string): "jsonl" | "json" | "table" {
+function formatOf(start: string, { extension, declared }: FormatSettings): "jsonl" | "json" | "table" {
   const namedLines = extension === "jsonl" || extension === "ndjson";
   const namedJson = namedLines || extension === "json";
   const [first = "", second] = start.split("\n", 2);
+  // A declared table may have no header, so its first cell can be anything, even JSON or HTML.
+  if (declared.table && (extension === "csv" || extension === "tsv")) return "table";
   refuseOtherText(first);
+  if (declared.field !== undefined && namedJson) return "json";
   if (/^\[\s*[{\]]/.test(start) || (namedJson && start.startsWith("["))) return "json";
   if (/^\{\s*["}]/.test(start) || (namedJson && start.startsWith("{"))) {
     if (namedLines) return first.trim() === "{" ? "json" : "jsonl";

@@ -5,7 +5,7 @@ import { preview } from "../../../core/validation.js";
 import { ContentFault } from "../fault.js";
 import { exactNumber } from "./numbers.js";
 import { type Batches, type FormatSettings, type ParsedRow, rowTooLong } from "./row.js";
-import { unwrap } from "./unwrap.js";
+import { rowsInField, unwrap } from "./unwrap.js";
 
 /** Keeps the text of the last number, which the token has already rounded. */
 class TextKeepingTokenizer extends Tokenizer {
@@ -19,6 +19,7 @@ class TextKeepingTokenizer extends Tokenizer {
 
 /** The rows of one JSON list, or of objects one after another, however they are spread over lines. */
 export async function* parseJson(text: AsyncIterable<string>, settings: FormatSettings): Batches {
+  const { field } = settings.declared;
   const tokenizer = new TextKeepingTokenizer();
   let parser: TokenParser | undefined;
   let rows: ParsedRow[] = [];
@@ -44,6 +45,9 @@ export async function* parseJson(text: AsyncIterable<string>, settings: FormatSe
       parser.onValue = addRow;
     } else if (depth < rowDepth) {
       throw new ContentFault(line, "more follows the end of the list. Use one list of objects, or one object a line.");
+    }
+    if (field !== undefined && (rowDepth > 0 || rowCount > 0)) {
+      throw new ContentFault(line, `its card puts the rows in the field ${preview(field)}, but it is not one object.`);
     }
     if (depth === rowDepth) rowLine = line;
     if (token === TokenType.LEFT_BRACE || token === TokenType.LEFT_BRACKET) depth++;
@@ -82,5 +86,5 @@ export async function* parseJson(text: AsyncIterable<string>, settings: FormatSe
   } catch (cause) {
     throw faultOf(cause);
   }
-  yield rows.flatMap((row) => unwrap(row, settings.names));
+  yield rows.flatMap((row) => (field === undefined ? unwrap(row, settings.names) : rowsInField(row, field)));
 }

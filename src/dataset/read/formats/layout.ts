@@ -1,4 +1,5 @@
 import { type Options, parse } from "csv-parse/sync";
+import type { DeclaredTable } from "../data-file.js";
 import { ContentFault } from "../fault.js";
 import type { FormatSettings } from "./row.js";
 
@@ -37,8 +38,16 @@ const SAMPLE_ROWS = 50;
 export const isFilled = (cell: string): boolean => cell.trim() !== "";
 const countFilled = (cells: string[]): number => cells.filter(isFilled).length;
 
+/** The layout that the publisher has declared, or else the one that the sample shows. */
+export function layoutOf(sample: Sample, settings: FormatSettings): DeclaredTable & { delimiter: string } {
+  const { table } = settings.declared;
+  if (table) return { ...table, delimiter: table.delimiter ?? (settings.extension === "tsv" ? "\t" : ",") };
+  const { delimiter, rowsAbove, spaced } = findLayout(sample, settings);
+  return { delimiter, skippedRows: 0, headerRow: rowsAbove, quote: '"', spaced };
+}
+
 /** Finds the delimiter and the header: by expected column names first, then by which delimiter makes a regular table. */
-export function findLayout({ sample, complete }: Sample, settings: FormatSettings): Layout {
+function findLayout({ sample, complete }: Sample, settings: FormatSettings): Layout {
   const [declaration, declared] = /^\s*"?sep=([^\r\n])"?[,;\t]*[\r\n]/i.exec(sample) ?? [];
   if (declaration && declared) {
     const layout = tryDelimiter(declared, { sample: sample.slice(declaration.length), complete }, settings);

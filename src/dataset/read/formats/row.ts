@@ -1,4 +1,5 @@
 import type { ColumnNames } from "../columns.js";
+import type { Declared } from "../data-file.js";
 import { ContentFault } from "../fault.js";
 
 /** What a format gives for each row. */
@@ -17,6 +18,7 @@ export interface FormatSettings {
   encoding: string | undefined;
   maxLineLength: number;
   names: ColumnNames;
+  declared: Declared;
 }
 
 export function rowTooLong(line: number, maxLineLength: number): ContentFault {

@@ -3,15 +3,16 @@ import { messageOf } from "../../../core/errors.js";
 import { setOwn } from "../../../core/json.js";
 import { preview } from "../../../core/validation.js";
 import { ContentFault } from "../fault.js";
-import { CSV_OPTIONS, findLayout, isFilled, type Sample } from "./layout.js";
+import { CSV_OPTIONS, isFilled, layoutOf, type Sample } from "./layout.js";
 import { type Batches, type FormatSettings, type ParsedRow, rowTooLong } from "./row.js";
 
 const OPEN_QUOTE = 'a cell opens with a quote that is not closed. Inside a quoted cell, write a quote as "".';
 
 /** The rows of a CSV or TSV file. Every cell stays text. */
 export async function* parseTable(text: AsyncIterable<string>, sample: Sample, settings: FormatSettings): Batches {
-  const { delimiter, rowsAbove, spaced } = findLayout(sample, settings);
-  let titleRowsLeft = rowsAbove;
+  const { delimiter, names, skippedRows, headerRow, quote, comment, spaced } = layoutOf(sample, settings);
+  let skippedRowsLeft = skippedRows;
+  let titleRowsLeft = headerRow ?? 0;
   let header: string[] | undefined;
   let line = 1;
   let rows: ParsedRow[] = [];
@@ -22,22 +23,38 @@ export async function* parseTable(text: AsyncIterable<string>, sample: Sample, s
     const cells = record.map((cell) => {
       if (!/[\r\n]/.test(cell)) return cell;
       // Stray quotes are let through within a line. Across lines they would swallow the rows between them.
-      if (!raw.includes(`"${cell.replaceAll('"', '""')}"`)) throw new ContentFault(line, OPEN_QUOTE);
+      if (quote && !raw.includes(quote + cell.replaceAll(quote, quote + quote) + quote)) {
+        throw new ContentFault(line, OPEN_QUOTE);
+      }
       const lines = cell.split(/\r\n?|\n/);
       breaks += lines.length - 1;
       return lines.join("\n");
     });
-    if (cells.some(isFilled)) {
-      if (titleRowsLeft > 0) titleRowsLeft--;
-      else if (header) rows.push({ line, value: toRow(header, cells, line, delimiter) });
-      else header = toHeader(cells, line);
-    }
+    if (skippedRowsLeft > 0) skippedRowsLeft--;
+    else if (cells.some(isFilled)) addCells(cells);
     line += 1 + breaks;
+  }
+
+  function addCells(cells: string[]): void {
+    if (titleRowsLeft > 0) {
+      titleRowsLeft--;
+    } else if (headerRow === null) {
+      header ??= toHeader(names ?? Object.keys(cells), line);
+      rows.push({ line, value: toRow(header, cells, line, delimiter) });
+    } else if (header) {
+      refuseRepeatedHeader(header, cells, line);
+      rows.push({ line, value: toRow(header, cells, line, delimiter) });
+    } else {
+      header = toHeader(names ?? cells, line);
+    }
   }
 
   const parser = new Parser({
     ...CSV_OPTIONS,
     delimiter,
+    quote,
+    escape: quote,
+    comment,
     ltrim: spaced,
     raw: true,
     max_record_size: settings.maxLineLength,
@@ -87,14 +104,17 @@ function toHeader(cells: string[], line: number): string[] {
   return header;
 }
 
+function refuseRepeatedHeader(header: string[], cells: string[], line: number): void {
+  if (header.findLastIndex(isFilled) > 0 && header.every((name, at) => name === (cells[at]?.trim() ?? ""))) {
+    throw new ContentFault(line, "it repeats the header. Remove it, or read the separate files with a glob.");
+  }
+}
+
 function toRow(header: string[], cells: string[], line: number, delimiter: string): ParsedRow["value"] {
   const namedWidth = header.findLastIndex(isFilled) + 1;
   if (cells.length < namedWidth || cells.slice(header.length).some(isFilled)) {
     const wayOut = `Give each column a cell, and put quotes around one that has ${JSON.stringify(delimiter)} or a line break.`;
     throw new ContentFault(line, `the header has ${header.length} cells, and this row has ${cells.length}. ${wayOut}`);
-  }
-  if (namedWidth > 1 && header.every((name, at) => name === (cells[at]?.trim() ?? ""))) {
-    throw new ContentFault(line, "it repeats the header. Remove it, or read the separate files with a glob.");
   }
   const row: ParsedRow["value"] = {};
   for (const [at, cell] of cells.entries()) {

@@ -10,7 +10,32 @@ const NAMES_FOR_ROWS = /^(data|dataset|rows|records|items|examples|samples|quest
 
 /** The rows of a file that is one JSON object: those that it holds, or else the object itself. */
 export function unwrap({ line, value }: ParsedRow, names: ColumnNames): ParsedRow[] {
-  const rows = dataFrameRows(value) ?? listedRows({ line, value }, names) ?? [value];
+  return atLine(line, dataFrameRows(value) ?? listedRows({ line, value }, names) ?? [value]);
+}
+
+/** The rows in the field that a dataset's card names, in each shape that the `datasets` library takes. */
+export function rowsInField({ line, value }: ParsedRow, field: string): ParsedRow[] {
+  if (!Object.hasOwn(value, field)) {
+    const keys = preview(Object.keys(value));
+    throw new ContentFault(line, `it has no field ${preview(field)}, which its card names. Its fields: ${keys}.`);
+  }
+  const held = value[field];
+  if (Array.isArray(held)) return atLine(line, held.map(itemAsRow));
+  const columns = isObject(held) ? Object.entries(held) : [];
+  const parts = columns.flatMap(([name, cells]) => (typeof cells === "object" ? { name, cells: { ...cells } } : []));
+  if (parts.length === 0 || parts.length < columns.length) {
+    throw new ContentFault(line, `its field ${preview(field)} is ${preview(held)}, not a list of rows or of columns.`);
+  }
+  return atLine(line, rowsOfColumns(parts));
+}
+
+/** A list's cells are numbered from 0, and a lone value is the column `text`. */
+function itemAsRow(item: unknown): unknown {
+  if (Array.isArray(item)) return item.length === 1 ? { text: item[0] } : { ...item };
+  return isObject(item) ? item : { text: item };
+}
+
+function atLine(line: number, rows: unknown[]): ParsedRow[] {
   return rows.map((row) => {
     if (!isObject(row)) throw new ContentFault(line, `a row is ${preview(row)}, not an object.`);
     return { line, value: row };
@@ -45,6 +70,11 @@ function dataFrameRows(value: Fields): unknown[] | undefined {
   const parts = Object.entries(value).flatMap(([name, cells]) => (isObject(cells) ? { name, cells } : []));
   if (parts.length !== Object.keys(value).length || parts.length === 0) return undefined;
   if (!parts.every(({ cells }) => isNumbered(cells))) return isNumbered(value) ? Object.values(value) : undefined;
-  const numbers = new Set(parts.flatMap(({ cells }) => Object.keys(cells)));
-  return Array.from(numbers, (at) => Object.fromEntries(parts.map(({ name, cells }) => [name, cells[at] ?? null])));
+  return rowsOfColumns(parts);
+}
+
+/** Each column has its cells under the labels of their rows. */
+function rowsOfColumns(parts: { name: string; cells: Fields }[]): Fields[] {
+  const labels = new Set(parts.flatMap(({ cells }) => Object.keys(cells)));
+  return Array.from(labels, (at) => Object.fromEntries(parts.map(({ name, cells }) => [name, cells[at] ?? null])));
 }

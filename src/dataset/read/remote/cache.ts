@@ -6,9 +6,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { cacheFolder } from "../../../core/cache-home.js";
 import { messageOf, textProperty } from "../../../core/errors.js";
 import { withLock } from "../../../core/file-lock.js";
-import { type Download, download, Unavailable } from "./download.js";
+import { type Download, download } from "./download.js";
+import { RateLimited, Unavailable } from "./refusal.js";
 
 const RETRY_DELAYS_MS = [250, 1000];
+const FIRST_BACKOFF_MS = 250;
+const MAX_RATE_LIMIT_WAITS = 8;
+/** This outlasts the Hub's windows of five minutes, and ends before a worker's default time to start does. */
+const RATE_LIMIT_PATIENCE_MS = 480_000;
 
 function folderOf(url: URL): string {
   // The name is a hash, since a URL may hold a key.
@@ -69,14 +74,32 @@ async function downloadWithRetries(
   hasCopy: boolean,
   etag: string,
 ): Promise<string | undefined> {
-  for (let retries = 0; ; retries++) {
+  let failures = 0;
+  const rateLimitWaitsMs: number[] = [];
+  for (;;) {
     try {
       return await download(request, path, etag);
     } catch (thrown) {
       if (!(thrown instanceof Unavailable)) throw thrown;
       if (hasCopy) return undefined;
-      if (retries === RETRY_DELAYS_MS.length) throw thrown;
+      if (thrown instanceof RateLimited) {
+        rateLimitWaitsMs.push(nextRateLimitWaitMs(thrown, rateLimitWaitsMs));
+        await sleep(rateLimitWaitsMs.at(-1));
+      } else {
+        if (failures === RETRY_DELAYS_MS.length) throw thrown;
+        await sleep(RETRY_DELAYS_MS[failures]);
+        failures++;
+      }
     }
-    await sleep(RETRY_DELAYS_MS[retries]);
   }
+}
+
+/** What the server asks for, and a back-off on top, since it rounds to seconds or may not say. Throws to give up. */
+function nextRateLimitWaitMs(refusal: RateLimited, earlierWaitsMs: number[]): number {
+  if (earlierWaitsMs.length === MAX_RATE_LIMIT_WAITS) throw refusal;
+  const waitMs = refusal.waitMs + FIRST_BACKOFF_MS * 2 ** earlierWaitsMs.length;
+  const totalMs = earlierWaitsMs.reduce((sum, earlierMs) => sum + earlierMs, waitMs);
+  if (totalMs <= RATE_LIMIT_PATIENCE_MS) return waitMs;
+  const message = `${refusal.message} Its rate limit lasts another ${Math.ceil(refusal.waitMs / 1000)} s. Try again then.`;
+  throw new RateLimited(message, refusal.waitMs);
 }

@@ -1,27 +1,17 @@
 import { open } from "node:fs/promises";
-import { causeOf, messageOf } from "../../../core/errors.js";
+import { type Fetcher, openFetcher, type Reply } from "./fetcher.js";
+import { quoteHub, refusalOf, Unavailable } from "./refusal.js";
 
 export interface Download {
   url: URL;
   /** Sent only to the origin of `url`. */
   token?: string;
+  /** The Hub explains its refusals. Another server is not quoted, since it may repeat a key from the URL. */
+  isHub?: boolean;
   /** Use the cache alone. */
   offline?: boolean;
   /** Throws to keep a wrong reply out of the cache. */
   verify?(path: string): Promise<unknown>;
-}
-
-/** The server could not be reached or was in trouble, so another try may work. */
-export class Unavailable extends Error {}
-
-/** The server refused the request, so another try would not help. */
-export class StatusError extends Error {
-  readonly status: number;
-
-  constructor(host: string, status: number) {
-    super(`${host} answered with status ${status}.`);
-    this.status = status;
-  }
 }
 
 const SILENCE_MS = 30_000;
@@ -34,38 +24,41 @@ const REFUSED_REDIRECTS = new Map([
 
 /** Writes a URL's body to `path`, and gives its ETag. Gives undefined if the copy that has `etag` is current. */
 export async function download(request: Download, path: string, etag: string): Promise<string | undefined> {
+  const fetcher = openFetcher();
   const controller = new AbortController();
   const silence = setTimeout(() => controller.abort(new Error(`no data for ${SILENCE_MS / 1000} s`)), SILENCE_MS);
   try {
-    const reply = await send(request, etag, controller.signal);
+    const reply = await send(fetcher, request, etag, controller.signal);
     silence.refresh();
     if (reply.status === 304 && etag) return undefined;
-    if (reply.status !== 200) throw statusFailure(reply);
-    await saveBody(reply, path, () => silence.refresh());
+    // A Response that a program's own fetch has made has no URL.
+    const { host } = new URL(reply.url || request.url);
+    if (reply.status !== 200) throw refusalOf(reply, host, request.isHub ? await quoteHub(reply, request.token) : "");
+    await saveBody(reply, path, {
+      onData: () => silence.refresh(),
+      explain: (thrown) => networkFailure(host, fetcher.reasonFor(thrown)),
+    });
     return reply.headers.get("etag") ?? "";
   } finally {
     clearTimeout(silence);
     controller.abort();
+    await fetcher.close();
   }
 }
 
-/**
- * Node's fetch is undici, which follows redirects and drops the Authorization header when one leaves the origin.
- * Unlike a dispatcher of our own, it also goes through any proxy that the program has set up.
- */
-async function send(request: Download, etag: string, signal: AbortSignal): Promise<Response> {
-  const headers = new Headers();
+async function send(fetcher: Fetcher, request: Download, etag: string, signal: AbortSignal): Promise<Reply> {
+  const headers: Record<string, string> = {};
   const authorization = authorizationOf(request);
-  if (authorization) headers.set("authorization", authorization);
-  if (etag) headers.set("if-none-match", etag);
+  if (authorization) headers.authorization = authorization;
+  if (etag) headers["if-none-match"] = etag;
   // fetch refuses a URL that has credentials in it.
   const url = new URL(request.url);
   url.username = "";
   url.password = "";
   try {
-    return await fetch(url, { headers, redirect: "follow", signal });
+    return await fetcher.get(url, headers, signal);
   } catch (thrown) {
-    throw networkFailure(url, thrown);
+    throw networkFailure(url.host, fetcher.reasonFor(thrown));
   }
 }
 
@@ -76,15 +69,21 @@ function authorizationOf({ url, token }: Download): string | undefined {
   return `Basic ${Buffer.from(credentials).toString("base64")}`;
 }
 
-async function saveBody(reply: Response, path: string, onData: () => void): Promise<void> {
+interface BodyEvents {
+  onData(): void;
+  /** Makes the error for a body that breaks off. */
+  explain(thrown: unknown): Error;
+}
+
+async function saveBody(reply: Reply, path: string, { onData, explain }: BodyEvents): Promise<void> {
   const body = reply.body?.getReader();
   const file = await open(path, "w", 0o600);
   try {
     for (;;) {
       const next = await body?.read().catch((thrown: unknown) => {
-        throw networkFailure(new URL(reply.url), thrown);
+        throw explain(thrown);
       });
-      if (!next || next.done) break;
+      if (!next?.value) break;
       onData();
       await file.appendFile(next.value);
     }
@@ -94,14 +93,7 @@ async function saveBody(reply: Response, path: string, onData: () => void): Prom
   }
 }
 
-function networkFailure(url: URL, thrown: unknown): Error {
-  const reason = messageOf(causeOf(thrown) ?? thrown);
+function networkFailure(host: string, reason: string): Error {
   const refusal = REFUSED_REDIRECTS.get(reason);
-  return refusal ? new Error(refusal) : new Unavailable(`the download from ${url.host} failed (${reason}).`);
-}
-
-function statusFailure({ url, status }: Response): Error {
-  const error = new StatusError(new URL(url).host, status);
-  const isTemporary = status >= 500 || status === 408 || status === 429;
-  return isTemporary ? new Unavailable(error.message) : error;
+  return refusal ? new Error(refusal) : new Unavailable(`the download from ${host} failed (${reason}).`);
 }

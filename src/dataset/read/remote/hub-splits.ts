@@ -1,14 +1,14 @@
 import { posix } from "node:path";
-import picomatch from "picomatch";
 import { z } from "zod";
 import { suggest } from "../../../core/validation.js";
 import type { HubAddress } from "./hub-address.js";
+import { label } from "./hub-card.js";
+import { matchFiles } from "./hub-patterns.js";
 
 const patterns = z.union([z.string().transform((one) => [one]), z.array(z.string())]);
-/** YAML reads a name such as 2024 as a number. */
-const label = z.union([z.string(), z.number().transform(String)]);
 export const configsSchema = z.array(
-  z.object({
+  // The other keys say how the files are parsed. They are checked only for the config that is read.
+  z.looseObject({
     config_name: label,
     default: z.boolean().nullish(),
     data_dir: z.string().nullish(),
@@ -34,28 +34,41 @@ const SPLIT_WORDS = {
 const CONVERTED = "refs/convert/parquet";
 
 /** Follows the Hub's rules: the card's `configs` if it has them, and otherwise the names of files and folders. */
-export function chooseFiles(files: string[], declared: Config[], address: HubAddress): string[] {
-  if (address.path) return matching(files, address.path);
+export function chooseFiles(
+  files: string[],
+  declared: Config[],
+  address: HubAddress,
+): { files: string[]; config?: Config } {
+  if (address.path) return { files: matchFiles(files, address.path) };
   const converted = address.revision === CONVERTED;
-  const data = files.filter((file) => DATA_FILE.test(file) && !NOT_DATA.test(file));
+  const data = files.filter(isData);
   const configs: Config[] = converted
     ? [...groupBy(data, (file) => file.split("/")[0]).keys()].map((name) => ({ config_name: name, data_dir: name }))
     : declared;
   const byName = new Map(configs.map((config) => [config.config_name, config]));
   if (byName.size === 0) byName.set("default", { config_name: "default" });
   const defaultConfig = configs.find((config) => config.default) ?? byName.get("default");
-  const { data_dir, data_files } = pick("config", byName, address.config ?? defaultConfig?.config_name);
+  const config = pick("config", byName, address.config ?? defaultConfig?.config_name);
+  return { files: filesOfSplit(files, config, address), config };
+}
 
+function isData(file: string): boolean {
+  return DATA_FILE.test(file) && !NOT_DATA.test(file);
+}
+
+function filesOfSplit(files: string[], { data_dir, data_files }: Config, address: HubAddress): string[] {
   const folder = posix.join(data_dir ?? ".", "/").replace(/^\.?\//, "");
   if (data_files) {
     const { path } = pick("split", new Map(data_files.map((one) => [one.split, one])), address.split);
-    return [...new Set(path.flatMap((pattern) => matching(files, posix.join(folder, pattern))))];
+    return [...new Set(path.flatMap((pattern) => matchFiles(files, posix.join(folder, pattern))))];
   }
-  const inside = data.filter((file) => file.startsWith(folder)).map((file) => file.slice(folder.length));
+  const inside = files
+    .filter((file) => isData(file) && file.startsWith(folder))
+    .map((file) => file.slice(folder.length));
   if (inside.length === 0) {
     throw new Error(`it has no JSONL, JSON, CSV, TSV or Parquet file. Try hf:${address.repo}@${CONVERTED}.`);
   }
-  const splits = converted ? groupBy(inside, (file) => file.split("/")[0]) : inferSplits(inside);
+  const splits = address.revision === CONVERTED ? groupBy(inside, (file) => file.split("/")[0]) : inferSplits(inside);
   const chosen = pick("split", splits, address.split);
   // A repository often has the same rows in two formats, which must not be read twice.
   const formats = groupBy(chosen, formatOf);
@@ -71,13 +84,6 @@ export function chooseFiles(files: string[], declared: Config[], address: HubAdd
 function formatOf(file: string): string | undefined {
   const extension = DATA_FILE.exec(file)?.[1]?.toLowerCase();
   return extension?.includes("json") ? "json" : extension;
-}
-
-function matching(files: string[], pattern: string): string[] {
-  const matches = picomatch(pattern);
-  const found = files.filter((file) => matches(file) && (file === pattern || !/(^|\/)README\.md$/.test(file)));
-  if (found.length === 0) throw new Error(`it has no file that matches ${JSON.stringify(pattern)}.`);
-  return found;
 }
 
 /** Groups files into splits by the first rule that names any: the name of a shard, of a folder, or of a file. */

@@ -3,9 +3,12 @@ import { z } from "zod";
 import { tryParseJson } from "../../../core/json.js";
 import type { DataFile } from "../data-file.js";
 import { cachedFile } from "./cache.js";
-import { type Download, StatusError } from "./download.js";
+import type { Download } from "./download.js";
 import type { HubAddress } from "./hub-address.js";
+import { readCardSettings } from "./hub-card.js";
 import { chooseFiles, configsSchema } from "./hub-splits.js";
+import { findToken, type HubToken, isSwitchedOn } from "./hub-token.js";
+import { RateLimited, StatusError } from "./refusal.js";
 
 const COMMIT = /^[\da-f]{40}$/;
 /** What a commit holds never changes, so a cached copy of it is never too old. */
@@ -16,41 +19,86 @@ const infoSchema = z.object({
   siblings: z.array(z.object({ rfilename: z.string() })),
   cardData: z.object({ configs: z.unknown().optional() }).nullish(),
 });
+type Info = z.output<typeof infoSchema>;
 
-async function readInfo(path: string): Promise<z.output<typeof infoSchema>> {
+interface Hub {
+  endpoint: string;
+  token: HubToken | undefined;
+  offline: boolean;
+}
+
+async function readInfo(path: string): Promise<Info> {
   const info = infoSchema.safeParse(tryParseJson(await readFile(path, "utf8")));
   if (!info.success) throw new Error("the reply is not the Hub's description of a dataset. Check HF_ENDPOINT.");
   return info.data;
 }
 
-/** The files of one split. The revision is resolved to a commit first, so that all of them belong together. */
-export async function* hubFiles(address: HubAddress, maxAgeMs: number): AsyncGenerator<DataFile> {
-  const { repo, revision = "main" } = address;
-  const { HF_ENDPOINT, HF_TOKEN, HF_HUB_OFFLINE = "" } = process.env;
-  const endpoint = (HF_ENDPOINT || "https://huggingface.co").replace(/\/+$/, "");
-  if (!/^https?:\/\//.test(endpoint) || !URL.canParse(endpoint)) throw new Error("HF_ENDPOINT is not an http(s) URL.");
-  const token = HF_TOKEN?.trim();
-  // Left to fetch, such a token would be refused with an error that quotes it.
-  if (token && /[^!-~]/.test(token)) throw new Error("HF_TOKEN has a space or another character that no token has.");
-  const offline = /^(1|true|yes|on)$/i.test(HF_HUB_OFFLINE);
-
-  const get = (path: string, ageMs: number, verify?: Download["verify"]): Promise<string> =>
-    cachedFile({ url: new URL(endpoint + path), token, offline, verify }, ageMs).catch((cause: unknown) => {
-      if (!(cause instanceof StatusError) || ![401, 403, 404].includes(cause.status)) throw cause;
-      const access = token ? "that HF_TOKEN has access" : "set HF_TOKEN";
-      const wayOut = `Check its name and the revision "${revision}", and for a private or gated dataset ${access}.`;
-      throw new Error(`${cause.message} ${wayOut}`, { cause });
-    });
-
-  const infoPath = `/api/datasets/${repo}/revision/${encodeURIComponent(revision)}`;
-  const { sha, siblings, cardData } = await readInfo(
-    await get(infoPath, COMMIT.test(revision) ? NO_MAX_AGE : maxAgeMs, readInfo),
-  );
-  const configs = configsSchema.safeParse(address.path ? [] : (cardData?.configs ?? []));
+/**
+ * The files of one split. The revision is resolved to a commit first, so that all of them belong together.
+ * `readings` are the meanings that the address may have, the likeliest first.
+ */
+export async function* hubFiles(readings: HubAddress[], maxAgeMs: number): AsyncGenerator<DataFile> {
+  const hub = await findHub();
+  const { address, info } = await findRevision(hub, readings, maxAgeMs);
+  const { repo } = address;
+  const configs = configsSchema.safeParse(address.path ? [] : (info.cardData?.configs ?? []));
   if (!configs.success) throw new Error(`its card's configs cannot be read. Name its files: hf:${repo}/path.`);
-  const files = siblings.map(({ rfilename }) => rfilename).sort();
-  for (const file of chooseFiles(files, configs.data, address)) {
+  const allFiles = info.siblings.map(({ rfilename }) => rfilename).sort();
+  const { files, config } = chooseFiles(allFiles, configs.data, address);
+  const declared = config && readCardSettings(config, repo);
+  for (const file of files) {
     const encoded = file.split("/").map(encodeURIComponent).join("/");
-    yield { name: `hf:${repo}/${file}`, path: await get(`/datasets/${repo}/resolve/${sha}/${encoded}`, NO_MAX_AGE) };
+    const route = `/datasets/${repo}/resolve/${info.sha}/${encoded}`;
+    const path = await get(hub, route, NO_MAX_AGE).catch((thrown: unknown) => {
+      throw withWayOut(thrown, hub, address);
+    });
+    yield { name: `hf:${repo}/${file}`, path, declared };
   }
+}
+
+async function findHub(): Promise<Hub> {
+  const endpoint = (process.env.HF_ENDPOINT || "https://huggingface.co").replace(/\/+$/, "");
+  if (!/^https?:\/\//.test(endpoint) || !URL.canParse(endpoint)) throw new Error("HF_ENDPOINT is not an http(s) URL.");
+  return { endpoint, token: await findToken(), offline: isSwitchedOn("HF_HUB_OFFLINE") };
+}
+
+/** Gives the first reading whose revision the Hub or the cache has. If none has, the first one's failure is thrown. */
+async function findRevision(
+  hub: Hub,
+  readings: HubAddress[],
+  maxAgeMs: number,
+): Promise<{ address: HubAddress; info: Info }> {
+  const failures: unknown[] = [];
+  for (const address of readings) {
+    const { repo, revision = "main" } = address;
+    const route = `/api/datasets/${repo}/revision/${encodeURIComponent(revision)}`;
+    try {
+      const path = await get(hub, route, COMMIT.test(revision) ? NO_MAX_AGE : maxAgeMs, readInfo);
+      return { address, info: await readInfo(path) };
+    } catch (thrown) {
+      if (thrown instanceof RateLimited) throw thrown;
+      failures.push(withWayOut(thrown, hub, address));
+    }
+  }
+  throw failures[0];
+}
+
+/** The path of the cached copy of one of the Hub's routes. */
+async function get(hub: Hub, route: string, maxAgeMs: number, verify?: Download["verify"]): Promise<string> {
+  const request = { url: new URL(hub.endpoint + route), isHub: true, offline: hub.offline, verify };
+  try {
+    return await cachedFile({ ...request, token: hub.token?.value }, maxAgeMs);
+  } catch (thrown) {
+    const isLoginRefused = hub.token?.isFromFile && thrown instanceof StatusError && thrown.status === 401;
+    if (!isLoginRefused) throw thrown;
+    // A login that has expired must not keep its user from a public dataset.
+    return cachedFile(request, maxAgeMs).catch(() => Promise.reject(thrown));
+  }
+}
+
+function withWayOut(cause: unknown, { token }: Hub, { revision = "main" }: HubAddress): unknown {
+  if (!(cause instanceof StatusError) || ![401, 403, 404].includes(cause.status)) return cause;
+  const access = token ? `that ${token.origin} has access` : 'set HF_TOKEN or run "hf auth login"';
+  const wayOut = `Check its name and the revision "${revision}", and for a private or gated dataset ${access}.`;
+  return new Error(`${cause.message} ${wayOut}`, { cause });
 }
