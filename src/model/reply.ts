@@ -3,6 +3,7 @@ import { isObject, type Json, type JsonObject, toJson } from "../core/json.js";
 import { option, words } from "../core/wording.js";
 import type { Message, ToolCall } from "../records/messages.js";
 import type { Usage } from "../records/result.js";
+import { readUsage } from "./usage.js";
 
 export interface ModelReply {
   message: Message & { content: string | null };
@@ -51,18 +52,6 @@ function readToolCalls(sent: readonly Json[], turn: number): ToolCall[] {
       ...signed,
     };
   });
-}
-
-function readUsage(usage: Json | undefined): Usage | null {
-  if (!isObject(usage)) return null;
-  const count = (value: Json | undefined): number => (Number.isSafeInteger(value) ? Number(value) : 0);
-  const prompt_tokens = count(usage.prompt_tokens);
-  const completion_tokens = count(usage.completion_tokens);
-  return {
-    prompt_tokens,
-    completion_tokens,
-    total_tokens: count(usage.total_tokens) || prompt_tokens + completion_tokens,
-  };
 }
 
 export interface ReplyTokens {
