@@ -17,7 +17,7 @@ const LAYERS = [
   ["rollout"],
   ["env"],
   ["store"],
-  ["model", "dataset", "scoring", "sandbox"],
+  ["model", "cost", "dataset", "scoring", "sandbox"],
   ["records"],
   ["core"],
 ];

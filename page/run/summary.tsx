@@ -1,3 +1,4 @@
+import { costText, roleCosts } from "../../src/analysis/report/cost.js";
 import { count, counted, duration, figure, percent } from "../../src/analysis/report/text.js";
 import type { Metadata } from "../../src/records/metadata.js";
 import { type Changes, linkWith } from "../address.js";
@@ -16,6 +17,7 @@ export function Summary({ run: { metadata, interval, status } }: RunProps) {
   const { num_rollouts, num_errors, num_truncated, usage, timing, avg_metrics, sources } = metadata;
   const [passAtOne, ...passes] = Object.entries(metadata.pass_at_k);
   const spent = timing.model_ms + timing.env_ms + timing.scoring_ms + timing.waiting_ms;
+  const costs = roleCosts(metadata);
   return (
     <>
       <dl class="stats">
@@ -36,8 +38,15 @@ export function Summary({ run: { metadata, interval, status } }: RunProps) {
         </Stat>
         {usage.policy && (
           <Stat label="Tokens out" value={count(usage.policy.completion_tokens)}>
+            {usage.policy.reasoning_tokens > 0 && `${count(usage.policy.reasoning_tokens)} reasoning; `}
             {count(usage.policy.prompt_tokens)} in
+            {usage.policy.cached_tokens > 0 && ` (${count(usage.policy.cached_tokens)} cached)`}
             {metadata.cache_hits > 0 && `, ${counted(metadata.cache_hits, "cache hit")}`}
+          </Stat>
+        )}
+        {costs.length > 0 && (
+          <Stat label="Cost" value={costText(metadata.cost_usd)}>
+            {costs.length === 1 ? costs[0]?.note : counted(costs.length, "model")}
           </Stat>
         )}
         {status === "finished" && (
@@ -82,6 +91,7 @@ export function Summary({ run: { metadata, interval, status } }: RunProps) {
             <More of={Object.keys(sources).length} />
           </Card>
         )}
+        <CostCard metadata={metadata} />
         <Counts title="Stop conditions" filter="stop" counts={metadata.stop_conditions} total={num_rollouts} />
         <Counts title="Errors" filter="error" counts={metadata.errors} total={num_rollouts} />
         {metadata.warnings.length > 0 && (
@@ -96,6 +106,31 @@ export function Summary({ run: { metadata, interval, status } }: RunProps) {
         )}
       </div>
     </>
+  );
+}
+
+/** Splits the cost by role and by source, if there is more than one of either. */
+function CostCard({ metadata }: { metadata: Metadata }) {
+  const roles = roleCosts(metadata);
+  const sources = Object.entries(metadata.sources);
+  if (roles.length === 0 || (roles.length === 1 && sources.length < 2)) return null;
+  return (
+    <Card title="Cost">
+      {roles.map(({ role, cost, note }) => (
+        <p key={role} class="line" title={`${role}: ${note}`}>
+          <span>{role}</span>
+          <b>{cost}</b>
+        </p>
+      ))}
+      {sources.length > 0 && <p class="muted">By source</p>}
+      {sources.slice(0, MAX_LINES).map(([source, { cost_usd }]) => (
+        <p key={source} class="line">
+          <span title={source}>{source}</span>
+          <b>{costText(cost_usd)}</b>
+        </p>
+      ))}
+      <More of={sources.length} />
+    </Card>
   );
 }
 

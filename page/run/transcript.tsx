@@ -47,7 +47,10 @@ export function Answer({ result: { answer } }: { result: StoredResult }) {
 }
 
 function titleOf({ finish_reason, usage, reward }: StoredStep, at: number): string {
-  const tokens = usage && `${count(usage.prompt_tokens)} in, ${count(usage.completion_tokens)} out`;
+  const cached = usage?.cached_tokens ? ` (${count(usage.cached_tokens)} cached)` : "";
+  const reasoning = usage?.reasoning_tokens ? ` (${count(usage.reasoning_tokens)} reasoning)` : "";
+  const tokens =
+    usage && `${count(usage.prompt_tokens)} in${cached}, ${count(usage.completion_tokens)} out${reasoning}`;
   return [`Call ${at + 1}`, finish_reason, tokens, reward !== null && `reward ${score(reward)}`]
     .filter(Boolean)
     .join(" · ");

@@ -60,7 +60,7 @@ class ModelHandler(BaseHTTPRequestHandler):
             return
         choice = {"message": {"content": last}, "token_ids": [5], "logprobs": {"content": [{"logprob": -0.5}]}}
         reply = {"error": f"bad {key}"} if last == "refuse" else {"choices": [choice], "prompt_token_ids": [1, 2]}
-        body = json.dumps(reply).encode()
+        body = json.dumps({**reply, "usage": {"prompt_tokens": 2, "completion_tokens": 1}}).encode()
         self.send_response(400 if last == "refuse" else 200)
         self.send_header("content-length", str(len(body)))
         self.end_headers()

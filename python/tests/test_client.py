@@ -22,6 +22,16 @@ def test_run_group_evaluate_and_score(scripted):
         assert [one["reward"] for one in scored["rollouts"]] == [1, 0]
 
 
+def test_a_priced_model_has_a_cost_and_a_limit(scripted, model):
+    price = {"input": 2500, "output": 5000}
+    with Client(scripted) as client:
+        outputs = client.evaluate(model=Model("m", model.url, price=price), num_examples=3)
+        assert outputs["metadata"]["cost_usd"] == 0.03
+        limited = {"model": Model("m", model.url), "price": price, "max_cost_usd": 0.02}
+        assert code_of(lambda: client.evaluate(**limited)) == "COST_LIMIT_REACHED"
+    assert len(model.requests) == 5
+
+
 def test_a_call_is_relayed_with_the_callers_key_which_the_host_never_sees(scripted, model):
     with Client(scripted) as client:
         policy = Model("m", model.url, api_key="caller-key")

@@ -44,6 +44,8 @@ export type ErrorCode =
   | "NO_USABLE_GROUPS"
   | "CANCELLED"
   | "DEADLINE_EXCEEDED"
+  | "COST_LIMIT_REACHED"
+  | "COST_UNKNOWN"
   | "CLOSED"
   | "RUN_EXISTS"
   | "RUN_LOCKED"

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { jsonObjectSchema } from "../core/json.js";
 import { wholeNumber } from "../core/validation.js";
 import { exampleIdSchema } from "../records/input.js";
+import { costLimitSchema, priceSchema } from "../records/price.js";
 
 const text = z.string("must be text").min(1, "must not be empty");
 const seconds = z.number("must be a number of seconds").positive("must be above 0").max(2_147_483);
@@ -47,11 +48,13 @@ const settings = {
   model: text.optional(),
   model_revision: text.optional(),
   ...server,
-  models: z.record(z.string(), z.strictObject({ model: text, ...server })).optional(),
+  price: priceSchema.optional(),
+  models: z.record(z.string(), z.strictObject({ model: text, ...server, price: priceSchema.optional() })).optional(),
   env_seed: z.int("must be a whole number").optional(),
   timeout: seconds.optional(),
   outage_timeout: seconds.optional(),
   request_timeout: seconds.optional(),
+  max_cost: costLimitSchema.optional(),
   max_total_tokens: wholeNumber(1).optional(),
   return_tokens: z.boolean().optional(),
   requests_per_minute: z.number().min(0.01).optional(),

@@ -61,6 +61,10 @@ export function summariesOf(block: Buffer): Summary[] {
   return scanBlock(block, (summary, result) => JSON.parse(block.toString("utf8", summary, result)));
 }
 
+export function storedResultsOf(block: Buffer): StoredResult[] {
+  return scanBlock(block, (_, result, end) => JSON.parse(block.toString("utf8", result, end)));
+}
+
 export function resultsOf(block: Buffer): RolloutResult[] {
-  return scanBlock(block, (_, result, end) => reviveResult(JSON.parse(block.toString("utf8", result, end))));
+  return storedResultsOf(block).map(reviveResult);
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { jsonObjectSchema } from "../core/json.js";
+import { tariffSchema } from "./price.js";
 import { type RolloutResult, tokenUsageSchema, warningSchema } from "./result.js";
 
 export const FORMAT_VERSION = 1;
@@ -22,8 +23,11 @@ const figuresSchema = z.object({
 });
 export type Figures = z.infer<typeof figuresSchema>;
 
+/** In US dollars. Null if a price is unknown, or a server reported no usage. */
+const costSchema = z.number().nullable().default(null);
+
 export const statisticsSchema = figuresSchema.extend({
-  sources: z.record(z.string(), figuresSchema),
+  sources: z.record(z.string(), figuresSchema.extend({ cost_usd: costSchema })),
   num_truncated: z.number(),
   stop_conditions: counts,
   /** Failed rollouts by error code. */
@@ -34,6 +38,9 @@ export const statisticsSchema = figuresSchema.extend({
   usage: tokenUsageSchema,
   /** Model calls that the cache answered. Their tokens are in `usage` too. */
   cache_hits: z.number().default(0),
+  cost_usd: costSchema,
+  /** For `policy`, and for each other model by its name. */
+  cost_usd_by_role: z.record(z.string(), costSchema).default({}),
 });
 export type Statistics = z.infer<typeof statisticsSchema>;
 
@@ -74,6 +81,8 @@ export const runHeaderSchema = z.object({
   /** Whether the environment's `baseline` stood in for a model. */
   scripted_policy: z.boolean(),
   models: z.record(z.string(), z.string()),
+  /** The price of each model that the run calls, by role, or null for one that is unknown. Release 0.1.0 kept none. */
+  prices: z.record(z.string(), tariffSchema.nullable()).nullable().default(null),
   sampling_args: jsonObjectSchema,
   selection: z.object({ split: z.enum(["train", "eval"]), shuffle_seed: z.number().nullable() }).nullable(),
   num_examples: z.number(),

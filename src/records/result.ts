@@ -2,13 +2,20 @@ import { z } from "zod";
 import { jsonObjectSchema, jsonSchema } from "../core/json.js";
 import { exampleIdSchema } from "./input.js";
 import { messageSchema, toolDefinitionSchema } from "./messages.js";
+import { paidCallSchema } from "./price.js";
 
 export const usageSchema = z.object({
   prompt_tokens: z.number(),
   completion_tokens: z.number(),
   total_tokens: z.number(),
+  /** Those of `prompt_tokens` that the server read from its prompt cache. */
+  cached_tokens: z.number().default(0),
+  /** Those of `completion_tokens` that were reasoning. */
+  reasoning_tokens: z.number().default(0),
 });
 export type Usage = z.infer<typeof usageSchema>;
+/** Usage as a line of a run or a host's block may hold it. Release 0.1.0 wrote no cached or reasoning tokens. */
+type WrittenUsage = z.input<typeof usageSchema>;
 
 /** The policy's tokens, and those of each other model that was called. Null where a server reported none. */
 export const tokenUsageSchema = z.object({ policy: usageSchema.nullable(), models: z.record(z.string(), usageSchema) });
@@ -102,6 +109,11 @@ export const resultSchema = z.object({
     started_at: z.number(),
     total_ms: z.number(),
     spans: z.array(spanSchema),
+    /**
+     * Includes the calls of a failed rollout that this one replaced on resuming. Release 0.1.0 wrote none. They are
+     * here because, like the spans, they differ between a result and its cached, resumed or rescored twin.
+     */
+    paid_calls: z.array(paidCallSchema).optional(),
   }),
   /** How often its group was handed to a worker. */
   attempts: z.number(),
@@ -136,8 +148,21 @@ export function isStoredResult(value: unknown): value is StoredResult {
 
 /** Turns a stored result into the one that callers get, whose token ids and logprobs are typed arrays. */
 export function reviveResult(stored: StoredResult): RolloutResult {
-  const trajectory = stored.trajectory.map((step) => ({ ...step, tokens: step.tokens && reviveTokens(step.tokens) }));
-  return { ...stored, trajectory };
+  const trajectory = stored.trajectory.map((step) => ({
+    ...step,
+    usage: step.usage && withDetails(step.usage),
+    tokens: step.tokens && reviveTokens(step.tokens),
+  }));
+  const { policy, models } = stored.token_usage;
+  const token_usage = {
+    policy: policy && withDetails(policy),
+    models: Object.fromEntries(Object.entries(models).map(([name, usage]) => [name, withDetails(usage)])),
+  };
+  return { ...stored, trajectory, token_usage };
+}
+
+function withDetails(usage: WrittenUsage): Usage {
+  return { ...usage, cached_tokens: usage.cached_tokens ?? 0, reasoning_tokens: usage.reasoning_tokens ?? 0 };
 }
 
 function plainArray(this: Int32Array | Float64Array): number[] {
@@ -158,11 +183,13 @@ function reviveTokens(stored: StoredTokens): Tokens {
   };
 }
 
-export function addUsage(total: Usage | null | undefined, added: Usage): Usage {
-  if (!total) return added;
+export function addUsage(total: Usage | null | undefined, added: WrittenUsage): Usage {
+  if (!total) return withDetails(added);
   return {
     prompt_tokens: total.prompt_tokens + added.prompt_tokens,
     completion_tokens: total.completion_tokens + added.completion_tokens,
     total_tokens: total.total_tokens + added.total_tokens,
+    cached_tokens: total.cached_tokens + (added.cached_tokens ?? 0),
+    reasoning_tokens: total.reasoning_tokens + (added.reasoning_tokens ?? 0),
   };
 }

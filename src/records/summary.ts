@@ -27,6 +27,7 @@ export const summarySchema = resultSchema
     time_us: z.tuple([z.number(), z.number(), z.number(), z.number()]),
     /** Model calls that the cache answered, if there were any. */
     cache_hits: z.number().optional(),
+    paid_calls: resultSchema.shape.timing.shape.paid_calls,
   });
 /** What statistics and the index need of a result, so that neither has to decode a transcript. */
 export type Summary = z.infer<typeof summarySchema>;
@@ -58,6 +59,7 @@ export function summarise(result: StoredResult): Summary {
     error_code: result.error?.code ?? null,
     time_us: [spent.model, spent.env, spent.scoring, Math.max(0, waiting)],
   };
+  if (result.timing.paid_calls) summary.paid_calls = result.timing.paid_calls;
   if (cacheHits > 0) summary.cache_hits = cacheHits;
   return summary;
 }

@@ -1,12 +1,15 @@
 import type { Abort } from "../core/abort.js";
 import { RollpoolError } from "../core/errors.js";
+import { billedTokens } from "../cost/charge.js";
 import type { Endpoint } from "../model/endpoint.js";
 import type { CallContext, RequestBody } from "../model/model-call.js";
 import { stopsTheRun } from "../model/model-error.js";
 import type { ModelReply } from "../model/reply.js";
 import { ReplyCache } from "../model/reply-cache.js";
+import { readCacheWrites } from "../model/usage.js";
 import type { ModelHandle } from "../records/context.js";
 import type { Message } from "../records/messages.js";
+import type { PaidCall } from "../records/price.js";
 import { addUsage, type Span, type TokenUsage, type Warning } from "../records/result.js";
 import { POLICY } from "../records/summary.js";
 import { readRequest, toCompletion } from "./chat-request.js";
@@ -17,6 +20,7 @@ import type { RequestOptions } from "./policy-turn.js";
 /** One rollout's model calls: each is timed and counted, and ends with the rollout. */
 export class RolloutModels {
   readonly usage: TokenUsage = { policy: null, models: {} };
+  readonly paidCalls: PaidCall[] = [];
   /** The environment's other models, as its hooks get them. */
   readonly handles: Record<string, ModelHandle> = {};
   #rubricEntry: string | undefined;
@@ -74,9 +78,7 @@ export class RolloutModels {
         if (typeof request[key] === "number") request[key] = Math.min(request[key], tokensLeft);
       }
     }
-    const reply = await this.#complete(POLICY, policy, request, abort);
-    if (reply.usage) this.usage.policy = addUsage(this.usage.policy, reply.usage);
-    return reply;
+    return this.#complete(POLICY, policy, request, abort);
   }
 
   /** Removes the cached replies of failed rubric entries, which would fail them again. Returns the cache's warnings. */
@@ -104,6 +106,8 @@ export class RolloutModels {
     const span = this.#clock.openSpan("model", name);
     try {
       const reply = await endpoint.complete(request, { abort, owner: this.#clock, cache: this.#cacheFor(span) });
+      this.#addUsage(name, reply);
+      if (!span.cached) this.#addPaidCall(name, reply, request.model === endpoint.model);
       this.#abort.throwIfAborted();
       return reply;
     } catch (error) {
@@ -115,13 +119,24 @@ export class RolloutModels {
     }
   }
 
+  #addUsage(role: string, { usage }: ModelReply): void {
+    if (!usage) return;
+    if (role === POLICY) this.usage.policy = addUsage(this.usage.policy, usage);
+    else this.usage.models[role] = addUsage(this.usage.models[role], usage);
+  }
+
+  /** A hook may ask a role's server for another model, whose price is not the role's. */
+  #addPaidCall(role: string, { usage, body }: ModelReply, isRolesModel: boolean): void {
+    if (role === POLICY && this.#group.settings.policy === "baseline") return;
+    const tokens = isRolesModel ? billedTokens(usage, readCacheWrites(body.usage)) : null;
+    this.paidCalls.push({ role, tokens });
+  }
+
   #handleFor(name: string, endpoint: Endpoint): ModelHandle {
     const create: ModelHandle["client"]["chat"]["completions"]["create"] = async (given) => {
       const { model, messages, tools, sampling } = readRequest(given, `the model "${name}"`, this.#group.limits);
       const request = { model: model ?? endpoint.model, messages, ...(tools && { tools }), ...sampling };
-      const reply = await this.#complete(name, endpoint, request, this.#abort);
-      if (reply.usage) this.usage.models[name] = addUsage(this.usage.models[name], reply.usage);
-      return toCompletion(reply);
+      return toCompletion(await this.#complete(name, endpoint, request, this.#abort));
     };
     return { model: endpoint.model, client: { chat: { completions: { create } } } };
   }

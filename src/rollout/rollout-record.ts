@@ -79,6 +79,7 @@ export function toResult(scored: ScoredRollout, group: number, labels: GroupLabe
       started_at: Math.round(performance.timeOrigin + rollout.clock.startedAt),
       total_ms: roundMs(performance.now() - rollout.clock.startedAt),
       spans: rollout.clock.spans,
+      paid_calls: rollout.models.paidCalls,
     },
     attempts: labels.attempt,
     policy_version: null,

@@ -7,7 +7,7 @@ import type { CallScope } from "./call-scope.js";
 import type { CheckedRun } from "./options.js";
 import type { Workload } from "./workload.js";
 
-/** What `run.json` says of a new run. */
+/** What `run.json` says of a new run, before its prices have been looked up. */
 export function runHeaderOf(
   { id, backend: { info }, settings }: CallScope,
   workload: Workload,
@@ -33,6 +33,7 @@ export function runHeaderOf(
     base_url: policyUrls.map(redactUrls).join(",") || null,
     scripted_policy: policy === "baseline",
     models: Object.fromEntries(Object.entries(settings.models).map(([name, { model }]) => [name, model])),
+    prices: null,
     sampling_args: redactObject(mergeSamplingArgs(info.sampling_args, settings.sampling_overrides)),
     selection: selection && { split: selection.split, shuffle_seed: selection.shuffle_seed },
     num_examples: workload.groups,

@@ -2,10 +2,13 @@ import { z } from "zod";
 import { durationMs, functionOf, wholeNumber } from "../core/validation.js";
 import type { ChatClient, ClientSettings } from "../model/client.js";
 import type { UserNotice } from "../records/call.js";
+import { costLimitSchema, type Price, priceSchema } from "../records/price.js";
 
 export interface ModelChoice {
   client: ClientSettings | ChatClient;
   model: string;
+  /** Default: its list price, if one is known. */
+  price?: Price;
 }
 
 export interface CallOptions {
@@ -13,6 +16,8 @@ export interface CallOptions {
   client?: ClientSettings | ChatClient;
   /** `"baseline"`, with no `client`, runs the environment's scripted policy. Only `score` needs none. */
   model?: string;
+  /** What the policy costs, for a run's `cost_usd`. Default: its list price, if one is known. */
+  price?: Price;
   /** Each other model that the environment names, such as a judge. */
   models?: Record<string, ModelChoice>;
   /** Sent to the policy, laid over the environment's own. `extra_body` is merged in, and a null removes a key. */
@@ -51,6 +56,8 @@ export interface Progress {
   resumed: number;
   /** The mean of per-example means so far. */
   avgReward: number | null;
+  /** What those that are done have cost, in dollars, or null if that is unknown. */
+  costUsd: number | null;
   runDir: string | null;
   /** Set while model calls are being held back: which model, and why. */
   slowed?: string;
@@ -84,6 +91,8 @@ export interface RunOptions extends CallOptions, InflightOptions {
   resume?: boolean;
   /** Stops the whole run, resumably, this long after the call. */
   deadlineMs?: number;
+  /** Stops the whole run, resumably, once it has cost this many dollars. Every model's price must be known. */
+  maxCostUsd?: number;
   /** Called at the start, and after each group has been saved, and when `slowed` begins or ends. */
   onProgress?: (progress: Progress) => void;
 }
@@ -120,7 +129,8 @@ const client = z.custom<object>(
 export const callOptionsSchema = z.strictObject({
   client: client.optional(),
   model: text.optional(),
-  models: z.record(z.string(), z.strictObject({ client, model: text })).default({}),
+  price: priceSchema.optional(),
+  models: z.record(z.string(), z.strictObject({ client, model: text, price: priceSchema.optional() })).default({}),
   samplingArgs: z.unknown().optional(),
   signal: z.custom<AbortSignal>((value) => "aborted" in Object(value), "must be an AbortSignal").optional(),
   timeoutMs: durationMs.default(3_600_000),
@@ -151,6 +161,7 @@ export const runOptionsSchema = callOptionsSchema.extend({
   runDir: text.optional(),
   resume: z.boolean().default(false),
   deadlineMs: durationMs.optional(),
+  maxCostUsd: costLimitSchema.optional(),
   onProgress: functionOf<(progress: Progress) => unknown>().optional(),
 });
 

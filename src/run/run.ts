@@ -1,9 +1,11 @@
 import { relative, resolve } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { RollpoolError } from "../core/errors.js";
+import { Budget } from "../cost/budget.js";
 import type { Call } from "../records/call.js";
 import { summariesOf } from "../records/group-block.js";
 import type { Metadata, RunHeader } from "../records/metadata.js";
+import type { Prices } from "../records/price.js";
 import type { Summary } from "../records/summary.js";
 import type { Entry } from "../store/journal.js";
 import { RunWriter } from "../store/run-writer.js";
@@ -13,6 +15,7 @@ import { runHeaderOf } from "./header.js";
 import { callListener } from "./listeners.js";
 import type { CheckedRun } from "./options.js";
 import { checkSockets } from "./sockets.js";
+import { pricesOf, withEarlierCalls } from "./spending.js";
 import { WeightedSemaphore } from "./weighted-semaphore.js";
 import type { Lane, Workload } from "./workload.js";
 
@@ -36,8 +39,12 @@ export class Run {
   readonly #workload: Workload;
   readonly #options: CheckedRun;
   readonly #consumer: Consumer;
-  readonly #tally: Tally;
   readonly #slots: WeightedSemaphore;
+  /** The saved groups that run again because a rollout failed. What they cost is carried over. */
+  readonly #failedGroups = new Set<number>();
+  #prices: Prices = {};
+  #tally: Tally;
+  #budget: Budget | undefined;
   #writer: RunWriter | undefined;
   #resumedRollouts = 0;
   /** The groups that have arrived since the last write to the journal. */
@@ -51,15 +58,17 @@ export class Run {
     this.#workload = workload;
     this.#options = options;
     this.#consumer = consumer;
-    this.#tally = new Tally(options.passThreshold);
+    this.#tally = new Tally({ pass_threshold: options.passThreshold, prices: null });
     this.#slots = new WeightedSemaphore(() => scope.concurrency.limit);
   }
 
   async execute(): Promise<Metadata> {
     const scope = this.#scope;
     checkSockets(scope, Math.min(scope.concurrency.max, this.#workload.rollouts));
-    const newHeader = runHeaderOf(scope, this.#workload, this.#options);
-    const writer = await this.#openWriter(newHeader);
+    const unpriced = runHeaderOf(scope, this.#workload, this.#options);
+    const dir = (await this.#consumer.locate?.(unpriced)) ?? this.#options.runDir;
+    const newHeader = await this.#startCounting(unpriced, dir);
+    const writer = dir === undefined ? undefined : await this.#openWriter(newHeader, dir);
     this.#writer = writer;
     // A resumed run keeps the id that it began with.
     const header = writer?.header ?? newHeader;
@@ -81,10 +90,17 @@ export class Run {
     }
   }
 
-  /** Resolves to undefined for a run that is not saved. */
-  async #openWriter(header: RunHeader): Promise<RunWriter | undefined> {
-    const dir = (await this.#consumer.locate?.(header)) ?? this.#options.runDir;
-    if (dir === undefined) return undefined;
+  /** Resolves to the header with its prices. A cost limit that lacks one is refused here, before any file is touched. */
+  async #startCounting(unpriced: RunHeader, dir: string | undefined): Promise<RunHeader> {
+    const { maxCostUsd } = this.#options;
+    this.#prices = await pricesOf(this.#scope, this.#options, unpriced, dir);
+    if (maxCostUsd !== undefined) this.#budget = new Budget(maxCostUsd, this.#prices);
+    const header = { ...unpriced, prices: this.#prices };
+    this.#tally = new Tally(header);
+    return header;
+  }
+
+  #openWriter(header: RunHeader, dir: string): Promise<RunWriter> {
     const located = { ...header, working_dir: relative(dir, ".") || "." };
     const wanted = { header: located, builtIn: this.#scope.backend.info.built_in ?? false };
     return RunWriter.open(resolve(dir), wanted, this.#workload, this.#options.resume, this.#scope.abort);
@@ -122,7 +138,11 @@ export class Run {
       if (!block) continue;
       const summaries = summariesOf(block);
       if (summaries.length !== this.#workload.sizeOf(group)) continue;
-      if (summaries.some(({ error_code }) => error_code !== null)) continue;
+      this.#budget?.record(summaries);
+      if (summaries.some(({ error_code }) => error_code !== null)) {
+        this.#failedGroups.add(group);
+        continue;
+      }
       isKept[group] = 1;
       this.#resumedRollouts += summaries.length;
       this.#deliver(group, block, summaries);
@@ -138,6 +158,7 @@ export class Run {
     await abort.race(Promise.all(lanes.map((lane) => this.#startLane(call, lane, isKept))));
     await abort.race(this.#slots.idle());
     abort.throwIfAborted();
+    this.#budget?.throwIfRefused();
   }
 
   /** Starts a lane's groups in order. Only one waits at a time, so a run of a million rows queues no more than one of ten. */
@@ -152,6 +173,10 @@ export class Run {
       if (backpressure) await backpressure;
       await laneSlots.acquire(size);
       await this.#slots.acquire(size);
+      if (this.#budget && !(await this.#budget.reserve(size))) {
+        this.#slots.release(size);
+        return;
+      }
       void this.#runGroup(call, group, laneSlots);
       if (this.#isTurnLong()) await this.#yieldTurn();
     }
@@ -173,13 +198,20 @@ export class Run {
       const block = await scope.send((requestId) =>
         scope.backend.runGroup(requestId, call, this.#workload.request(group)),
       );
-      await this.#saveSoon({ group, block });
+      this.#budget?.record(summariesOf(block));
+      await this.#saveSoon({ group, block: this.#withEarlierCalls(group, block) });
     } catch (error) {
       scope.stop(error);
     }
     const size = this.#workload.sizeOf(group);
+    this.#budget?.release(size);
     laneSlots.release(size);
     this.#slots.release(size);
+  }
+
+  #withEarlierCalls(group: number, block: Buffer): Buffer {
+    const failed = this.#failedGroups.has(group) ? this.#writer?.journal.read(group) : undefined;
+    return failed ? withEarlierCalls(block, summariesOf(failed), this.#prices) : block;
   }
 
   /** Waiting one tick lets all the groups of one read from a worker go to the journal in one write. */
@@ -228,6 +260,7 @@ export class Run {
       errors,
       resumed: this.#resumedRollouts,
       avgReward: reward.value,
+      costUsd: this.#tally.cost.total,
       runDir: this.#writer?.dir ?? null,
       ...(slowed !== undefined && { slowed }),
     });

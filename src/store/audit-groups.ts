@@ -34,7 +34,7 @@ export class GroupAudit {
     this.#header = header;
     this.#problems = problems;
     this.#sizeOf = sizeOf;
-    this.#tally = new Tally(header.pass_threshold);
+    this.#tally = new Tally(header);
     this.#closed = new Uint8Array(header.num_examples);
   }
 

@@ -30,7 +30,7 @@ export async function loadRun(path: string): Promise<SavedRun> {
   const metadata = readRecord(join(dir, METADATA), metadataSchema);
   if (metadata) return { finished: true, metadata, [Symbol.asyncIterator]: () => finishedRollouts(dir, metadata) };
   const header = requireRunHeader(dir);
-  const tally = new Tally(header.pass_threshold);
+  const tally = new Tally(header);
   const journal = await openJournal(dir, header);
   if (journal) {
     for await (const block of blocksOf(journal, header)) tally.add(summariesOf(block));

@@ -1,6 +1,7 @@
 import { relative, resolve } from "node:path";
 import { RollpoolError } from "../core/errors.js";
 import { type MessageText, option, words } from "../core/wording.js";
+import { mergePrices } from "../cost/prices.js";
 import { linesOf, summariesOf, toBlock } from "../records/group-block.js";
 import { type Metadata, type RunHeader, runHeaderSchema } from "../records/metadata.js";
 import type { StoredResult } from "../records/result.js";
@@ -32,7 +33,7 @@ export async function mergeShards(dirs: readonly string[], into: string): Promis
     throwIfAborted() {},
   });
   try {
-    const tally = new Tally(header.pass_threshold);
+    const tally = new Tally(header);
     for await (const [row, results] of interleave(shards)) {
       const group_id = `${header.run_id}-${row}`;
       const block = toBlock(
@@ -57,6 +58,7 @@ function mergedHeader(first: Shard, shards: readonly Shard[], sizes: Uint32Array
     created_at: shards.map(({ metadata }) => metadata.created_at).sort()[0] ?? "",
     working_dir: working_dir && (relative(into, resolve(first.dir, working_dir)) || "."),
     shard: null,
+    prices: mergePrices(shards.map(({ metadata }) => metadata.prices)),
     num_examples: sizes.length,
     num_rollouts: sizes.reduce((sum, size) => sum + size, 0),
     rollouts_per_example: sizes.every((size) => size === sizes[0]) ? (sizes[0] ?? null) : null,

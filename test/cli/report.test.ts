@@ -11,6 +11,10 @@ test("time left leaves out what a resumed run kept", () => {
   expect(progressLine(progress, 90_000)).toBe("1,500/2,000 rollouts, 1 error, reward 0.500, 1 min 30 s left");
 });
 
+test("progress shows a cost", () => {
+  expect(progressLine({ ...progress, costUsd: 1.5 }, 90_000)).toContain("reward 0.500, $1.50, 1 min");
+});
+
 test("the bar never wraps", () => {
   for (let columns = 2; columns < 200; columns++)
     expect(progressBar(progress, 1e7, columns).length).toBeLessThan(columns);

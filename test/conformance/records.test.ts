@@ -7,7 +7,7 @@ import { scratchDir } from "../support/scratch.js";
 import { baseline, column, conformance, gate, SCRIPTED, texts } from "./suite.js";
 
 const user = (content: string) => ({ role: "user", content });
-const usage = { prompt_tokens: 10, completion_tokens: 5, total_tokens: 15 };
+const usage = { prompt_tokens: 10, completion_tokens: 5, total_tokens: 15, cached_tokens: 0, reasoning_tokens: 0 };
 
 conformance("records", ({ shared }) => {
   test("a result has every key, with null for what is unknown", async () => {
@@ -51,6 +51,7 @@ conformance("records", ({ shared }) => {
       token_usage: { policy: usage, models: {} },
       timing: expect.objectContaining({
         worker_id: expect.any(String),
+        paid_calls: [{ role: "policy", tokens: [10, 0, 0, 5] }],
         spans: expect.arrayContaining([expect.objectContaining({ kind: "model", name: "policy" })]),
       }),
       attempts: 1,

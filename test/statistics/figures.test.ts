@@ -11,7 +11,7 @@ const mean = (values: number[]) => values.reduce((sum, value) => sum + value, 0)
 
 /** A null stands for a rollout that failed. */
 function statisticsOf(groups: Rewards[]) {
-  const tally = new Tally(0.5);
+  const tally = new Tally({ pass_threshold: 0.5, prices: null });
   const rest = {
     warnings: [],
     stop_condition: "completed",

@@ -9,7 +9,7 @@ import { gate, MARKUP, openPage, saveRun, startView } from "./support.js";
 
 async function openRun(context, hash = "", script = {}, options = {}) {
   const dir = join(scratchDir(), "first");
-  await saveRun(dir, script);
+  await saveRun(dir, script, { price: { input: 500, output: 1000 } });
   const view = await startView(dir);
   return { view, ...(await openPage(context, `${view.url}${hash && `#run=first&${hash}`}`, options)) };
 }
@@ -18,6 +18,8 @@ test("opens a run, filters to its failures and reads a transcript, at an address
   const { page, link, text, rows } = await openRun(context);
   await text(".stats").toMatch(/0\.727\s*95% interval 0\.413 to 1\.041/);
   await text(".cards").toMatch(/honest hidden\s+0\.500.*late\s+0\.667.*no_tools_called\s+22.*TOOL_FAILED\s+2/s);
+  await text(".stats").toMatch(/Cost\s*\$0\.46\s*at the given price/i);
+  await text(".cards").toMatch(/By source\s+early\s+\$0\.22\s+late\s+\$0\.24/);
   await link("Failures").click();
   await rows().toEqual(["5-0", "5-1"]);
   await link("5-1").click();

@@ -31,6 +31,7 @@ class Model:
     api_key: str | None = field(default=None, repr=False)
     api_key_var: str = KEY_VAR
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    price: Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
         if split_url(self.base_url, "base_url").username is not None:
@@ -46,7 +47,9 @@ class Model:
     def _for_host(self) -> dict[str, object]:
         parts = split_url(self.base_url, "base_url")
         address = parts._replace(query="", fragment="").geturl()
-        return {"name": self.name, "base_url": address, "relay": bool(self.headers or parts.query)}
+        model: dict[str, object] = {"name": self.name, "base_url": address, "relay": bool(self.headers or parts.query)}
+        # A host of release 0.1.0 refuses a key that it does not know, so a price is sent only if there is one.
+        return model if self.price is None else {**model, "price": self.price}
 
 
 class ModelCall:

@@ -9,6 +9,7 @@ from ._model import Model
 class CallOptions(TypedDict, total=False):
     model: Model | Literal["baseline"]
     models: Mapping[str, Model]
+    price: Mapping[str, float]
     sampling_args: Mapping[str, object]
     timeout_ms: float
     max_model_retries: int
@@ -41,6 +42,7 @@ class BatchOptions(CallOptions, Inflight, total=False):
 class RunOptions(CallOptions, Inflight, total=False):
     pass_threshold: float
     deadline_ms: float
+    max_cost_usd: float
 
 
 class Selection(TypedDict, total=False):

@@ -12,6 +12,7 @@ import {
   sizeOf,
   type Table,
 } from "./comparison.js";
+import { costText, roleCosts } from "./cost.js";
 import { code, codeInCell, prose } from "./markdown-text.js";
 import { count, figure, percent } from "./text.js";
 
@@ -31,6 +32,7 @@ function headline(metadata: Metadata): string[][] {
     `${sizeOf(metadata)}${num_truncated > 0 ? `, ${count(num_truncated)} truncated` : ""}`,
     num_errors > 0 && `Reward if errors count as zero: ${figure(metadata.avg_reward_errors_as_zero)}`,
     rates.length > 0 && `${rates.join(", ")}, where a reward of ${metadata.pass_threshold} or more passes`,
+    roleCosts(metadata).length > 0 && `Cost: ${costText(metadata.cost_usd)}`,
   ];
   return [
     [`### ${code(env_id, 200)} with ${scripted_policy ? "its scripted policy" : policy(model)}`],

@@ -31,7 +31,7 @@ export class JournalRolloutSource extends FileRolloutSource {
   constructor(dir: string, header: RunHeader) {
     super(new RunFile(join(dir, JOURNAL)));
     this.#header = header;
-    this.#tally = new Tally(header.pass_threshold);
+    this.#tally = new Tally(header);
   }
 
   get share(): number {
@@ -76,7 +76,7 @@ export class JournalRolloutSource extends FileRolloutSource {
   /** A tally cannot take a group back, so it is made again when a resume has replaced groups. */
   #recount(): void {
     const began = performance.now();
-    const tally = new Tally(this.#header.pass_threshold);
+    const tally = new Tally(this.#header);
     for (let group = 0; group < this.#header.num_examples; group++) {
       if (this.#groupSizes.at(group) === 0) continue;
       const block = this.file.read(this.#blockOffsets.at(group), this.#blockLengths.at(group));

@@ -33,8 +33,9 @@ export async function rescore(path: string, given: RescoreFlags, typed: readonly
   const id = given.env ?? metadata.env_id;
   const { plan } = await resolveEnv(id);
   const planned = plan === undefined ? {} : asFlags(readPlan(plan).plan);
+  const { timeout, requestsPerMinute, maxCost } = planned;
   const options = {
-    ...runOptions({ timeout: planned.timeout, requestsPerMinute: planned.requestsPerMinute, ...flags }),
+    ...runOptions({ timeout, requestsPerMinute, maxCost, ...flags }),
     passThreshold: flags.passThreshold ?? metadata.pass_threshold,
     stateColumns: metadata.state_columns,
     models: { ...planned.models, ...flags.models },

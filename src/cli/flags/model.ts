@@ -1,6 +1,7 @@
 // The flags under "Model:" in --help, and the library options that they set.
 import type { Command, Option } from "commander";
 import type { JsonObject } from "../../core/json.js";
+import type { Price } from "../../records/price.js";
 import type { CallOptions, ModelChoice } from "../../run/options.js";
 import { logNotice } from "../pool-log.js";
 import { flag, jsonObject, number, type Reader, seconds, text, toMs, whole } from "./values.js";
@@ -19,7 +20,8 @@ export interface ModelFlags extends RetryFlags {
   maxTokens?: number;
   temperature?: number;
   samplingArgs?: JsonObject;
-  /** The library checks what is in it. */
+  /** The library checks what is in these two. */
+  price?: Price;
   models?: Record<string, ModelChoice>;
   cache?: string | true;
 }
@@ -95,6 +97,11 @@ export function addModelFlags(command: Command, model: "required" | "optional" =
     flag("-t, --max-tokens <n>", "the most tokens in one reply", whole(1)),
     flag("-T, --temperature <number>", "the sampling temperature", temperature),
     flag("-S, --sampling-args <json>", "sent with each call; beats -t and -T", jsonObject('{"top_p": 0.9}')),
+    flag(
+      "--price <json>",
+      "dollars a million tokens (default: the list price, if known)",
+      jsonObject('{"input": 2, "cached_input": 0.5, "output": 8}'),
+    ),
     modelsFlag(),
     ...retryFlags(),
     cacheFlag(),
@@ -108,6 +115,7 @@ export function modelOptions(flags: ModelFlags): CallOptions {
   return {
     model,
     client: model === "baseline" && baseUrl === undefined ? undefined : { baseUrl, apiKeyVar, headers },
+    price: flags.price,
     models: flags.models,
     samplingArgs: {
       ...(maxTokens !== undefined && !hasLimit && { max_tokens: maxTokens }),

@@ -23,7 +23,7 @@ export function registerFlags(program: Command): void {
 }
 
 export function flagOf(option: string): Option | undefined {
-  return flagsByOption.get(option.replace(/(Ms|Mb)$/, ""));
+  return flagsByOption.get(option.replace(/(Ms|Mb|Usd)$/, ""));
 }
 
 /** Both spellings of a flag, as in `-r/--rollouts-per-example`. */

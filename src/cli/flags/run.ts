@@ -17,6 +17,7 @@ export interface RunFlags {
   envSeed?: number;
   timeout?: number;
   deadline?: number;
+  maxCost?: number;
   maxTotalTokens?: number;
   passThreshold?: number;
   shard?: { index: number; count: number };
@@ -63,6 +64,11 @@ export function addRunFlags(command: Command, part?: keyof typeof LEFT_OUT): voi
     flag("--env-seed <n>", "changes the seed of every group (default: 0)", seed),
     flag("--timeout <seconds>", "for one rollout and its scoring (default: 3600)", seconds),
     flag("--deadline <seconds>", "stop the whole run, resumably, after this long", seconds),
+    flag(
+      "--max-cost <dollars>",
+      "stop the whole run, resumably, once it has cost this much",
+      number("a number of dollars above 0", (n) => n > 0),
+    ),
     flag("--max-total-tokens <n>", "end a rollout once it has used this many tokens", whole(1)),
     flag(
       "--pass-threshold <reward>",
@@ -100,6 +106,7 @@ export function runOptions(flags: RunFlags): EvaluateOptions {
     envSeed: flags.envSeed,
     timeoutMs: toMs(flags.timeout),
     deadlineMs: toMs(flags.deadline),
+    maxCostUsd: flags.maxCost,
     maxTotalTokens: flags.maxTotalTokens,
     passThreshold: flags.passThreshold,
     shard: flags.shard,

@@ -16,31 +16,36 @@ export function withFlags(plan: PlanSettings, flags: PlanFlags): PlanFlags {
   return { ...own, ...flags, models: { ...own.models, ...flags.models } };
 }
 
-/** A revision is that of the plan's own model, and the scripted policy is on no server. */
+/** A revision and a price are those of the plan's own model, and the scripted policy is on no server. */
 export function withModel(plan: PlanSettings, model: string | undefined): PlanSettings {
   if (model === undefined || model === plan.model) return plan;
   return {
     ...plan,
     model,
-    ...(plan.model !== undefined && { model_revision: undefined }),
+    ...(plan.model !== undefined && { model_revision: undefined, price: undefined }),
     ...(model === "baseline" && { base_url: undefined }),
   };
 }
 
 export function asFlags(plan: PlanSettings): PlanFlags {
   const models = Object.entries(plan.models ?? {}).map(
-    ([name, { model, base_url: baseUrl, api_key_var: apiKeyVar }]) => [name, { model, client: { baseUrl, apiKeyVar } }],
+    ([name, { model, price, base_url: baseUrl, api_key_var: apiKeyVar }]) => [
+      name,
+      { model, price, client: { baseUrl, apiKeyVar } },
+    ],
   );
   return {
     model: plan.model,
     modelRevision: plan.model_revision,
     apiBaseUrl: plan.base_url === undefined ? undefined : [plan.base_url].flat(),
     apiKeyVar: plan.api_key_var,
+    price: plan.price,
     models: Object.fromEntries(models),
     envSeed: plan.env_seed,
     timeout: plan.timeout,
     outageTimeout: plan.outage_timeout,
     requestTimeout: plan.request_timeout,
+    maxCost: plan.max_cost,
     maxTotalTokens: plan.max_total_tokens,
     returnTokens: plan.return_tokens,
     requestsPerMinute: plan.requests_per_minute,

@@ -1,3 +1,4 @@
+import { costText, roleCosts } from "../../analysis/report/cost.js";
 import { count, counted, duration, figure, oneLine, percent, table } from "../../analysis/report/text.js";
 import type { Metadata } from "../../records/metadata.js";
 import type { StoredResult, Usage } from "../../records/result.js";
@@ -28,6 +29,7 @@ export function renderSummary(
     ["Errors", errors(metadata, examples)],
     ["Warnings", warnings(metadata)],
     ["Tokens", tokens(metadata)],
+    ["Cost", cost(metadata)],
     ["Cache", cacheHits(metadata, usedCache)],
     ["Histogram", histogram(metadata)],
     ["Rescored", rescored(metadata)],
@@ -82,14 +84,16 @@ function passRates({ pass_at_k, pass_threshold }: Metadata): string[] {
 }
 
 function sources(metadata: Metadata): string[] {
+  const hasCost = roleCosts(metadata).length > 0;
   const rows = Object.entries(metadata.sources).map(([name, one]) => [
     oneLine(name),
     figure(one.avg_reward),
     one.stderr === null ? "" : `± ${figure(one.stderr)}`,
     counted(one.num_rollouts, "rollout"),
     counted(one.num_errors, "error"),
+    hasCost ? costText(one.cost_usd) : "",
   ]);
-  return table(rows, [1, 3, 4]);
+  return table(rows, [1, 3, 4, 5]);
 }
 
 function errors(metadata: Metadata, examples: ReadonlyMap<string, StoredResult> | undefined): string[] {
@@ -114,9 +118,23 @@ function tokens({ usage }: Metadata): string[] {
     oneLine(name),
     `${count(used.prompt_tokens)} in`,
     `${count(used.completion_tokens)} out`,
+    tokenDetails(used),
   ];
   const others = Object.entries(usage.models).map(([name, used]) => row(name, used));
   return table([...(usage.policy ? [row("policy", usage.policy)] : []), ...others], [1, 2]);
+}
+
+function tokenDetails({ cached_tokens, reasoning_tokens }: Usage): string {
+  const details: string[] = [];
+  if (cached_tokens > 0) details.push(`${count(cached_tokens)} cached`);
+  if (reasoning_tokens > 0) details.push(`${count(reasoning_tokens)} reasoning`);
+  return details.length > 0 ? `(of which ${details.join(", ")})` : "";
+}
+
+function cost(metadata: Metadata): string[] {
+  const rows = roleCosts(metadata).map(({ role, cost, note }) => [oneLine(role), cost, oneLine(note, 200)]);
+  if (rows.length > 1) rows.unshift(["in all", costText(metadata.cost_usd)]);
+  return table(rows, [1]);
 }
 
 function histogram({ reward_histogram: bins }: Metadata): string[] {

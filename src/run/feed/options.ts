@@ -44,6 +44,7 @@ export interface BatchOptions extends Omit<CallOptions, "cache">, InflightOption
 export const batchOptionsSchema = callOptionsSchema.extend({
   ...inflightOptions,
   cache: z.literal(false, "must be left out, since a feed's policy changes under one name").optional(),
+  maxCostUsd: z.undefined("must be left out, since a feed saves nothing to resume from").optional(),
   batchSize: wholeNumber(1, 2 ** 20),
   rolloutsPerExample: wholeNumber(1, 65_536).default(1),
   maxOffPolicySteps: wholeNumber(0).default(8),

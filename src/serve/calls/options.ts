@@ -13,12 +13,14 @@ export const modelSchema = z.strictObject({
   base_url: z.url({ protocol: /^https?$/, error: "must be an http or https URL" }).max(4000),
   /** Has model calls relayed even if the host may call the URL. A client that sends its own headers needs this. */
   relay: z.boolean().default(false),
+  price: streamOptions.price,
 });
 export type WireModel = z.output<typeof modelSchema>;
 
 export const callSchema = z.strictObject({
   model: z.union([name, modelSchema]).optional(),
   models: z.record(name, modelSchema).default({}),
+  price: streamOptions.price,
   sampling_args: jsonObjectSchema.optional(),
   timeout_ms: streamOptions.timeoutMs,
   max_model_retries: streamOptions.maxModelRetries,
@@ -58,6 +60,7 @@ export const scoreSchema = callSchema.extend({
   ...inflight,
   pass_threshold: streamOptions.passThreshold,
   deadline_ms: streamOptions.deadlineMs,
+  max_cost_usd: streamOptions.maxCostUsd,
 });
 
 export const selectionSchema = z.strictObject({

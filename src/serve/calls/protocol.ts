@@ -6,6 +6,7 @@ import { BackendEnvironment } from "../../client/backend-environment.js";
 import { cancelled, RollpoolError, wrapError } from "../../core/errors.js";
 import { jsonObjectSchema } from "../../core/json.js";
 import { suggest, validate, wholeNumber } from "../../core/validation.js";
+import type { Price } from "../../records/price.js";
 import type { Host, Protocol } from "../core/host.js";
 import { parseBounded } from "../http/json.js";
 import { Outbox } from "../http/outbox.js";
@@ -178,9 +179,10 @@ class CallsConnection {
 
   #contextOf(id: number, call: OpenCall): OperationContext {
     const { signal } = call;
-    const choose = (model: WireModel): { client: object; model: string } => ({
+    const choose = (model: WireModel): { client: object; model: string; price?: Price } => ({
       client: this.#relays.route(id, model, signal),
       model: model.name,
+      ...(model.price && { price: model.price }),
     });
     return {
       env: this.#env,

@@ -1,12 +1,14 @@
 import type { Metadata, RunHeader, Statistics, TimeSpent } from "../../records/metadata.js";
 import { addUsage, type Usage } from "../../records/result.js";
 import { STATE_MISSING, type Summary } from "../../records/summary.js";
+import { CostTally } from "./costs.js";
 import { entryOf, FigureTally, increment } from "./figures.js";
 import { histogram, NumberList } from "./numbers.js";
 
 /** A run's statistics, fed one group at a time. The order of the groups changes nothing. */
 export class Tally {
   readonly overall: FigureTally;
+  readonly cost: CostTally;
   readonly #passThreshold: number;
   readonly #sources = new Map<string, FigureTally>();
   readonly #stopConditions = new Map<string, number>();
@@ -19,9 +21,10 @@ export class Tally {
   #truncated = 0;
   #cacheHits = 0;
 
-  constructor(passThreshold: number) {
-    this.#passThreshold = passThreshold;
-    this.overall = new FigureTally(passThreshold);
+  constructor({ pass_threshold, prices }: Pick<RunHeader, "pass_threshold" | "prices">) {
+    this.#passThreshold = pass_threshold;
+    this.overall = new FigureTally(pass_threshold);
+    this.cost = new CostTally(prices);
   }
 
   add(group: readonly Summary[]): void {
@@ -30,7 +33,8 @@ export class Tally {
     if (source !== null) entryOf(this.#sources, source, () => new FigureTally(this.#passThreshold)).add(group);
     for (const summary of group) {
       this.#addOutcome(summary);
-      this.#addCost(summary);
+      this.#addTokensAndTime(summary);
+      this.cost.add(summary);
     }
   }
 
@@ -47,7 +51,7 @@ export class Tally {
     }
   }
 
-  #addCost({ cache_hits, token_usage, time_us }: Summary): void {
+  #addTokensAndTime({ cache_hits, token_usage, time_us }: Summary): void {
     this.#cacheHits += cache_hits ?? 0;
     if (token_usage.policy) this.#policyUsage = addUsage(this.#policyUsage, token_usage.policy);
     for (const [name, usage] of Object.entries(token_usage.models)) {
@@ -63,7 +67,12 @@ export class Tally {
     const { rollouts, errors } = this.overall;
     return {
       ...this.overall.figures(),
-      sources: Object.fromEntries(sortedByKey(this.#sources).map(([name, tally]) => [name, tally.figures()])),
+      sources: Object.fromEntries(
+        sortedByKey(this.#sources).map(([name, tally]) => [
+          name,
+          { ...tally.figures(), cost_usd: this.cost.ofSource(name) },
+        ]),
+      ),
       num_truncated: this.#truncated,
       stop_conditions: Object.fromEntries(sortedByKey(this.#stopConditions)),
       errors: Object.fromEntries(sortedByKey(this.#errors)),
@@ -74,6 +83,8 @@ export class Tally {
       reward_histogram: histogram(this.#rewards.sorted()),
       usage: { policy: this.#policyUsage, models: Object.fromEntries(sortedByKey(this.#modelUsage)) },
       cache_hits: this.#cacheHits,
+      cost_usd: this.cost.total,
+      cost_usd_by_role: this.cost.byRole(),
     };
   }
 

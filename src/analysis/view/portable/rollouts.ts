@@ -51,7 +51,10 @@ export class Rollouts implements Answering {
 
   timeline(params: URLSearchParams): RolloutAnswers["timeline"] {
     return this.#slice(params, TIMELINE_SIZE, null, (place, { timing, error }) => ({
-      ...timing,
+      worker_id: timing.worker_id,
+      started_at: timing.started_at,
+      total_ms: timing.total_ms,
+      spans: timing.spans,
       place,
       failed: error !== null,
     }));

@@ -1,0 +1,54 @@
+// What a run does about money, apart from counting it: it finds its prices, and remembers what failed groups cost.
+import { paidCallsOf } from "../cost/charge.js";
+import { choosePrices, type PricedRole } from "../cost/prices.js";
+import { linesOf, storedResultsOf, toBlock } from "../records/group-block.js";
+import type { RunHeader } from "../records/metadata.js";
+import type { Prices } from "../records/price.js";
+import { POLICY, type Summary, summarise } from "../records/summary.js";
+import { differences, readRunHeader } from "../store/resume.js";
+import type { CallScope } from "./call-scope.js";
+import type { CheckedRun } from "./options.js";
+
+/** The price of each model that the run calls. A scripted policy is no model, and has none. */
+export function pricesOf(
+  { settings }: CallScope,
+  options: CheckedRun,
+  header: RunHeader,
+  dir: string | undefined,
+): Promise<Prices> {
+  const { policy, replicas, models } = settings;
+  const roles: PricedRole[] = [];
+  if (policy !== null && policy !== "baseline") {
+    const { service_tier } = header.sampling_args;
+    const serviceTier = typeof service_tier === "string" ? service_tier : undefined;
+    roles.push({ role: POLICY, routes: [policy, ...replicas], given: options.price, serviceTier });
+  }
+  for (const [role, route] of Object.entries(models)) {
+    roles.push({ role, routes: [route], given: options.models[role]?.price });
+  }
+  return choosePrices(roles, options.resume && dir !== undefined ? savedPrices(dir, header) : {});
+}
+
+function savedPrices(dir: string, header: RunHeader): Prices {
+  try {
+    const saved = readRunHeader(dir);
+    return saved?.prices && differences(saved, header).length === 0 ? saved.prices : {};
+  } catch {
+    // Opening the folder for writing comes next, and says what is wrong with it.
+    return {};
+  }
+}
+
+/**
+ * Adds the model calls of a group that failed to the block that replaces it. They were paid for, and so stay part of
+ * the run's cost, in the same write that removes their rollouts.
+ */
+export function withEarlierCalls(block: Buffer, failed: readonly Summary[], prices: Prices): Buffer {
+  const earlierCalls = failed.map((summary) => paidCallsOf(summary, prices));
+  if (earlierCalls.every((calls) => calls.length === 0)) return block;
+  const lines = storedResultsOf(block).flatMap((result, index) => {
+    const paid_calls = [...(earlierCalls[index] ?? []), ...paidCallsOf(summarise(result), prices)];
+    return linesOf({ ...result, timing: { ...result.timing, paid_calls } });
+  });
+  return toBlock(lines);
+}
