@@ -8,6 +8,7 @@ import { toMarkdown } from "./report/markdown.js";
 import { combine, publish, readSaved } from "./report/publish.js";
 import { sessions, throughHost } from "./scenarios/hosting.js";
 import { slowReplies, straggler } from "./scenarios/latency.js";
+import { rateLimits } from "./scenarios/rate-limits.js";
 import { afterKill, poisonedRow } from "./scenarios/recovery.js";
 import { againstRelease } from "./scenarios/release.js";
 import { costlyReward, longRollouts, million } from "./scenarios/scale.js";
@@ -33,6 +34,7 @@ const SCENARIOS: Record<string, Scenario> = {
   sessions,
   "through-host": throughHost,
   adaptive,
+  "rate-limits": rateLimits,
   cluster,
   "first-screen": firstScreen,
 };

@@ -14,6 +14,8 @@ const HEADINGS: Record<Column, string> = {
   firstResultS: "First result, s",
   rolloutsPerS: "Rollouts/s",
   stepsPerS: "Steps/s",
+  refusedPercent: "Requests refused, %",
+  failedRollouts: "Failed rollouts",
   callsPerS: "Model calls/s",
   cpuUsPerRollout: "Steady CPU a rollout, µs",
   serverShare: "Share that the server sees",
