@@ -3,6 +3,7 @@ import { messageOf, RollpoolError } from "../core/errors.js";
 import { isObject, type Json, type JsonObject, toJson, tryParseJson } from "../core/json.js";
 import { checkSize } from "../core/limits.js";
 import { explainIssues, functionOf, validate } from "../core/validation.js";
+import { withoutExtraEncoding } from "../model/encoded-arguments.js";
 import type { AnyRow, RunContext, TurnContext } from "../records/context.js";
 import type { ToolCall, ToolDefinition } from "../records/messages.js";
 import type { Refusal } from "../records/session.js";
@@ -72,7 +73,9 @@ export class Toolbox {
 
   /** Runs one tool call. The model's mistakes become answers, so this rejects only for other faults. */
   async answer(call: ToolCall, turn: Turn): Promise<ToolAnswer> {
-    const { name, arguments: text } = call.function;
+    const { name } = call.function;
+    // A trainer's reply, or a completion that is only scored, comes straight from its own server.
+    const text = withoutExtraEncoding(call.function.arguments);
     const found = this.#tools.get(name);
     if (!found) {
       const names = [...this.#tools.keys()].join(", ");

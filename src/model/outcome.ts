@@ -1,6 +1,7 @@
 import { isObject, type Json, type JsonObject, tryParseJson } from "../core/json.js";
 import type { Exchange } from "../records/call.js";
-import { type ModelReply, readReply } from "./reply.js";
+import { isFiltered } from "../records/finish-reason.js";
+import { type ModelReply, readFinishReason, readReply } from "./reply.js";
 import { joinChunks, parseEvents } from "./stream.js";
 
 export type FailureKind =
@@ -69,6 +70,9 @@ export function readOutcome(exchange: Exclude<Exchange, { kind: "threw" }>, turn
   const choice = Array.isArray(body.choices) && isObject(body.choices[0]) ? body.choices[0] : undefined;
   if (body.error || body.object === "error") return readError(status, body, headers);
   if (choice?.error) return readError(status, choice, headers);
+  if (choice && isFiltered(readFinishReason(choice))) {
+    return { kind: "reply", reply: readReply(body, choice, isObject(choice.message) ? choice.message : {}, turn) };
+  }
   if (!choice || !isObject(choice.message)) return transient("the reply has no choices with a message");
   if (choice.finish_reason === "abort" || choice.finish_reason === "error") {
     return transient(`the server gave up on the reply (finish_reason "${choice.finish_reason}")`);

@@ -3,88 +3,109 @@ import { messageOf, textProperty } from "../core/errors.js";
 import type { Json } from "../core/json.js";
 import { holdsSecret } from "../core/redact.js";
 import type { CacheSettings } from "../records/call.js";
+import { isFiltered } from "../records/finish-reason.js";
 import { digest } from "../records/identity.js";
 import type { Warning } from "../records/result.js";
-import type { RequestBody } from "./model-call.js";
 import { readOutcome } from "./outcome.js";
 import { type ModelReply, readTokens } from "./reply.js";
 import { readEntry, removeEntry, writeEntry } from "./reply-files.js";
 
-/** Part of every key, so that a release which keys or stores replies differently reads none of these. */
+/** This number is part of every key, so a release that keys or stores replies differently reads none of these. */
 const FORMAT = 1;
 
-/** Tells a rollout from its siblings, and from the rollouts of other examples that have the same prompt. */
-interface Owner {
+/** Every field of a request goes into its key. The cache reads only these. */
+interface CachedRequest {
+  messages: readonly unknown[];
+  return_token_ids?: unknown;
+}
+
+/** Tells a rollout from the others of its group, and from the rollouts of other rows that have the same prompt. */
+interface CachedRollout {
+  /** Names the row by its source, task, id and seed. */
   example: Json;
-  /** What else names its example, if no other of the run has the same content. */
+  /** Names the row by its content. It is undefined if another row of the run has the same content. */
   content: Json | undefined;
+  /** The rollout's place in its group. */
   index: number;
 }
 
-/** One rollout's use of the reply cache. Nothing here throws: what goes wrong is a miss, or a `warning`. */
+/** One rollout's use of the reply cache. No method throws: a failed read is a miss, and a failed write a `warning`. */
 export class ReplyCache {
-  /** The first reply that could not be kept. */
+  /** Says why a reply could not be kept, for the first time that this happened. */
   warning: Warning | undefined;
   readonly #settings: CacheSettings;
-  readonly #owner: Owner;
+  readonly #rollout: CachedRollout;
   readonly #timesSent = new Map<string, number>();
-  #example: string | undefined;
+  #rowName: string | undefined;
 
-  constructor(settings: CacheSettings, owner: Owner) {
+  constructor(settings: CacheSettings, rollout: CachedRollout) {
     this.#settings = settings;
-    this.#owner = owner;
+    this.#rollout = rollout;
   }
 
+  /** Whether the replies of the model in this role are cached. */
   covers(role: string): boolean {
     return Object.hasOwn(this.#settings.endpoints, role);
   }
 
-  /** Call it once for each call: a rollout that sends a request again wants another sample, and gets another key. */
-  nextKey(role: string, request: RequestBody): string {
-    // Below the top, as in a tool's schema, the order of keys is part of what the model reads.
+  /**
+   * Returns the key of a request, and must be called once for each model call. A rollout that sends the same request
+   * again wants another sample, and so gets another key.
+   */
+  nextKey(role: string, request: CachedRequest): string {
+    // Only the top level is sorted. Deeper down, as in a tool's schema, the order of keys is part of what the model reads.
     const fields = Object.entries(request).sort(([a], [b]) => (a < b ? -1 : 1));
-    this.#example ??= this.#nameOfExample();
+    this.#rowName ??= this.#findRowName();
     const endpoint = this.#settings.endpoints[role];
-    const asked = digest(JSON.stringify([FORMAT, role, endpoint, this.#example, this.#owner.index, fields]));
-    const times = this.#timesSent.get(asked) ?? 0;
-    this.#timesSent.set(asked, times + 1);
-    return digest(`${asked} ${times}`);
+    const requestHash = digest(JSON.stringify([FORMAT, role, endpoint, this.#rowName, this.#rollout.index, fields]));
+    const timesSent = this.#timesSent.get(requestHash) ?? 0;
+    this.#timesSent.set(requestHash, timesSent + 1);
+    return digest(`${requestHash} ${timesSent}`);
   }
 
-  /** A row's id is often its position. It keeps the name that the cache first saw it under, and so its replies, if it moves. */
-  #nameOfExample(): string {
-    const { example, content } = this.#owner;
-    const own = JSON.stringify(example);
-    if (content === undefined) return own;
-    const [folder, key] = [join(this.#settings.dir, "rows"), digest(JSON.stringify([FORMAT, content]))];
-    const first = readEntry(folder, key);
-    if (first === undefined) this.#attempt(() => writeEntry(folder, key, own));
-    return first ?? own;
+  /**
+   * A row's id is often its position in the dataset. So that a row which moves keeps its replies, it goes on using the
+   * name under which the cache first saw its content.
+   */
+  #findRowName(): string {
+    const { example, content } = this.#rollout;
+    const currentName = JSON.stringify(example);
+    if (content === undefined) return currentName;
+    const folder = join(this.#settings.dir, "rows");
+    const key = digest(JSON.stringify([FORMAT, content]));
+    const firstName = readEntry(folder, key);
+    if (firstName !== undefined) return firstName;
+    this.#changeOrWarn(() => writeEntry(folder, key, currentName));
+    return currentName;
   }
 
-  read(key: string, request: RequestBody): ModelReply | undefined {
+  read(key: string, request: CachedRequest): ModelReply | undefined {
     const body = readEntry(this.#settings.dir, key);
     if (body === undefined) return undefined;
     const outcome = readOutcome({ kind: "reply", status: 200, headers: {}, body }, request.messages.length);
-    return outcome.kind === "reply" ? outcome.reply : undefined;
+    // Release 0.1.0 kept filtered replies, so an entry is checked as it is read too.
+    return outcome.kind === "reply" && isReusable(outcome.reply, request) ? outcome.reply : undefined;
   }
 
-  write(key: string, request: RequestBody, reply: ModelReply): void {
-    if (request.return_token_ids === true && !hasTokens(reply)) return;
+  write(key: string, request: CachedRequest, reply: ModelReply): void {
+    if (!isReusable(reply, request)) return;
     const { dir, secrets } = this.#settings;
-    this.#attempt(() => {
-      // A server may echo the request's headers beside its answer.
-      const kept = Object.entries(reply.body).filter(([, value]) => !holdsSecret(value, secrets));
-      if (kept.some(([name]) => name === "choices")) writeEntry(dir, key, JSON.stringify(Object.fromEntries(kept)));
-      else this.#warn("A reply holds the API key, so it was not kept.");
+    this.#changeOrWarn(() => {
+      // A server may echo the request's headers beside its answer, so a field that holds a key is left out.
+      const safeFields = Object.entries(reply.body).filter(([, value]) => !holdsSecret(value, secrets));
+      if (safeFields.some(([name]) => name === "choices")) {
+        writeEntry(dir, key, JSON.stringify(Object.fromEntries(safeFields)));
+      } else {
+        this.#warn("A reply holds the API key, so it was not kept.");
+      }
     });
   }
 
   remove(key: string): void {
-    this.#attempt(() => removeEntry(this.#settings.dir, key));
+    this.#changeOrWarn(() => removeEntry(this.#settings.dir, key));
   }
 
-  #attempt(change: () => void): void {
+  #changeOrWarn(change: () => void): void {
     try {
       change();
     } catch (thrown) {
@@ -98,7 +119,15 @@ export class ReplyCache {
   }
 }
 
-/** A reply without the tokens that were asked for fails its rollout, and must not do so again once the server is put right. */
+/**
+ * A reply that was filtered, or that lacks the token ids that were asked for, shows how the server was set up.
+ * It must not decide a rollout again after that has been changed.
+ */
+function isReusable(reply: ModelReply, request: CachedRequest): boolean {
+  if (isFiltered(reply.finishReason)) return false;
+  return request.return_token_ids !== true || hasTokens(reply);
+}
+
 function hasTokens(reply: ModelReply): boolean {
   try {
     readTokens(reply);

@@ -7,6 +7,9 @@ export const POLICY = "policy";
 /** The code of the warning that a rollout gets when its state lacks one of the `stateColumns`. */
 export const STATE_MISSING = "STATE_MISSING";
 
+/** The code of the warning that a rollout gets when its agent returns without any reply from the policy. */
+export const POLICY_NOT_CALLED = "POLICY_NOT_CALLED";
+
 export const summarySchema = resultSchema
   .pick({
     id: true,

@@ -2,6 +2,7 @@ import { RollpoolError } from "../core/errors.js";
 import { cloneJson } from "../core/json.js";
 import type { CheckedCompaction } from "../env/kinds/turns.js";
 import type { RunContext } from "../records/context.js";
+import { CONTENT_FILTER } from "../records/finish-reason.js";
 import { appendText, type Message } from "../records/messages.js";
 import { afterThinking } from "../scoring/markup.js";
 import type { PolicyAnswer, RequestOptions } from "./policy-turn.js";
@@ -100,7 +101,9 @@ export class Compactor {
     // Some servers refuse a history of tool calls unless the tools come too.
     const { tool_choice: _, response_format: __, ...plain } = sampling;
     const options = { tools, sampling: tools?.length ? { ...plain, tool_choice: "none" } : plain };
-    const { reply } = await this.#callModel(appendText(messages, ASK_FOR_SUMMARY), options);
+    const { reply, limit } = await this.#callModel(appendText(messages, ASK_FOR_SUMMARY), options);
+    // What a filter lets through may be a fragment or a notice, which must not replace the history.
+    if (limit === CONTENT_FILTER) return "";
     // The model's thinking is dropped, since it would fill the room that the summary is meant to free.
     return afterThinking(reply?.message.content ?? "").trim();
   }

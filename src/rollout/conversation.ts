@@ -1,6 +1,7 @@
 import type { Abort } from "../core/abort.js";
 import { RollpoolError } from "../core/errors.js";
 import { type ModelReply, readTokens } from "../model/reply.js";
+import { CONTENT_FILTER, isFiltered } from "../records/finish-reason.js";
 import type { Message } from "../records/messages.js";
 import { Compactor, estimateTokens } from "./compaction.js";
 import type { DrivenRollout } from "./drivers/driver.js";
@@ -63,6 +64,7 @@ export class Conversation {
     if (Number.isFinite(this.#tokensLeft)) {
       this.#tokensLeft -= reply.usage?.total_tokens ?? estimateTokens([...messages, reply.message]);
     }
+    if (isFiltered(reply.finishReason)) return { reply, step, limit: CONTENT_FILTER };
     if (reply.finishReason !== "length") return { reply, step, limit: null };
     return { reply, step, limit: this.#tokensLeft <= 0 ? "max_total_tokens_reached" : "max_tokens_reached" };
   }

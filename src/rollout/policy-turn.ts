@@ -2,6 +2,7 @@
 
 import type { JsonObject } from "../core/json.js";
 import type { ModelReply } from "../model/reply.js";
+import { CONTENT_FILTER } from "../records/finish-reason.js";
 import type { Message, ToolDefinition } from "../records/messages.js";
 import type { StoredStep } from "../records/result.js";
 
@@ -19,15 +20,19 @@ export function isTokenLimit(stopCondition: string): boolean {
   return TOKEN_LIMITS.some((limit) => limit === stopCondition);
 }
 
-/** A reply, the limit that prevented one, or both if the reply was cut off. */
+/** The stop conditions that keep a reply from being whole. They are scored. */
+export type ReplyLimit = TokenLimit | typeof CONTENT_FILTER;
+
+/** A reply, the limit that prevented one, or both if the reply was cut off or filtered. */
 export type PolicyAnswer =
-  { reply: ModelReply; step: StoredStep; limit: TokenLimit | null } | { reply: null; limit: TokenLimit };
+  { reply: ModelReply; step: StoredStep; limit: ReplyLimit | null } | { reply: null; limit: TokenLimit };
 
 /** What the policy is told before it is asked again for a reply that was cut off. */
 export const CUT_OFF_NOTICE =
   "Your reply was cut off by the length limit, so nothing in it was acted on. Reply again, more briefly.";
 
-/** Whether the reply at this index was cut off by length, and so never acted on. */
+/** Whether the reply at this index was cut off by length or by a content filter, and so never acted on. */
 export function wasCutOff(completion: readonly Message[], index: number): boolean {
-  return completion[index]?.finish_reason === "length" || completion[index + 1]?.content === CUT_OFF_NOTICE;
+  const mark = completion[index]?.finish_reason;
+  return mark === "length" || mark === CONTENT_FILTER || completion[index + 1]?.content === CUT_OFF_NOTICE;
 }

@@ -8,6 +8,7 @@ import type { ModelReply } from "../model/reply.js";
 import { ReplyCache } from "../model/reply-cache.js";
 import { readCacheWrites } from "../model/usage.js";
 import type { ModelHandle } from "../records/context.js";
+import { isFiltered } from "../records/finish-reason.js";
 import type { Message } from "../records/messages.js";
 import type { PaidCall } from "../records/price.js";
 import { addUsage, type Span, type TokenUsage, type Warning } from "../records/result.js";
@@ -136,7 +137,13 @@ export class RolloutModels {
     const create: ModelHandle["client"]["chat"]["completions"]["create"] = async (given) => {
       const { model, messages, tools, sampling } = readRequest(given, `the model "${name}"`, this.#group.limits);
       const request = { model: model ?? endpoint.model, messages, ...(tools && { tools }), ...sampling };
-      return toCompletion(await this.#complete(name, endpoint, request, this.#abort));
+      const reply = await this.#complete(name, endpoint, request, this.#abort);
+      // Only the policy is scored for being filtered. A verdict or a user's turn that was withheld must not become a score.
+      if (isFiltered(reply.finishReason)) {
+        const why = `A content filter stopped the reply of the model "${name}" (finish_reason "${reply.finishReason}").`;
+        throw new RollpoolError("MODEL_ERROR", why);
+      }
+      return toCompletion(reply);
     };
     return { model: endpoint.model, client: { chat: { completions: { create } } } };
   }

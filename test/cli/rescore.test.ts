@@ -202,6 +202,17 @@ test("a game keeps its step rewards unless replayed, and a reply that was cut of
   expect(rollouts).toMatchObject([{ reward: 2, is_truncated: true, completion: old.rollouts[0]?.completion }]);
 });
 
+test("a filtered move is not replayed, and an agent's warning is kept", async () => {
+  const filtered = await saveRun({ kind: "gym", rubric: "none", rows: 1 }, {}, () =>
+    completion("go", { finish_reason: "content_filter" }),
+  );
+  const replayed = await rescore(filtered.dir, { rubric: "length", step: 10 }, "--replay");
+  expect(replayed.rollouts).toMatchObject([{ reward: 2, stop_condition: "content_filter" }]);
+
+  const idle = await saveRun({ kind: "idle agent", rows: 1 });
+  expect((await rescore(idle.dir)).rollouts).toMatchObject([{ warnings: [{ code: "POLICY_NOT_CALLED" }] }]);
+});
+
 test("a judge is given with --models, and --cache spares its calls", async () => {
   const [old, judge] = [await saveRun(), await startModel(() => "VERDICT: yes")];
   expect((await rescore(old.dir, { rubric: "judged" })).stderr).toContain("Give it in --models");

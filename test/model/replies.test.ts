@@ -1,6 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { refusal, texts } from "../conformance/suite.js";
-import { completion } from "../support/model-server.js";
+import { refusal, SCRIPTED, texts } from "../conformance/suite.js";
+import { openSocket } from "../serve/sockets.js";
+import { startHost } from "../support/backends.js";
+import { completion, toolCall } from "../support/model-server.js";
 import { clients, delta, failing, inTurn, KEY, serve, streaming } from "./clients.js";
 
 const logprobs = (...values: number[]) => ({ content: values.map((logprob) => ({ logprob })) });
@@ -65,6 +67,26 @@ describe.each(clients)("replies $name", ({ connect }) => {
     ]);
     expect(new Set(["", first.tool_call_id, second.tool_call_id]).size).toBe(3);
     expect([first.content, second.content]).toEqual(['{"sum":3}', expect.stringContaining("not valid JSON")]);
+  });
+
+  test.each([
+    ["twice", JSON.stringify({ a: 1, b: 2 })],
+    ["three times", JSON.stringify(JSON.stringify({ a: 1, b: 2 }))],
+  ])("tool arguments that were encoded %s run the tool, and are sent back decoded", async (_, args) => {
+    const { run, model } = await serve(connect, ({ last }) => (last === "q" ? toolCall("add", args) : "done"), {
+      kind: "tool",
+    });
+    expect((await run()).completion[1].content).toBe('{"sum":3}');
+    expect(model.requests[1].body.messages[1].tool_calls[0].function.arguments).toBe('{"a":1,"b":2}');
+  });
+
+  test.each(["one and two", "[1, 2]", '{"a": 1'])("the text %j as arguments is the model's mistake", async (args) => {
+    const { run } = await serve(connect, ({ last }) => (last === "q" ? toolCall("add", args) : "done"), {
+      kind: "tool",
+    });
+    const [asked, answer] = (await run()).completion;
+    expect(asked.tool_calls[0].function.arguments).toBe(JSON.stringify(args));
+    expect(answer.content).toMatch(/^Error: invalid arguments/);
   });
 
   test("max_tokens is renamed once a server refuses it", async () => {
@@ -140,6 +162,48 @@ describe.each(clients)("replies $name", ({ connect }) => {
     });
   });
 
+  test("content that is a list of parts and then a string is joined", async () => {
+    const thinking = { type: "thinking", thinking: [{ type: "text", text: "Peru." }] };
+    const { run } = await serve(
+      connect,
+      streaming([
+        delta({ content: [thinking, { type: "text", text: "Li" }] }),
+        delta({ content: "ma" }, { finish_reason: "stop" }),
+      ]),
+    );
+    expect(texts([await run(stream)])).toEqual(["Lima"]);
+  });
+
+  test("two calls with one index both run, and signatures go back whole", async () => {
+    const extra_content = { google: { thought_signature: "c2ln" } };
+    const call = (id: string, a: number) => ({
+      id,
+      type: "function",
+      function: { name: "add", arguments: `{"a":${a},"b":2}` },
+    });
+    const block = { type: "reasoning.text", format: "anthropic-claude-v1", index: 0 };
+    const calling = streaming([
+      delta({ role: "assistant", content: "", reasoning_details: [{ ...block, text: "Let" }] }),
+      delta({ reasoning_details: [{ ...block, text: " me add." }] }),
+      delta({ reasoning_details: [{ ...block, signature: "Et8B" }] }),
+      delta({ tool_calls: [{ index: 0, ...call("one", 1), extra_content }] }),
+      delta({ tool_calls: [{ index: 0, ...call("two", 5) }] }, { finish_reason: "stop" }),
+    ]);
+    const done = streaming([delta({ content: "done" }, { finish_reason: "stop" })]);
+    const { run, model } = await serve(connect, inTurn(calling, done), { kind: "tool" });
+    await run(stream);
+    expect(model.requests[1].body.messages.slice(1)).toEqual([
+      {
+        role: "assistant",
+        content: null,
+        reasoning_details: [{ ...block, text: "Let me add.", signature: "Et8B" }],
+        tool_calls: [{ ...call("one", 1), extra_content }, call("two", 5)],
+      },
+      { role: "tool", tool_call_id: "one", content: '{"sum":3}' },
+      { role: "tool", tool_call_id: "two", content: '{"sum":7}' },
+    ]);
+  });
+
   test.each([
     ["has an error event", streaming([delta({ content: "a" }), { error: { code: 502, message: "upstream" } }])],
     ["ends early", streaming([delta({ content: "a" })], "")],
@@ -194,4 +258,13 @@ describe.each(clients)("replies $name", ({ connect }) => {
     const { run } = await serve(connect, () => reply);
     expect(await run({ returnTokens: true })).toMatchObject({ reward: null, error: refusal("MODEL_ERROR", message) });
   });
+});
+
+test("a trainer's tool call whose arguments were encoded twice runs the tool", async () => {
+  const host = await startHost(SCRIPTED, { kind: "tool" }, { numWorkers: 1 });
+  const session = await openSocket(`${host.url}/ws`);
+  await session.ask("reset", { row: { question: "q" } });
+  const { message } = toolCall("add", JSON.stringify({ a: 1, b: 2 })).choices[0];
+  const { observation } = await session.ask("step", { message });
+  expect(observation.messages).toMatchObject([{ content: '{"sum":3}' }]);
 });

@@ -1,6 +1,6 @@
 import type { DatasetRow } from "../../records/input.js";
 import type { RolloutResult } from "../../records/result.js";
-import { POLICY } from "../../records/summary.js";
+import { POLICY, POLICY_NOT_CALLED } from "../../records/summary.js";
 import { STATE_METRIC } from "./probe.js";
 import { checkIsolation, checkSeed } from "./repeats.js";
 import { BASELINE, ODD_SCRIPTS, PLAUSIBLE, type Script } from "./scripts.js";
@@ -60,7 +60,8 @@ function calledStandIn({ timing }: RolloutResult): boolean {
 }
 
 function faultsOf({ error, warnings }: RolloutResult): string[] {
-  const lesser = warnings.filter(({ name }) => name !== STATE_METRIC);
+  // An agent may answer some rows without the policy, which is no fault of the environment.
+  const lesser = warnings.filter(({ code, name }) => name !== STATE_METRIC && code !== POLICY_NOT_CALLED);
   const place = error?.stack?.split("\n")[0]?.trim();
   return [
     ...(error ? [`${error.message}${place ? ` [${place}]` : ""}`] : []),

@@ -2,16 +2,19 @@ import { Abort } from "../../core/abort.js";
 import { messageOf, RollpoolError, wrapError } from "../../core/errors.js";
 import type { Agent } from "../../env/definition.js";
 import type { ChatCompletion } from "../../records/context.js";
+import type { StoredResult, Warning } from "../../records/result.js";
 import { mergeSamplingArgs } from "../../records/sampling.js";
+import { POLICY_NOT_CALLED } from "../../records/summary.js";
 import { readRequest, toCompletion } from "../chat-request.js";
 import { Conversation } from "../conversation.js";
-import type { TokenLimit } from "../policy-turn.js";
+import type { ReplyLimit } from "../policy-turn.js";
 import { MAX_TURNS_REACHED } from "../turn-limit.js";
 import { clientOptionsFor } from "./agent-fetch.js";
 import { unseenMessages } from "./agent-transcript.js";
 import type { DrivenRollout, Driver } from "./driver.js";
+import { savedStopCondition } from "./saved-result.js";
 
-type Limit = TokenLimit | typeof MAX_TURNS_REACHED;
+type Limit = ReplyLimit | typeof MAX_TURNS_REACHED;
 
 /** The error that an agent gets when a limit prevents its model call. */
 const REFUSALS: Partial<Record<Limit, { code: string; message: string }>> = {
@@ -23,9 +26,22 @@ const REFUSALS: Partial<Record<Limit, { code: string; message: string }>> = {
   },
 };
 
+const POLICY_NOT_CALLED_WARNING: Warning = {
+  code: POLICY_NOT_CALLED,
+  name: "run",
+  message:
+    "The agent returned without a reply from the policy, so its reward says nothing about this model. Make its model calls with the client or clientOptions that run is given, and wait for them.",
+};
+
 /** Lets an agent play the episode with its own loop, and records the model calls that it makes. */
 export function agentDriver(agent: Agent): Driver {
-  return { runsHooks: true, drive: (rollout) => drive(rollout, agent) };
+  return { runsHooks: true, drive: (rollout) => drive(rollout, agent), amendResult: warnIfPolicyNotCalled };
+}
+
+/** An agent that calls a server of its own would otherwise have its score filed under this model's name in silence. */
+function warnIfPolicyNotCalled(result: StoredResult): StoredResult {
+  if (result.trajectory.length > 0 || savedStopCondition(result) !== "completed") return result;
+  return { ...result, warnings: [...result.warnings, { ...POLICY_NOT_CALLED_WARNING }] };
 }
 
 async function drive(rollout: DrivenRollout, agent: Agent): Promise<string> {

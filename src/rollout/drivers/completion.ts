@@ -1,4 +1,5 @@
 import { RollpoolError } from "../../core/errors.js";
+import { CONTENT_FILTER } from "../../records/finish-reason.js";
 import type { Message } from "../../records/messages.js";
 import { wasCutOff } from "../policy-turn.js";
 import type { DrivenRollout, Driver } from "./driver.js";
@@ -36,7 +37,7 @@ async function stepThrough(rollout: DrivenRollout, completion: readonly Message[
     );
   }
   const last = completion.at(-1);
-  if (last?.finish_reason !== "length") return "completed";
+  if (!last || !wasCutOff(completion, completion.length - 1)) return "completed";
   episode.add([last]);
-  return "max_tokens_reached";
+  return last.finish_reason === CONTENT_FILTER ? CONTENT_FILTER : "max_tokens_reached";
 }

@@ -1,3 +1,4 @@
+import { CONTENT_FILTER } from "../../records/finish-reason.js";
 import { Conversation } from "../conversation.js";
 import { MAX_TURNS_REACHED } from "../turn-limit.js";
 import type { DrivenRollout, Driver } from "./driver.js";
@@ -18,7 +19,8 @@ async function drive(rollout: DrivenRollout): Promise<string> {
     const { message } = answer.reply;
     if (answer.limit) {
       // `score` is given only the completion, so the mark tells it not to step a reply that this rollout did not.
-      episode.add([replays ? { ...message, finish_reason: "length" } : message]);
+      const finish_reason = answer.limit === CONTENT_FILTER ? CONTENT_FILTER : "length";
+      episode.add([replays ? { ...message, finish_reason } : message]);
       return answer.limit;
     }
     episode.add([message]);

@@ -1,5 +1,6 @@
 import { RollpoolError } from "../../core/errors.js";
 import { canonicalJson } from "../../core/json.js";
+import { CONTENT_FILTER } from "../../records/finish-reason.js";
 import { type Message, textOf } from "../../records/messages.js";
 import type { StoredResult } from "../../records/result.js";
 import { wasCutOff } from "../policy-turn.js";
@@ -27,7 +28,8 @@ async function replay(rollout: DrivenRollout, saved: StoredResult): Promise<stri
   const stopCondition = restoreStart(rollout, saved);
   const opening = await rollout.runHook("setup", () => episode.setUp());
   if (!endsWith(saved.prompt, opening)) throw diverged("The opening");
-  const endsCutOff = saved.is_truncated && saved.trajectory.at(-1)?.finish_reason === "length";
+  const endsAtLength = saved.is_truncated && saved.trajectory.at(-1)?.finish_reason === "length";
+  const endsCutOff = endsAtLength || stopCondition === CONTENT_FILTER;
   const stepsLeft = trajectory.steps.filter(({ finish_reason }) => finish_reason !== "length");
 
   for (const [index, message] of completion.entries()) {
