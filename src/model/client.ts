@@ -1,10 +1,12 @@
 import type { MessageInput } from "../records/messages.js";
 
-/** Where an OpenAI-compatible server is. Workers call it themselves. */
+/** Where a model server is, and which API it has. Workers call it themselves. */
 export interface ClientSettings {
-  /** Up to and without `/chat/completions`. Default `https://api.openai.com/v1`. The policy may have several. */
+  /** `chat` (the default), `anthropic`, `responses`, `google`, or the name of an installed AI SDK provider package. */
+  provider?: string;
+  /** Up to and without `/chat/completions`. Default `OPENAI_BASE_URL`, or the provider's own. The policy may have several. */
   baseUrl?: string | readonly string[];
-  /** The variable that holds the key. Default `OPENAI_API_KEY`; if that is unset, no key is sent. */
+  /** The variable that holds the key. Default the provider's own, such as `OPENAI_API_KEY`; if that is unset, no key is sent. */
   apiKeyVar?: string;
   apiKey?: string;
   headers?: Record<string, string>;

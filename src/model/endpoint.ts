@@ -1,6 +1,6 @@
 // Puts a model's API and its wrappers together.
 import type { Limits } from "../core/limits.js";
-import type { Call, ModelRoute } from "../records/call.js";
+import { type Call, type ModelRoute, providerOf } from "../records/call.js";
 import { POLICY } from "../records/summary.js";
 import { chatApi } from "./chat-api.js";
 import type { Connections } from "./connections.js";
@@ -91,7 +91,7 @@ export class Endpoints {
   }
 
   #knownServer(route: ModelRoute): KnownServer {
-    const key = JSON.stringify([route.via, route.base_url, route.model]);
+    const key = JSON.stringify([route.via, providerOf(route), route.base_url, route.model]);
     const known = this.#servers.get(key) ?? newServer();
     if (this.#servers.size >= REMEMBERED_SERVERS) this.#servers.clear();
     this.#servers.set(key, known);

@@ -1,27 +1,31 @@
 import type { Abort } from "../core/abort.js";
 import { checkSize, type Limits } from "../core/limits.js";
-import { VERSION } from "../core/version.js";
-import type { Caller, Exchange, HttpRoute, ModelCall } from "../records/call.js";
+import { type Caller, CHAT, type Exchange, type HttpRoute, type ModelCall } from "../records/call.js";
 import type { Connections } from "./connections.js";
+import { routeHeaders } from "./route-headers.js";
 
 /** Sends a chat request, as JSON. `onBytes` is called as the reply arrives, where that can be seen. */
 export type Transport = (body: string, abort: Abort, onBytes?: () => void) => Promise<Exchange>;
 
 export function httpTransport(route: HttpRoute, connections: Connections): Transport {
+  if (route.provider !== CHAT || route.base_url === null) return packageTransport(route, connections);
   const url = new URL(route.base_url);
-  const headers = new Map([
-    ["content-type", "application/json"],
-    ["user-agent", `rollpool/${VERSION}`],
-  ]);
-  if (route.api_key !== null) headers.set("authorization", `Bearer ${route.api_key}`);
-  if (url.username || url.password) {
-    const credentials = `${decodeURIComponent(url.username)}:${decodeURIComponent(url.password)}`;
-    headers.set("authorization", `Basic ${Buffer.from(credentials).toString("base64")}`);
-  }
-  for (const [name, value] of Object.entries(route.headers)) headers.set(name.toLowerCase(), value);
+  const headers: [string, string][] = [["content-type", "application/json"]];
+  if (route.api_key !== null) headers.push(["authorization", `Bearer ${route.api_key}`]);
   const base = url.pathname.replace(/\/+$/, "").replace(/\/chat\/completions$/, "");
-  const target = { origin: url.origin, path: `${base}/chat/completions${url.search}`, headers: [...headers].flat() };
+  const path = `${base}/chat/completions${url.search}`;
+  const target = { origin: url.origin, path, headers: routeHeaders(route, headers) };
   return (body, abort, onBytes) => connections.post(target, { body, abort, onBytes });
+}
+
+/** Loads the provider's package at the first model call, so that no other run pays for it. */
+function packageTransport(route: HttpRoute, connections: Connections): Transport {
+  let loading: Promise<Transport> | undefined;
+  return async (body, abort, onBytes) => {
+    loading ??= import("./providers/transport.js").then((loaded) => loaded.providerTransport(route, connections));
+    const transport = await abort.race(loading);
+    return transport(body, abort, onBytes);
+  };
 }
 
 export function relayTransport(

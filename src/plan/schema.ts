@@ -42,7 +42,11 @@ const sourceSchema = z.strictObject({
 });
 export type PlanSource = z.output<typeof sourceSchema>;
 
-const server = { base_url: z.union([text, z.array(text).min(1)]).optional(), api_key_var: text.optional() };
+const server = {
+  provider: text.optional(),
+  base_url: z.union([text, z.array(text).min(1)]).optional(),
+  api_key_var: text.optional(),
+};
 
 const settings = {
   model: text.optional(),

@@ -6,8 +6,15 @@ import type { Selection } from "./selection.js";
 export interface HttpRoute {
   via: "http";
   model: string;
-  base_url: string;
+  /** A built-in provider, or the name of a provider package. */
+  provider: string;
+  /** The file URL of a provider package that is not built in. */
+  provider_module?: string;
+  /** Null only where such a package is left to call its own server. */
+  base_url: string | null;
   api_key: string | null;
+  /** Whether such a package may look for the key in its own variable. */
+  package_finds_key?: boolean;
   /** Where the key was looked for, to name it when the server refuses. */
   api_key_var: string | null;
   headers: Record<string, string>;
@@ -25,6 +32,14 @@ export interface RelayRoute {
 }
 
 export type ModelRoute = HttpRoute | RelayRoute;
+
+/** The default provider: OpenAI's chat completions, which rollpool sends without a provider package. */
+export const CHAT = "chat";
+
+/** A caller's own client is given chat completions requests, whatever it then does with them. */
+export function providerOf(route: ModelRoute): string {
+  return route.via === "http" ? route.provider : CHAT;
+}
 
 export interface CacheSettings {
   dir: string;
@@ -149,10 +164,10 @@ export function routesOf(settings: Pick<CallSettings, "policy" | "replicas" | "m
 
 export function routeSecrets(route: ModelRoute): string[] {
   if (route.via !== "http") return [];
-  const url = new URL(route.base_url);
-  const named = [...Object.entries(route.headers), ...url.searchParams];
+  const url = route.base_url === null ? undefined : new URL(route.base_url);
+  const named = [...Object.entries(route.headers), ...(url?.searchParams ?? [])];
   const values = named.filter(([name]) => /key|token|secret|auth|cookie|sig/i.test(name)).map(([, value]) => value);
   // A server may echo a credential without its scheme, such as "Bearer".
   const withoutScheme = values.map((value) => value.replace(/^\S+ /, ""));
-  return [route.api_key ?? "", url.password, ...values, ...withoutScheme];
+  return [route.api_key ?? "", url?.password ?? "", ...values, ...withoutScheme];
 }

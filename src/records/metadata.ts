@@ -78,9 +78,13 @@ export const runHeaderSchema = z.object({
     .nullable()
     .default(null),
   base_url: z.string().nullable(),
+  /** The policy's provider. It is `chat` for a caller's own client, and where there is no model. */
+  provider: z.string().default("chat"),
   /** Whether the environment's `baseline` stood in for a model. */
   scripted_policy: z.boolean(),
   models: z.record(z.string(), z.string()),
+  /** The provider of each of `models` whose provider is not `chat`. */
+  model_providers: z.record(z.string(), z.string()).default({}),
   /** The price of each model that the run calls, by role, or null for one that is unknown. Release 0.1.0 kept none. */
   prices: z.record(z.string(), tariffSchema.nullable()).nullable().default(null),
   sampling_args: jsonObjectSchema,

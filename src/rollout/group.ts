@@ -62,7 +62,7 @@ function seedOf({ row, hash, anonymous }: Member, envSeed: number): number {
 /** Takes the reward and the state columns, before `cleanup` can change the state. */
 function conclude(rollout: Rollout): ScoredRollout {
   const { state, before, warnings, error } = recordState(rollout.episode, rollout.group, rollout.ending?.columns);
-  rollout.sheet.warnings.push(...warnings);
+  rollout.sheet.warnings.push(...rollout.models.warnings, ...warnings);
   if (error) rollout.fail(error);
   let reward: number | null = null;
   try {

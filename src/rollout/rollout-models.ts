@@ -4,6 +4,7 @@ import { billedTokens } from "../cost/charge.js";
 import type { Endpoint } from "../model/endpoint.js";
 import type { CallContext, RequestBody } from "../model/model-call.js";
 import { stopsTheRun } from "../model/model-error.js";
+import { addDroppedSettings } from "../model/providers/setting-warnings.js";
 import type { ModelReply } from "../model/reply.js";
 import { ReplyCache } from "../model/reply-cache.js";
 import { readCacheWrites } from "../model/usage.js";
@@ -24,6 +25,8 @@ export class RolloutModels {
   readonly paidCalls: PaidCall[] = [];
   /** The environment's other models, as its hooks get them. */
   readonly handles: Record<string, ModelHandle> = {};
+  /** A warning for each setting that a provider did not send. */
+  readonly warnings: Warning[] = [];
   #rubricEntry: string | undefined;
   readonly #group: GroupScope;
   readonly #index: number;
@@ -110,6 +113,7 @@ export class RolloutModels {
       this.#addUsage(name, reply);
       if (!span.cached) this.#addPaidCall(name, reply, request.model === endpoint.model);
       this.#abort.throwIfAborted();
+      if (reply.body.dropped_settings) addDroppedSettings(this.warnings, name, reply.body.dropped_settings);
       return reply;
     } catch (error) {
       // The group is aborted here, so that a hook which catches the error cannot turn an outage into a score.

@@ -2,7 +2,14 @@ import { resolve } from "node:path";
 import { cacheFolder } from "../core/cache-home.js";
 import { RollpoolError, textProperty } from "../core/errors.js";
 import { redactUrls } from "../core/redact.js";
-import { type CacheSettings, type CallSettings, type ModelRoute, secretsOf } from "../records/call.js";
+import {
+  type CacheSettings,
+  type CallSettings,
+  CHAT,
+  type ModelRoute,
+  providerOf,
+  secretsOf,
+} from "../records/call.js";
 import { POLICY } from "../records/summary.js";
 import type { CheckedCall } from "./options.js";
 
@@ -28,7 +35,13 @@ export function cacheSettings(
 }
 
 /** One spelling for each server, which stays the same when its key changes. */
-function endpointOf({ base_url }: ModelRoute, name: string): string {
+function endpointOf(route: ModelRoute, name: string): string {
+  const provider = providerOf(route);
+  if (provider === CHAT) return addressOf(route, name);
+  return route.base_url === null ? provider : `${provider} ${addressOf(route, name)}`;
+}
+
+function addressOf({ base_url }: ModelRoute, name: string): string {
   if (!base_url) {
     throw new RollpoolError(
       "INVALID_OPTIONS",

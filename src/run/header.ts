@@ -1,6 +1,6 @@
 import { redactObject, redactUrls } from "../core/redact.js";
 import { VERSION } from "../core/version.js";
-import { routesOf } from "../records/call.js";
+import { CHAT, providerOf, routesOf } from "../records/call.js";
 import { FORMAT_VERSION, type RunHeader } from "../records/metadata.js";
 import { mergeSamplingArgs } from "../records/sampling.js";
 import type { CallScope } from "./call-scope.js";
@@ -16,6 +16,7 @@ export function runHeaderOf(
   const { policy, replicas } = settings;
   const { selection = null } = workload;
   const policyUrls = routesOf({ policy, replicas, models: {} }).flatMap(({ base_url }) => base_url || []);
+  const otherProviders = Object.entries(settings.models).map(([name, route]) => [name, providerOf(route)]);
   return {
     format_version: FORMAT_VERSION,
     run_id: id,
@@ -31,8 +32,10 @@ export function runHeaderOf(
     plan: info.plan,
     shard: workload.shard ?? null,
     base_url: policyUrls.map(redactUrls).join(",") || null,
+    provider: policy === null || policy === "baseline" ? CHAT : providerOf(policy),
     scripted_policy: policy === "baseline",
     models: Object.fromEntries(Object.entries(settings.models).map(([name, { model }]) => [name, model])),
+    model_providers: Object.fromEntries(otherProviders.filter(([, provider]) => provider !== CHAT)),
     prices: null,
     sampling_args: redactObject(mergeSamplingArgs(info.sampling_args, settings.sampling_overrides)),
     selection: selection && { split: selection.split, shuffle_seed: selection.shuffle_seed },

@@ -4,9 +4,15 @@ import { z } from "zod";
 import { RollpoolError } from "../core/errors.js";
 import { validate } from "../core/validation.js";
 import { hint, type MessageText, option, words } from "../core/wording.js";
-import type { HttpRoute } from "../records/call.js";
+import {
+  BUILT_IN_PROVIDERS,
+  type BuiltInProvider,
+  completeBaseUrl,
+  defaultKeyVariable,
+} from "../model/providers/built-in.js";
+import { findProviderModule, packageOf } from "../model/providers/find-package.js";
+import { CHAT, type HttpRoute } from "../records/call.js";
 
-const DEFAULT_KEY_VAR = "OPENAI_API_KEY";
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 const HEADER_VALUE = /^[\t\x20-\x7e\x80-\xff]*$/;
 /** The HTTP client sets these itself, and a request would break if they were replaced. */
@@ -16,7 +22,8 @@ const RESERVED_HEADER = /^(content-length|transfer-encoding|connection|keep-aliv
 export const POLICY_CLIENT = "client";
 
 const settingsSchema = z.strictObject({
-  baseUrl: z.string().default("https://api.openai.com/v1"),
+  provider: z.string().default(CHAT),
+  baseUrl: z.string().optional(),
   apiKeyVar: z.string().optional(),
   apiKey: z.string().optional(),
   headers: z.record(z.string(), z.string()).default({}),
@@ -26,22 +33,54 @@ type Settings = z.output<typeof settingsSchema>;
 /** `path` says where among the options the client was given, such as `models.judge.client`. */
 export function httpRoute(client: object, model: string, maxRetries: number, path: string): HttpRoute {
   const settings = validate(settingsSchema, client, "INVALID_OPTIONS", nameClient(path));
-  checkBaseUrl(settings.baseUrl, path);
-  const { key, variable } = readKey(settings, path);
-  checkHeaders(settings.headers, path);
+  const { provider, baseUrl, headers } = settings;
+  if (baseUrl !== undefined) checkBaseUrl(baseUrl, nameSetting(path, "baseUrl"));
+  const builtIn = BUILT_IN_PROVIDERS.get(provider);
+  const server = builtIn ? builtInServer(builtIn, settings, path) : packageServer(settings, path);
+  checkHeaders(headers, path);
+  return { via: "http", model, provider, ...server, headers, max_retries: maxRetries };
+}
+
+type Server = Pick<HttpRoute, "base_url" | "api_key" | "api_key_var" | "provider_module" | "package_finds_key">;
+
+function builtInServer(builtIn: BuiltInProvider, settings: Settings, path: string): Server {
+  const given = settings.baseUrl ?? urlInVariable(builtIn.urlVariable) ?? builtIn.defaultUrl;
+  const base_url = settings.provider === CHAT ? given : completeBaseUrl(builtIn, given);
+  return { base_url, ...readKey(settings, defaultKeyVariable(builtIn, base_url), path) };
+}
+
+function urlInVariable(variable: string): string | undefined {
+  const url = process.env[variable]?.trim();
+  if (!url) return undefined;
+  checkBaseUrl(url, `The variable ${variable}`);
+  return url;
+}
+
+/** A package knows its own URL and key variable. It may use that variable only if it also calls its own URL. */
+function packageServer(settings: Settings, path: string): Server {
+  const { provider, baseUrl, apiKey, apiKeyVar } = settings;
+  const name = nameSetting(path, "provider");
+  const choices = `${[...BUILT_IN_PROVIDERS.keys()].join(", ")}, or an installed AI SDK provider package`;
+  const packageName = packageOf(provider);
+  if (packageName === undefined) throw refuse(words`${name} must be ${choices}, such as @ai-sdk/mistral.`);
+  const provider_module = findProviderModule(provider);
+  if (provider_module === undefined) {
+    // A name with no scope is more often a slip than a package, and may even be a key.
+    const isPlausible = /^@|provider/.test(packageName);
+    const advice = isPlausible
+      ? `"${provider}" is not installed in this project. Run: npm install ${packageName}`
+      : "To add one, such as Mistral's, run: npm install @ai-sdk/mistral";
+    throw refuse(words`${name} must be ${choices}. ${advice}`);
+  }
   return {
-    via: "http",
-    model,
-    base_url: settings.baseUrl,
-    api_key: key,
-    api_key_var: variable,
-    headers: settings.headers,
-    max_retries: maxRetries,
+    provider_module,
+    base_url: baseUrl ?? null,
+    ...readKey(settings, null, path),
+    package_finds_key: baseUrl === undefined && apiKey === undefined && apiKeyVar === undefined,
   };
 }
 
-function checkBaseUrl(baseUrl: string, path: string): void {
-  const name = nameSetting(path, "baseUrl");
+function checkBaseUrl(baseUrl: string, name: MessageText): void {
   if (!/^https?:\/\//i.test(baseUrl) || !URL.canParse(baseUrl)) {
     throw refuse(words`${name} must be an http or https URL, such as http://127.0.0.1:8000/v1.`);
   }
@@ -59,8 +98,12 @@ function hasReadableLogin({ username, password }: URL): boolean {
   }
 }
 
-/** Returns the key, or null to send none, and the variable that it was looked for in. */
-function readKey({ apiKey, apiKeyVar }: Settings, path: string): { key: string | null; variable: string | null } {
+/** Returns the key, or null to send none, and the variable in which it was looked for. */
+function readKey(
+  { apiKey, apiKeyVar }: Settings,
+  defaultVariable: string | null,
+  path: string,
+): Pick<HttpRoute, "api_key" | "api_key_var"> {
   if (apiKey !== undefined && apiKeyVar !== undefined) {
     throw refuse(words`${nameClient(path)} has both apiKey and apiKeyVar. Give one.`);
   }
@@ -68,10 +111,10 @@ function readKey({ apiKey, apiKeyVar }: Settings, path: string): { key: string |
     const name = nameSetting(path, "apiKeyVar");
     throw refuse(words`${name} must be the name of an environment variable, and not the key itself.`);
   }
-  const variable = apiKey === undefined ? (apiKeyVar ?? DEFAULT_KEY_VAR) : null;
+  const variable = apiKey === undefined ? (apiKeyVar ?? defaultVariable) : null;
   const key = (variable === null ? apiKey : process.env[variable])?.trim() || null;
   // The default variable may be unset, because a local server needs no key.
-  if (key === null && variable !== null && variable !== DEFAULT_KEY_VAR) {
+  if (key === null && variable !== null && variable !== defaultVariable) {
     // A name that is not in capitals may be the key itself, so it is not shown.
     const shown = /^[A-Z_][A-Z\d_]*$/.test(variable) ? ` ${variable}` : "";
     throw refuse(`The key variable${shown} is not set. Set it, or name none to send no key.`);
@@ -80,7 +123,7 @@ function readKey({ apiKey, apiKeyVar }: Settings, path: string): { key: string |
     const whose = path === POLICY_CLIENT ? hint("policy-client", ` of ${path}`) : words` of ${nameClient(path)}`;
     throw refuse(words`The key${whose} has a character that a header cannot hold.`);
   }
-  return { key, variable };
+  return { api_key: key, api_key_var: variable };
 }
 
 function checkHeaders(headers: Settings["headers"], path: string): void {

@@ -20,7 +20,7 @@ export function rescoreWorkload(
   saved: SavedGroups,
   limits: Limits,
 ): Workload {
-  const { model, model_revision, base_url, scripted_policy, sampling_args, selection } = old;
+  const { model, model_revision, base_url, provider, scripted_policy, sampling_args, selection } = old;
   return {
     method: "rescore",
     groups: saved.groups,
@@ -32,6 +32,7 @@ export function rescoreWorkload(
       model,
       model_revision,
       base_url,
+      provider,
       scripted_policy,
       sampling_args,
       selection,

@@ -21,12 +21,16 @@ MAX_REPLY_BYTES = 2**26
 MIN_SECRET_LENGTH = 8
 
 
+def _default_base_url() -> str:
+    return os.environ.get("OPENAI_BASE_URL", "").strip() or "https://api.openai.com/v1"
+
+
 @dataclass(frozen=True)
 class Model:
     """A model behind an OpenAI-compatible server. Its key and headers never leave this process but for that server."""
 
     name: str
-    base_url: str = field(default="https://api.openai.com/v1", repr=False)
+    base_url: str = field(default_factory=_default_base_url, repr=False)
     _: KW_ONLY
     api_key: str | None = field(default=None, repr=False)
     api_key_var: str = KEY_VAR

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { errorRecordSchema } from "../../core/errors.js";
 import { jsonObjectSchema } from "../../core/json.js";
 import { durationMs, wholeNumber } from "../../core/validation.js";
+import { CHAT, type HttpRoute } from "../../records/call.js";
 import { DIGEST_LENGTH } from "../../records/identity.js";
 
 /** A host's path for frames, below its base URL. */
@@ -31,7 +32,7 @@ const selectionSchema = z.object({
 
 /** A route that crosses a network has no field for a key, a header or a variable's name. */
 const routeSchema = z.object({
-  /** `host` asks the other side to call `base_url` itself, which its operator must have allowed. */
+  /** `host` asks the other side to call the server itself. `base_url` is then its `serverName`, which its operator must have allowed. */
   via: z.enum(["host", "relay"]),
   model: name,
   base_url: z.string().max(4000).nullable(),
@@ -181,6 +182,15 @@ export type FromHost = z.infer<typeof fromHostSchema>;
 export function modelAddress(baseUrl: string): string {
   const { origin, pathname } = new URL(baseUrl);
   return origin + pathname.replace(/\/+$/, "").replace(/\/chat\/completions$/, "");
+}
+
+/**
+ * Names a model server and its API, as a host lists it and as a client asks for it. For chat completions that is the
+ * address alone. Any other provider is part of the name, so a peer that knows only chat completions finds no match.
+ */
+export function serverName({ provider, base_url }: Pick<HttpRoute, "provider" | "base_url">): string {
+  if (base_url === null) return provider;
+  return provider === CHAT ? modelAddress(base_url) : `${provider}:${modelAddress(base_url)}`;
 }
 
 export function* chunksOf(bytes: Buffer): Generator<Buffer> {

@@ -18,7 +18,7 @@ import {
 } from "../../records/call.js";
 import { POLICY } from "../../records/summary.js";
 import type { PoolEmitter } from "../pool/events.js";
-import { modelAddress, type NetworkRoute, type NetworkSettings } from "../protocol/network.js";
+import { type NetworkRoute, type NetworkSettings, serverName } from "../protocol/network.js";
 import { readingReservedRoles } from "../protocol/reserved-roles.js";
 
 interface NetworkCall {
@@ -52,7 +52,7 @@ export class OutgoingCalls {
     this.#noticeSubject = noticeSubject;
   }
 
-  /** `allowed` holds the base URLs that the host or a node calls itself. */
+  /** `allowed` names the model servers that the host or a node calls itself. */
   prepare({ id, settings, caller }: Call, allowed: readonly string[]): NetworkCall {
     const { policy, replicas, models, cache: _staysHere, ...rest } = settings;
     const convert = (route: ModelRoute): NetworkRoute => this.#toNetworkRoute(route, allowed);
@@ -79,9 +79,10 @@ export class OutgoingCalls {
     const { model, max_retries } = route;
     const shownUrl = route.base_url && redactUrls(route.base_url);
     if (route.via === "relay") return { via: "relay", model, max_retries, base_url: shownUrl };
-    const address = modelAddress(route.base_url);
+    const address = serverName(route);
     // Headers and a query may hold keys, so a call that needs them is made from here.
-    const needsOnlyAddress = Object.keys(route.headers).length === 0 && new URL(route.base_url).search === "";
+    const hasQuery = route.base_url !== null && new URL(route.base_url).search !== "";
+    const needsOnlyAddress = Object.keys(route.headers).length === 0 && !hasQuery;
     if (needsOnlyAddress && allowed.includes(address)) return { via: "host", model, max_retries, base_url: address };
     this.#reportRelaying(address);
     return { via: "relay", model, max_retries, base_url: shownUrl, key_advice: keyAdvice(route) };

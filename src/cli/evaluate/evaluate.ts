@@ -3,6 +3,7 @@ import type { BackendEnvironment } from "../../client/backend-environment.js";
 import { Abort } from "../../core/abort.js";
 import { cancelled, RollpoolError } from "../../core/errors.js";
 import { redactText, secretsIn } from "../../core/redact.js";
+import { DEFAULT_KEY_VARIABLES } from "../../model/providers/built-in.js";
 import type { Metadata, RunHeader } from "../../records/metadata.js";
 import type { RunOptions } from "../../run/options.js";
 import { explain } from "../explain.js";
@@ -125,5 +126,6 @@ async function report(metadata: Metadata, flags: CommandFlags, loops: number[]):
 /** An exception that the library never saw has not had these taken out. */
 function secretsOf({ envArgs, apiKeyVar, header }: CommandFlags): string[] {
   const headers = Object.values(header ?? {}).map((value) => value.replace(/^\S+ /, ""));
-  return [process.env[apiKeyVar ?? "OPENAI_API_KEY"] ?? "", ...headers, ...secretsIn(envArgs ?? {})];
+  const keys = (apiKeyVar ? [apiKeyVar] : DEFAULT_KEY_VARIABLES).map((name) => process.env[name] ?? "");
+  return [...keys, ...headers, ...secretsIn(envArgs ?? {})];
 }

@@ -1,5 +1,6 @@
 // The flags that a host shares with a node, or with its clients.
 import type { Command } from "commander";
+import { BUILT_IN_PROVIDERS } from "../../model/providers/built-in.js";
 import type { AllowedModel } from "../../serve/core/options.js";
 import { variable } from "./model.js";
 import { flag, number, type Reader } from "./values.js";
@@ -8,14 +9,24 @@ import { flag, number, type Reader } from "./values.js";
 const allowedModel: Reader<AllowedModel[]> = (given, refuse, previous = []) => {
   const [, head = "", name] = /^(.*)=([^=&]*)$/s.exec(given) ?? [];
   const hasVariable = name !== undefined && !/[?&][^=]*$/.test(head);
-  const baseUrl = hasVariable ? head : given;
-  if (!/^https?:\/\//i.test(baseUrl) || !URL.canParse(baseUrl))
-    return refuse("must be URL or URL=KEY_VAR, such as https://api.openai.com/v1=OPENAI_API_KEY");
-  return [...previous, { baseUrl, apiKeyVar: hasVariable ? variable(name, refuse, undefined) : undefined }];
+  const server = readServer(hasVariable ? head : given);
+  if (server === undefined) {
+    return refuse(
+      "must be URL or URL=KEY_VAR, such as https://api.openai.com/v1=OPENAI_API_KEY, or a provider, such as anthropic or anthropic:URL=KEY_VAR",
+    );
+  }
+  return [...previous, { ...server, apiKeyVar: hasVariable ? variable(name, refuse, undefined) : undefined }];
 };
 
+/** Reads `URL`, `PROVIDER:URL` or `PROVIDER`. */
+function readServer(text: string): AllowedModel | undefined {
+  if (BUILT_IN_PROVIDERS.has(text) || /^@[^:]+$|^[\w-]*provider[\w-]*$/.test(text)) return { provider: text };
+  const [, provider, baseUrl] = /^(?:([^:]+):)?(https?:\/\/.*)$/is.exec(text) ?? [];
+  return baseUrl !== undefined && URL.canParse(baseUrl) ? { provider, baseUrl } : undefined;
+}
+
 export function addAllowModelFlag(command: Command): void {
-  const description = "a model server that is called from here, with that key; repeatable";
+  const description = "a server that is called from here, as URL, PROVIDER or PROVIDER:URL, with that key; repeatable";
   command.addOption(flag("--allow-model <url[=KEY_VAR]>", description, allowedModel));
 }
 

@@ -14,6 +14,7 @@ export interface RetryFlags {
 
 export interface ModelFlags extends RetryFlags {
   model: string;
+  provider?: string;
   apiBaseUrl?: string[];
   apiKeyVar?: string;
   header?: Record<string, string>;
@@ -87,12 +88,13 @@ export function addModelFlags(command: Command, model: "required" | "optional" =
   command.optionsGroup("Model:");
   for (const option of [
     flag("-m, --model <name>", `${model}; baseline, without -b, is the scripted policy`, text),
+    flag("--provider <name>", "chat (the default), anthropic, responses, google, or an AI SDK package", text),
+    flag("-b, --api-base-url <url>", "the server; repeat it to share the load (default: the provider's own)", urls),
     flag(
-      "-b, --api-base-url <url>",
-      "an OpenAI-compatible server; repeat it to share the load (default: OpenAI's)",
-      urls,
+      "-k, --api-key-var <name>",
+      "the variable that holds the key (default: the provider's, such as OPENAI_API_KEY)",
+      variable,
     ),
-    flag("-k, --api-key-var <name>", "the variable that holds the key (default: OPENAI_API_KEY)", variable),
     flag("--header <header>", "'Name: value', sent with each call; repeatable", header),
     flag("-t, --max-tokens <n>", "the most tokens in one reply", whole(1)),
     flag("-T, --temperature <number>", "the sampling temperature", temperature),
@@ -112,9 +114,10 @@ export function addModelFlags(command: Command, model: "required" | "optional" =
 export function modelOptions(flags: ModelFlags): CallOptions {
   const { model, apiBaseUrl: baseUrl, apiKeyVar, header: headers, maxTokens, temperature, samplingArgs } = flags;
   const hasLimit = "max_completion_tokens" in { ...samplingArgs, ...Object(samplingArgs?.extra_body) };
+  const isScripted = model === "baseline" && baseUrl === undefined;
   return {
     model,
-    client: model === "baseline" && baseUrl === undefined ? undefined : { baseUrl, apiKeyVar, headers },
+    client: isScripted ? undefined : { provider: flags.provider, baseUrl, apiKeyVar, headers },
     price: flags.price,
     models: flags.models,
     samplingArgs: {

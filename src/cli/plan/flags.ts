@@ -1,5 +1,6 @@
 // How flags and a plan's own settings combine.
 import type { PlanSettings } from "../../plan/schema.js";
+import { CHAT } from "../../records/call.js";
 import type { EvalFlags } from "../evaluate/evaluate.js";
 
 export interface PlanFlags extends Omit<EvalFlags, "model"> {
@@ -12,7 +13,10 @@ export interface PlanFlags extends Omit<EvalFlags, "model"> {
 export function withFlags(plan: PlanSettings, flags: PlanFlags): PlanFlags {
   // Flags that set the concurrency replace the plan's as a whole, since its bounds could contradict them.
   const ownLimit = flags.maxConcurrent ?? flags.minInflight ?? flags.initialInflight ?? flags.maxInflight;
-  const own = asFlags({ ...withModel(plan, flags.model), ...(ownLimit && { concurrency: {} }) });
+  const own = asFlags({
+    ...withProvider(withModel(plan, flags.model), flags.provider),
+    ...(ownLimit && { concurrency: {} }),
+  });
   return { ...own, ...flags, models: { ...own.models, ...flags.models } };
 }
 
@@ -27,16 +31,23 @@ export function withModel(plan: PlanSettings, model: string | undefined): PlanSe
   };
 }
 
+/** A plan's URL and key are those of its own provider, and must not go to another. */
+function withProvider(plan: PlanSettings, provider: string | undefined): PlanSettings {
+  if (provider === undefined || provider === (plan.provider ?? CHAT)) return plan;
+  return { ...plan, provider, base_url: undefined, api_key_var: undefined };
+}
+
 export function asFlags(plan: PlanSettings): PlanFlags {
   const models = Object.entries(plan.models ?? {}).map(
-    ([name, { model, price, base_url: baseUrl, api_key_var: apiKeyVar }]) => [
+    ([name, { model, price, provider, base_url: baseUrl, api_key_var: apiKeyVar }]) => [
       name,
-      { model, price, client: { baseUrl, apiKeyVar } },
+      { model, price, client: { provider, baseUrl, apiKeyVar } },
     ],
   );
   return {
     model: plan.model,
     modelRevision: plan.model_revision,
+    provider: plan.provider,
     apiBaseUrl: plan.base_url === undefined ? undefined : [plan.base_url].flat(),
     apiKeyVar: plan.api_key_var,
     price: plan.price,

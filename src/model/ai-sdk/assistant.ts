@@ -1,64 +1,88 @@
+// Turns an assistant's message from the AI SDK's form into that of chat completions, and back.
 import { isObject, type JsonObject, toJson, tryParseJson } from "../../core/json.js";
 import { type Message, type ToolCall, textOf } from "../../records/messages.js";
 import type { Part } from "./specification.js";
 
 /**
- * Providers sign or number the parts of a reply, and want them back in order. Such parts ride in the message's
- * `reasoning_details`, so that they outlast a worker, a saved run and this process.
+ * Providers sign or number the parts of a reply, and want them back in order. The parts are saved in the message's
+ * `reasoning_details`, as an entry of this type, so that they outlast a worker and are part of a saved run.
  */
-const KEPT = "ai-sdk.content";
-const REASONING = new Set(["reasoning", "reasoning-file", "custom"]);
+const SAVED_PARTS = "ai-sdk.content";
+const REASONING_TYPES = new Set(["reasoning", "reasoning-file", "custom"]);
 
-/** A reply's content as an OpenAI message. */
+/** Turns a reply's content into a chat message. */
 export function toAssistantMessage(content: unknown): JsonObject {
-  const parts = partsIn(content).filter(
-    ({ type, providerExecuted }) =>
-      type === "text" || REASONING.has(type) || (type === "tool-call" && !providerExecuted),
-  );
-  const calls = ofType(parts, "tool-call").map(({ toolCallId, toolName, input }) => ({
-    id: String(toolCallId ?? ""),
-    type: "function",
-    function: { name: String(toolName), arguments: typeof input === "string" ? input : JSON.stringify(input ?? {}) },
-  }));
-  const message: JsonObject = { role: "assistant", content: joinText(parts, "text") || (calls.length > 0 ? null : "") };
+  const parts = partsIn(content).filter(belongsInMessage);
+  const calls = ofType(parts, "tool-call").map(toToolCall);
+  const text = joinText(parts, "text");
+  const message: JsonObject = { role: "assistant", content: text === "" && calls.length > 0 ? null : text };
   if (calls.length > 0) message.tool_calls = calls;
   if (ofType(parts, "reasoning").length > 0) message.reasoning_content = joinText(parts, "reasoning");
-  if (parts.some(({ providerMetadata }) => isObject(providerMetadata) && Object.keys(providerMetadata).length > 0))
-    message.reasoning_details = [{ type: KEPT, parts: toJson(parts.map(inBase64), "The model's reply") }];
+  if (parts.some(hasMetadata)) {
+    message.reasoning_details = [{ type: SAVED_PARTS, parts: toJson(parts.map(withBase64Data), "The model's reply") }];
+  }
   return message;
 }
 
-function inBase64(part: Part): Part {
+/** A tool that the provider ran itself is not one for the environment to run. */
+function belongsInMessage({ type, providerExecuted }: Part): boolean {
+  return type === "text" || REASONING_TYPES.has(type) || (type === "tool-call" && !providerExecuted);
+}
+
+function toToolCall({ toolCallId, toolName, input }: Part): JsonObject {
+  const text = typeof input === "string" ? input : JSON.stringify(input ?? {});
+  return { id: String(toolCallId ?? ""), type: "function", function: { name: String(toolName), arguments: text } };
+}
+
+function hasMetadata({ providerMetadata }: Part): boolean {
+  return isObject(providerMetadata) && Object.keys(providerMetadata).length > 0;
+}
+
+function withBase64Data(part: Part): Part {
   const bytes = isObject(part.data) && part.data.data;
   if (!(bytes instanceof Uint8Array)) return part;
   return { ...part, data: { type: "data", data: Buffer.from(bytes).toString("base64") } };
 }
 
-/** An OpenAI message as the content of a prompt's assistant message. */
+/** Turns a chat message into the content of a prompt's assistant message. */
 export function assistantParts(message: Message): Part[] {
   const text = textOf(message) || (message.refusal ?? "");
   const calls = message.tool_calls ?? [];
-  const kept = keptParts(message);
-  const keptCalls = ofType(kept, "tool-call");
-  const sameCalls =
-    keptCalls.length === calls.length && keptCalls.every(({ toolName }, at) => toolName === calls[at]?.function.name);
-  if (kept.length > 0 && sameCalls && joinText(kept, "text") === text) {
-    // The message's own ids and arguments count: its tool results refer to them.
-    return kept.flatMap((part) => {
-      const call = calls[keptCalls.indexOf(part)];
-      if (call) return { ...callPart(call), providerOptions: part.providerOptions };
-      return part.type === "text" && part.text === "" && !part.providerOptions ? [] : part;
-    });
-  }
-  const thought = message.reasoning_content ?? message.reasoning;
-  const plain = thought ? [{ type: "reasoning", text: thought }] : [];
-  const reasoning = kept.length > 0 ? kept.filter(({ type }) => REASONING.has(type)) : plain;
-  return [...reasoning, ...(text === "" ? [] : [{ type: "text", text }]), ...calls.map(callPart)];
+  const saved = savedParts(message);
+  if (saved.length > 0 && isUnedited(saved, text, calls)) return restoreParts(saved, calls);
+
+  // An environment has written or edited the message, so only its reasoning can keep its signatures.
+  const reasoning = saved.length > 0 ? saved.filter(({ type }) => REASONING_TYPES.has(type)) : plainReasoning(message);
+  const textParts = text === "" ? [] : [{ type: "text", text }];
+  return [...reasoning, ...textParts, ...calls.map(callPart)];
 }
 
-function keptParts({ reasoning_details }: Message): Part[] {
-  const parts = partsIn(ofType(partsIn(reasoning_details), KEPT)[0]?.parts);
-  return parts.map(({ providerMetadata, ...part }) => ({ ...part, providerOptions: providerMetadata }));
+function savedParts({ reasoning_details }: Message): Part[] {
+  const [entry] = ofType(partsIn(reasoning_details), SAVED_PARTS);
+  return partsIn(entry?.parts).map(({ providerMetadata, ...part }) => ({ ...part, providerOptions: providerMetadata }));
+}
+
+function isUnedited(saved: readonly Part[], text: string, calls: readonly ToolCall[]): boolean {
+  const savedCalls = ofType(saved, "tool-call");
+  const hasSameCalls =
+    savedCalls.length === calls.length && savedCalls.every(({ toolName }, at) => toolName === calls[at]?.function.name);
+  return hasSameCalls && joinText(saved, "text") === text;
+}
+
+/** Tool calls take their ids and arguments from the message, because its tool results refer to those. */
+function restoreParts(saved: readonly Part[], calls: readonly ToolCall[]): Part[] {
+  const savedCalls = ofType(saved, "tool-call");
+  return saved.flatMap((part) => {
+    const call = calls[savedCalls.indexOf(part)];
+    if (call) return { ...callPart(call), providerOptions: part.providerOptions };
+    const isEmpty = part.type === "text" && part.text === "" && !part.providerOptions;
+    return isEmpty ? [] : part;
+  });
+}
+
+function plainReasoning({ reasoning_content, reasoning }: Message): Part[] {
+  const text = reasoning_content ?? reasoning;
+  return text ? [{ type: "reasoning", text }] : [];
 }
 
 function callPart({ id, function: { name, arguments: text } }: ToolCall): Part {

@@ -3,9 +3,10 @@ import { RollpoolError } from "../../core/errors.js";
 import { functionOf, validate } from "../../core/validation.js";
 import type { ChatClient } from "../client.js";
 import { toClientError } from "./failure.js";
+import { assertLanguageModel, MODEL_EXAMPLE } from "./language-model.js";
 import { fieldsOf, toCompletion } from "./reply.js";
-import { toCallOptions } from "./request.js";
-import { type LanguageModel, VERSIONS } from "./specification.js";
+import { readChatRequest, toCallOptions } from "./request.js";
+import type { LanguageModel } from "./specification.js";
 
 /** Any AI SDK language model. It is described here, so that these types need no SDK installed. */
 interface AiSdkModel {
@@ -28,43 +29,49 @@ const MAX_WARNINGS = 1000;
  * because the SDK's `LanguageModel` type includes one, and is refused.
  */
 export function fromAiSdk(model: AiSdkModel | string, options: AiSdkOptions = {}): ChatClient {
-  assertLanguageModel(model);
+  assertGivenModel(model);
   const { onWarning } = validate(optionsSchema, options, "INVALID_OPTIONS", "fromAiSdk");
-  const warned = new Set<string>();
+  const reportWarnings = onWarning && warningReporter(onWarning);
   const create: ChatClient["chat"]["completions"]["create"] = async (body, { signal } = {}) => {
     signal?.throwIfAborted();
-    const call = { ...toCallOptions(body, model), abortSignal: signal ?? undefined };
+    const callOptions = { ...toCallOptions(readChatRequest(body), model), abortSignal: signal ?? undefined };
     let result: unknown;
     try {
-      result = await model.doGenerate(call);
+      result = await model.doGenerate(callOptions);
     } catch (thrown) {
       signal?.throwIfAborted();
       throw await toClientError(thrown, model);
     }
-    const { warnings } = fieldsOf(result);
-    for (const warning of onWarning && Array.isArray(warnings) ? warnings : []) {
-      const key = JSON.stringify(warning);
-      if (warned.has(key) || warned.size >= MAX_WARNINGS) continue;
-      warned.add(key);
-      onWarning?.(fieldsOf(warning));
-    }
+    reportWarnings?.(result);
     return toCompletion(result, model.modelId);
   };
   return { chat: { completions: { create } } };
 }
 
-function assertLanguageModel(model: unknown): asserts model is LanguageModel {
+/** Returns a function that passes on those warnings of a result that it has not seen before. */
+function warningReporter(onWarning: Required<AiSdkOptions>["onWarning"]): (result: unknown) => void {
+  const reported = new Set<string>();
+  return (result) => {
+    const { warnings } = fieldsOf(result);
+    if (!Array.isArray(warnings)) return;
+    for (const warning of warnings) {
+      const key = JSON.stringify(warning);
+      if (reported.has(key) || reported.size >= MAX_WARNINGS) continue;
+      reported.add(key);
+      onWarning(fieldsOf(warning));
+    }
+  };
+}
+
+function assertGivenModel(model: unknown): asserts model is LanguageModel {
   const refuse = (why: string): RollpoolError => new RollpoolError("INVALID_OPTIONS", `fromAiSdk ${why}`);
-  const example = 'such as openai("gpt-4.1")';
-  if (typeof model === "string")
-    throw refuse(`takes a model, and not its name. Pass gateway(name) from "ai", or a provider's model, ${example}.`);
-  if (typeof model === "function") throw refuse(`takes a model, and not a provider. Call it with a name, ${example}.`);
-  const { specificationVersion: version, provider, doGenerate, doStream } = fieldsOf(model);
-  // Image and speech models have a doGenerate too.
-  if (typeof doGenerate !== "function" || typeof doStream !== "function" || typeof provider !== "string")
-    throw refuse(`takes an AI SDK language model, ${example}.`);
-  if (!VERSIONS.some((known) => known === version)) {
-    const wayOut = version === "v1" ? "Update the provider's package" : "Update rollpool, or use an older provider";
-    throw refuse(`knows the specifications ${VERSIONS.join(", ")}, and this model has ${String(version)}. ${wayOut}.`);
+  if (typeof model === "string") {
+    throw refuse(
+      `takes a model, and not its name. Pass gateway(name) from "ai", or a provider's model, ${MODEL_EXAMPLE}.`,
+    );
   }
+  if (typeof model === "function") {
+    throw refuse(`takes a model, and not a provider. Call it with a name, ${MODEL_EXAMPLE}.`);
+  }
+  assertLanguageModel(model, refuse);
 }

@@ -1,3 +1,4 @@
+// Turns the content of a user's or a tool's message into the parts that each specification wants.
 import { RollpoolError } from "../../core/errors.js";
 import { isObject } from "../../core/json.js";
 import type { Message } from "../../records/messages.js";
@@ -5,9 +6,11 @@ import type { Part, Version } from "./specification.js";
 
 type ContentPart = Exclude<Message["content"], string | null | undefined>[number];
 
+const PDF = "application/pdf";
+
 interface Media {
   mediaType: string;
-  /** Base64, or where the provider can get it. */
+  /** The bytes in base64, or the URL from which the provider can get them. */
   data: string | URL;
   filename?: string;
 }
@@ -30,8 +33,9 @@ function imageDetail({ image_url }: ContentPart): object | undefined {
 
 export function toolOutput({ content }: Message, version: Version): Part {
   if (!Array.isArray(content)) return { type: "text", value: content ?? "" };
-  if (content.every(({ type }) => type === "text"))
+  if (content.every(({ type }) => type === "text")) {
     return { type: "text", value: content.map(({ text }) => text ?? "").join("") };
+  }
   const value = content.map((part) =>
     part.type === "text" ? { type: "text", text: part.text ?? "" } : toolMedia(readMedia(part), version),
   );
@@ -59,8 +63,9 @@ function readMedia(part: ContentPart): Media {
   const given = part[part.type];
   const { url, data, format, file_data, filename } = isObject(given) ? given : { url: given };
   if (part.type === "image_url" && typeof url === "string") return fromUrl(url, imageType(url));
-  if (part.type === "input_audio" && typeof data === "string")
+  if (part.type === "input_audio" && typeof data === "string") {
     return { mediaType: format === "mp3" ? "audio/mpeg" : `audio/${format}`, data };
+  }
   if (part.type === "file" && typeof file_data === "string") {
     const media = URL.canParse(file_data) ? fromUrl(file_data, PDF) : { mediaType: PDF, data: file_data };
     return typeof filename === "string" ? { ...media, filename } : media;
@@ -70,9 +75,7 @@ function readMedia(part: ContentPart): Media {
   );
 }
 
-const PDF = "application/pdf";
-
-/** Google refuses an image's URL with no exact type, and only the extension can give one. */
+/** Google refuses an image's URL unless its exact type is given, and only the URL's extension can tell that. */
 function imageType(url: string): string {
   const extension = /^https?:[^?#]*\.(png|jpe?g|gif|webp|heic|heif|avif)(?:[?#]|$)/i.exec(url)?.[1]?.toLowerCase();
   return `image/${extension === "jpg" ? "jpeg" : (extension ?? "*")}`;

@@ -1,42 +1,50 @@
+// Turns the result of an AI SDK model into a chat completion.
 import { isObject } from "../../core/json.js";
 import { toAssistantMessage } from "./assistant.js";
+import { toUsage } from "./usage.js";
 
 const FINISH_REASONS = new Map([
   ["stop", "stop"],
   ["length", "length"],
   ["tool-calls", "tool_calls"],
   ["content-filter", "content_filter"],
-  // Both are retried, as when a server gives up on a reply.
+  // These two are tried again, as when a server gives up on a reply.
   ["error", "error"],
   ["interrupted", "abort"],
 ]);
+
+/** Gemini's reasons for a tool call that the model got wrong. The AI SDK calls it an error, but it is to be scored. */
+const BROKEN_TOOL_CALL = /^(MALFORMED_FUNCTION_CALL|UNEXPECTED_TOOL_CALL)$/;
 
 export function fieldsOf(value: unknown): Record<string, unknown> {
   return isObject(value) ? value : {};
 }
 
-/** What `doGenerate` gave, as a chat completion. */
 export function toCompletion(result: unknown, modelId: string): object {
-  const { content, finishReason, usage, response } = fieldsOf(result);
-  // An OpenAI-compatible server's own reply has what the specification leaves out.
+  const { content, finishReason, usage, response, providerMetadata } = fieldsOf(result);
+  // The AI SDK leaves out refusals, logprobs and token ids, so they are read from an OpenAI-compatible server's own reply.
   const { choices, prompt_token_ids } = fieldsOf(fieldsOf(response).body);
-  const sent = fieldsOf(Array.isArray(choices) && choices[0]);
-  const { unified, raw } = isObject(finishReason) ? finishReason : { unified: finishReason, raw: sent.finish_reason };
+  const serversChoice = fieldsOf(Array.isArray(choices) && choices[0]);
   const choice = {
     index: 0,
-    message: { ...toAssistantMessage(content), refusal: fieldsOf(sent.message).refusal },
-    finish_reason: FINISH_REASONS.get(String(unified)) ?? raw ?? null,
-    logprobs: sent.logprobs,
-    prompt_token_ids: sent.prompt_token_ids,
-    token_ids: sent.token_ids ?? sent.response_token_ids,
+    message: { ...toAssistantMessage(content), refusal: fieldsOf(serversChoice.message).refusal },
+    finish_reason: toFinishReason(finishReason, serversChoice.finish_reason),
+    logprobs: serversChoice.logprobs,
+    prompt_token_ids: serversChoice.prompt_token_ids,
+    token_ids: serversChoice.token_ids ?? serversChoice.response_token_ids,
   };
-  return { object: "chat.completion", model: modelId, choices: [choice], usage: toUsage(usage), prompt_token_ids };
+  return {
+    object: "chat.completion",
+    model: modelId,
+    choices: [choice],
+    usage: toUsage(usage, providerMetadata),
+    prompt_token_ids,
+  };
 }
 
-function toUsage(usage: unknown): object | null {
-  const { inputTokens, outputTokens, totalTokens } = fieldsOf(usage);
-  const [input, output] = [inputTokens, outputTokens].map((count) => (isObject(count) ? count.total : count));
-  if (typeof input !== "number" && typeof output !== "number") return null;
-  const counts = { prompt_tokens: Number(input ?? 0), completion_tokens: Number(output ?? 0) };
-  return { ...counts, total_tokens: totalTokens ?? counts.prompt_tokens + counts.completion_tokens };
+/** Specification v2 gives only the AI SDK's word for the reason. Later ones give the server's word beside it. */
+function toFinishReason(finishReason: unknown, serversReason: unknown): unknown {
+  const { unified, raw } = isObject(finishReason) ? finishReason : { unified: finishReason, raw: serversReason };
+  if (typeof raw === "string" && BROKEN_TOOL_CALL.test(raw)) return raw.toLowerCase();
+  return FINISH_REASONS.get(String(unified)) ?? raw ?? null;
 }

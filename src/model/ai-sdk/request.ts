@@ -1,14 +1,16 @@
+// Turns a chat completions request into the options of an AI SDK model.
 import { z } from "zod";
 import { jsonObjectSchema } from "../../core/json.js";
 import { validate } from "../../core/validation.js";
-import { assertMessages } from "../../records/messages.js";
+import { assertMessages, type Message } from "../../records/messages.js";
 import { toPrompt } from "./prompt.js";
 import type { LanguageModel, PromptMessage } from "./specification.js";
 
-const described = { description: z.string().nullish(), strict: z.boolean().nullish() };
+const descriptionFields = { description: z.string().nullish(), strict: z.boolean().nullish() };
 const number = z.number().nullish();
 
 const requestSchema = z.looseObject({
+  model: z.string().default(""),
   max_tokens: number,
   max_completion_tokens: number,
   temperature: number,
@@ -20,7 +22,11 @@ const requestSchema = z.looseObject({
   stop: z.union([z.string(), z.array(z.string())], "must be text or a list of texts").nullish(),
   reasoning_effort: z.string().nullish(),
   tools: z
-    .array(z.object({ function: z.object({ name: z.string(), parameters: jsonObjectSchema.nullish(), ...described }) }))
+    .array(
+      z.object({
+        function: z.object({ name: z.string(), parameters: jsonObjectSchema.nullish(), ...descriptionFields }),
+      }),
+    )
     .nullish(),
   tool_choice: z
     .union(
@@ -33,26 +39,34 @@ const requestSchema = z.looseObject({
       z.object({ type: z.enum(["text", "json_object"]) }),
       z.object({
         type: z.literal("json_schema"),
-        json_schema: z.object({ name: z.string().nullish(), schema: jsonObjectSchema.nullish(), ...described }),
+        json_schema: z.object({ name: z.string().nullish(), schema: jsonObjectSchema.nullish(), ...descriptionFields }),
       }),
     ])
     .nullish(),
   providerOptions: z.record(z.string(), jsonObjectSchema, "must have an object for each provider").nullish(),
 });
-type Request = z.infer<typeof requestSchema>;
+type Settings = z.infer<typeof requestSchema>;
+export type ChatCallRequest = Settings & { messages: readonly Message[] };
 
-/** Keys that mean nothing to a provider: the model is fixed, and its reply is read whole. */
-const NOT_SENT = ["model", "messages", "stream", "stream_options", "n"];
+/** These keys are not settings for a provider to send on: they say what is asked, and how the reply is read. */
+const NOT_SETTINGS = ["messages", "stream", "stream_options", "n"];
 
-/** A chat completion request as the options of `doGenerate`. */
-export function toCallOptions(body: unknown, model: LanguageModel): { prompt: PromptMessage[] } {
+export function readChatRequest(body: unknown): ChatCallRequest {
   const subject = "A request to an AI SDK model";
-  const request = validate(requestSchema, body, "MODEL_ERROR", subject);
-  const { messages, stop, tools, tool_choice: choice } = request;
+  const settings = validate(requestSchema, body, "MODEL_ERROR", subject);
+  const { messages } = settings;
   assertMessages(messages, `${subject}: messages`);
+  return { ...settings, messages };
+}
+
+/** The settings of a request for which the AI SDK has no option. */
+export function otherSettingsOf(request: ChatCallRequest): [name: string, value: unknown][] {
+  return Object.entries(request).filter(([key]) => !(key in requestSchema.shape || NOT_SETTINGS.includes(key)));
+}
+
+export function toCallOptions(request: ChatCallRequest, model: LanguageModel): { prompt: PromptMessage[] } {
+  const { messages, stop, tools } = request;
   const hasTools = Boolean(tools?.length);
-  const toolChoice =
-    typeof choice === "string" ? { type: choice } : choice && { type: "tool", toolName: choice.function.name };
   return {
     prompt: toPrompt(messages, model.specificationVersion),
     ...withoutNulls({
@@ -66,39 +80,48 @@ export function toCallOptions(body: unknown, model: LanguageModel): { prompt: Pr
       stopSequences: typeof stop === "string" ? [stop] : stop,
       reasoning: model.specificationVersion === "v4" ? request.reasoning_effort : null,
       tools: hasTools ? tools?.map(toTool) : null,
-      toolChoice: hasTools ? toolChoice : null,
+      toolChoice: hasTools ? toToolChoice(request) : null,
       responseFormat: toResponseFormat(request),
       providerOptions: toProviderOptions(request, model),
     }),
   };
 }
 
-function toTool({ function: { parameters, ...rest } }: NonNullable<Request["tools"]>[number]): object {
+function toTool({ function: { parameters, ...rest } }: NonNullable<Settings["tools"]>[number]): object {
   return { type: "function", ...withoutNulls(rest), inputSchema: parameters ?? { type: "object", properties: {} } };
 }
 
-function toResponseFormat({ response_format: format }: Request): object | undefined {
-  if (format?.type !== "json_schema") return format ? { type: format.type === "text" ? "text" : "json" } : undefined;
-  const { strict: _, ...rest } = format.json_schema;
+function toToolChoice({ tool_choice: choice }: Settings): object | undefined {
+  if (!choice) return undefined;
+  return typeof choice === "string" ? { type: choice } : { type: "tool", toolName: choice.function.name };
+}
+
+function toResponseFormat({ response_format: format }: Settings): object | undefined {
+  if (!format) return undefined;
+  if (format.type !== "json_schema") return { type: format.type === "text" ? "text" : "json" };
+  const { strict: _isProviderOption, ...rest } = format.json_schema;
   return { type: "json", ...withoutNulls(rest) };
 }
 
-/** What has no common option goes to the model's own provider. An OpenAI-compatible one sends it on as it is. */
-function toProviderOptions(request: Request, { provider }: LanguageModel): object {
+/**
+ * A setting for which the AI SDK has no option goes to the model's provider, as an option of its own. An
+ * OpenAI-compatible provider sends such options on as they are.
+ */
+function toProviderOptions(request: ChatCallRequest, { provider }: LanguageModel): object {
   const name = provider.split(".")[0]?.trim() ?? "";
   const { top_k, max_completion_tokens, response_format: format, providerOptions: given } = request;
-  const others = Object.entries(request).filter(([key]) => !(key in requestSchema.shape || NOT_SENT.includes(key)));
-  const own = withoutNulls({
-    ...Object.fromEntries(others),
+  const derived = withoutNulls({
+    ...Object.fromEntries(otherSettingsOf(request)),
     top_k,
     max_completion_tokens,
     reasoningEffort: request.reasoning_effort,
     parallelToolCalls: name === "openai" || name === "azure" ? request.parallel_tool_calls : null,
     strictJsonSchema: format?.type === "json_schema" && name === "openai" ? (format.json_schema.strict ?? false) : null,
   });
-  // A server that wants the newer name of the limit refuses the older one beside it.
-  if ("max_completion_tokens" in own) own.max_tokens = undefined;
-  return Object.keys(own).length === 0 ? (given ?? {}) : { ...given, [name]: { ...own, ...given?.[name] } };
+  // A server that wants max_completion_tokens refuses max_tokens beside it.
+  if ("max_completion_tokens" in derived) derived.max_tokens = undefined;
+  if (Object.keys(derived).length === 0) return given ?? {};
+  return { ...given, [name]: { ...derived, ...given?.[name] } };
 }
 
 function withoutNulls(object: object): Record<string, unknown> {

@@ -13,10 +13,16 @@ export interface PromptMessage {
   providerOptions?: JsonObject;
 }
 
-/** What is called of a model. Results are read leniently, as a server's replies are. */
+interface CallOptions {
+  prompt: PromptMessage[];
+  abortSignal?: AbortSignal;
+}
+
+/** The members of a model that rollpool uses. Their results are read leniently, as a server's replies are. */
 export interface LanguageModel {
   specificationVersion: Version;
   provider: string;
   modelId: string;
-  doGenerate(options: { prompt: PromptMessage[]; abortSignal?: AbortSignal }): PromiseLike<unknown>;
+  doGenerate(options: CallOptions): PromiseLike<unknown>;
+  doStream(options: CallOptions): PromiseLike<{ stream: AsyncIterable<Part> }>;
 }

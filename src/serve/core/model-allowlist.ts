@@ -1,4 +1,4 @@
-import { modelAddress, type NetworkRoute } from "../../backend/protocol/network.js";
+import { type NetworkRoute, serverName } from "../../backend/protocol/network.js";
 import { RollpoolError } from "../../core/errors.js";
 import type { HttpRoute, ModelRoute } from "../../records/call.js";
 import { httpRoute } from "../../run/http-route.js";
@@ -12,19 +12,23 @@ export class ModelAllowlist {
   /** A cluster's client cannot know which node will run a group, so a node relays a call that a host would refuse. */
   constructor(allowed: readonly AllowedModel[], whenNotAllowed: "refuse" | "relay" = "refuse") {
     this.#whenNotAllowed = whenNotAllowed;
-    for (const { baseUrl, apiKeyVar } of allowed) {
-      const client = apiKeyVar === undefined ? { baseUrl, apiKey: "" } : { baseUrl, apiKeyVar };
-      const route = httpRoute(client, "", 0, "allowModels");
-      this.#routes.set(modelAddress(baseUrl), route);
+    for (const { provider, baseUrl, apiKeyVar } of allowed) {
+      // A provider that is named without a URL gets its own key. A URL gets only the key that is named with it.
+      const key = apiKeyVar === undefined && baseUrl !== undefined ? { apiKey: "" } : { apiKeyVar };
+      const route = httpRoute({ provider, baseUrl, ...key }, "", 0, "allowModels");
+      this.#routes.set(serverName(route), route);
     }
   }
 
-  /** The base URLs that this machine calls itself. */
+  /** The `serverName` of each server that this machine calls itself. */
   get baseUrls(): string[] {
     return [...this.#routes.keys()];
   }
 
-  /** Turns the route that a client asked for into the one that this machine's workers will use. */
+  /**
+   * Turns the route that a client asked for into the one that this machine's workers will use. The client's words only
+   * pick one of the operator's routes, so no package is ever loaded because a client named it.
+   */
   route({ via, ...route }: NetworkRoute): ModelRoute {
     if (via === "relay") return { via, ...route };
     const allowed = this.#routes.get(route.base_url ?? "");

@@ -5,8 +5,11 @@ import { durationMs, wholeNumber } from "../../core/validation.js";
 import { callOptionsSchema, type ModelChoice } from "../../run/options.js";
 
 export interface AllowedModel {
-  baseUrl: string;
-  /** The variable that holds its key. Without it, no key is sent. */
+  /** Default `chat`. Clients that name another provider for this URL are not served from here. */
+  provider?: string;
+  /** It may be left out if `provider` is given, for that provider's own URL and key variable. */
+  baseUrl?: string;
+  /** The variable that holds its key. Without it, no key is sent to `baseUrl`. */
   apiKeyVar?: string;
 }
 
@@ -50,7 +53,12 @@ export interface ServerOptions extends PoolOptions {
 }
 
 const allowModelsOption = z
-  .array(z.strictObject({ baseUrl: z.string(), apiKeyVar: z.string().optional() }))
+  .array(
+    z
+      .strictObject({ provider: z.string(), baseUrl: z.string(), apiKeyVar: z.string() })
+      .partial()
+      .refine(({ provider, baseUrl }) => (provider ?? baseUrl) !== undefined, "must have a baseUrl or a provider"),
+  )
   .default([]);
 
 export const serverOptionsSchema = poolOptionsSchema.extend({
