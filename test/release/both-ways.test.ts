@@ -7,6 +7,7 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import * as today from "rollpool";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
+import { anthropic, startApi } from "../support/apis/server.js";
 import { completion, send, startModel } from "../support/model-server.js";
 import { missing } from "../support/needs.js";
 import { replyTo } from "./wire/replies.mjs";
@@ -237,4 +238,14 @@ describe("a definition that the other version made", () => {
     expect(reward).toBeNull();
     expect(error.message).toContain("Run it with the copy that it imports");
   });
+});
+
+test("a released host that allows a URL relays another provider's calls to it, and does not make them as chat", async () => {
+  const { baseUrl, client, requests } = await startApi(anthropic, ({ last }) => replyTo(last));
+  const host = await release.EnvServer.start(quiz, {}, { port: 0, numWorkers: 1, allowModels: [{ baseUrl }] });
+  const env = await today.EnvClient.connect(host.url);
+  onTestFinished(() => env.close().then(() => host.close()));
+  const outputs = await env.runGroup(firstRow(1), { client: { ...client, apiKey: "the-clients-key" }, model: "m" });
+  expect(outputs).toMatchObject([{ reward: 1 }]);
+  expect(requests.map(({ headers }) => headers["x-api-key"])).toEqual(["the-clients-key"]);
 });

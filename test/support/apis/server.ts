@@ -26,7 +26,7 @@ export interface ApiRequest {
 }
 
 /** Text or an answer is sent in the API's form, and undefined means that `response` was used. */
-export type ApiHandler = (request: ApiRequest, response: ServerResponse) => string | Answer | undefined | void;
+export type ApiHandler = (request: ApiRequest, response: ServerResponse) => string | Answer | undefined;
 
 export function sendEvents(response: ServerResponse, events: (object | string)[]) {
   response.writeHead(200, { "content-type": "text/event-stream" });
