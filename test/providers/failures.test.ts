@@ -12,13 +12,12 @@ const KEY = "plain-looking-secret";
 const streamed = { samplingArgs: { stream: true } };
 
 describe.each(packagedApis)("through $provider", (api) => {
-  const failFirst =
-    (fail) =>
-    (request, response) =>
-      request.index === 0 ? fail(request, response) : request.last;
+  const failFirst = (fail) => (request, response) => (request.index === 0 ? fail(request, response) : request.last);
 
   test("a refused key stops the run, in the server's words and without the key", async () => {
-    const { client, requests } = await startApi(api, (_, response) => send(response, 401, api.error(401, `Bad ${KEY}`)));
+    const { client, requests } = await startApi(api, (_, response) =>
+      send(response, 401, api.error(401, `Bad ${KEY}`)),
+    );
     await expect(env.runRollout(row, { model: "m", client: { ...client, apiKey: KEY } })).rejects.toMatchObject({
       code: "MODEL_AUTH",
       message: expect.stringContaining("Bad [redacted]"),
@@ -37,7 +36,10 @@ describe.each(packagedApis)("through $provider", (api) => {
   test.each([
     ["a rate limit", (_, response) => send(response, 429, api.error(429, "Slow down"), { "retry-after-ms": "1" })],
     ["a reply that is not JSON", (_, response) => send(response, 200, "<html>")],
-    ["a stream that is cut short", ({ body }, response) => sendEvents(response, api.events({ text: "no" }, body).slice(0, -2))],
+    [
+      "a stream that is cut short",
+      ({ body }, response) => sendEvents(response, api.events({ text: "no" }, body).slice(0, -2)),
+    ],
   ])("%s is tried again", async (name, fail) => {
     const { options, requests } = await startApi(api, failFirst(fail));
     const result = await env.runRollout(row, { ...options, ...(name.includes("stream") && streamed) });

@@ -26,7 +26,10 @@ async function intercept(client: object, reply: object = {}) {
     return { kind: "reply", status: 200, headers: {}, body: JSON.stringify(reply) };
   };
   const transport = httpTransport(httpRoute(client, "m", 0, "client"), { post });
-  const exchange = await transport(JSON.stringify({ model: "m", messages: [{ role: "user", content: "Hi" }] }), new Abort());
+  const exchange = await transport(
+    JSON.stringify({ model: "m", messages: [{ role: "user", content: "Hi" }] }),
+    new Abort(),
+  );
   const [{ origin, path, headers }] = targets;
   const credentials = headers.filter((_, at) => /authorization|api-key/.test(headers[at - 1] ?? ""));
   return { url: origin + path, credentials, exchange };
@@ -43,15 +46,27 @@ test.each([
   [{ provider: "anthropic", baseUrl: `${LOCAL}/v1/`, apiKey: "given" }, `${LOCAL}/v1/messages`, ["given"]],
   [{ provider: "anthropic", baseUrl: `${LOCAL}/gate/messages`, apiKey: "" }, `${LOCAL}/gate/messages`, []],
   [{ provider: "google", baseUrl: LOCAL, apiKey: "" }, LOCAL + GEMINI_PATH, []],
-  [{ provider: "responses", baseUrl: `${LOCAL}/v1?api-version=7`, apiKey: "" }, `${LOCAL}/v1/responses?api-version=7`, []],
+  [
+    { provider: "responses", baseUrl: `${LOCAL}/v1?api-version=7`, apiKey: "" },
+    `${LOCAL}/v1/responses?api-version=7`,
+    [],
+  ],
   [{ provider: "responses", baseUrl: "http://a:b@127.0.0.1:1/v1" }, `${LOCAL}/v1/responses`, ["Basic YTpi"]],
   [{ provider: "anthropic", baseUrl: LOCAL, headers: { "X-Api-Key": "own" } }, `${LOCAL}/v1/messages`, ["own"]],
   // One company's server gets its own key, whichever API it is asked to speak.
-  [{ baseUrl: "https://api.anthropic.com/v1" }, "https://api.anthropic.com/v1/chat/completions", ["Bearer anthropic-key"]],
+  [
+    { baseUrl: "https://api.anthropic.com/v1" },
+    "https://api.anthropic.com/v1/chat/completions",
+    ["Bearer anthropic-key"],
+  ],
   // A package that is not built in finds its own key only for its own URL.
   [{ provider: "@ai-sdk/anthropic" }, "https://api.anthropic.com/v1/messages", ["anthropic-key"]],
   [{ provider: "@ai-sdk/anthropic", baseUrl: `${LOCAL}/v1` }, `${LOCAL}/v1/messages`, []],
-  [{ provider: "@ai-sdk/openai", baseUrl: LOCAL, apiKeyVar: "GEMINI_API_KEY" }, `${LOCAL}/responses`, ["Bearer gemini-key"]],
+  [
+    { provider: "@ai-sdk/openai", baseUrl: LOCAL, apiKeyVar: "GEMINI_API_KEY" },
+    `${LOCAL}/responses`,
+    ["Bearer gemini-key"],
+  ],
 ])("%j calls %s with %j", async (client, url, credentials) => {
   expect(await intercept(client)).toMatchObject({ url, credentials });
 });

@@ -19,7 +19,9 @@ test("OpenAI's SDK reads chat completions", async () => {
   const streamed = await completions.stream({ model, messages }).finalChatCompletion();
   const tool_calls = [{ id: call.id, function: { name: "add", arguments: '{"a":1,"b":2}' } }];
   for (const reply of [whole, streamed]) {
-    expect(reply.choices).toMatchObject([{ message: { content: answer.text, tool_calls }, finish_reason: "tool_calls" }]);
+    expect(reply.choices).toMatchObject([
+      { message: { content: answer.text, tool_calls }, finish_reason: "tool_calls" },
+    ]);
     expect(reply.usage?.prompt_tokens).toBe(TOKENS.prompt);
   }
 });

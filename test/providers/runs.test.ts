@@ -43,7 +43,10 @@ test("a run loads only its own provider's package, and chat loads none", async (
     writeFiles(cwd, { "hooks.mjs": hooks, "register.mjs": register });
     const { baseUrl } = await startApi(api);
     const flags = ["--provider", api.provider, "-b", baseUrl, "-w", "0"];
-    const { status } = await runCli([...evalScripted, ...flags], { cwd, env: { NODE_OPTIONS: "--import=./register.mjs" } });
+    const { status } = await runCli([...evalScripted, ...flags], {
+      cwd,
+      env: { NODE_OPTIONS: "--import=./register.mjs" },
+    });
     expect(status).toBe(0);
     return readFileSync(join(cwd, "loaded.txt"), "utf8").match(/@ai-sdk\/(?!provider)[\w-]+/g);
   };
@@ -139,7 +142,11 @@ test("a host calls only the providers that its operator named, and relays the re
   const remote = await connect((await startHost(SCRIPTED, {}, { allowModels, numWorkers: 1 })).url);
   const clients = [named.client, namedAsChat.client, { ...named.client, provider: "@ai-sdk/anthropic" }];
   for (const client of clients) {
-    const options = { model: "m", client: { ...client, apiKey: "the-clients-key" }, samplingArgs: { seed: 1, max_tokens: 99 } };
+    const options = {
+      model: "m",
+      client: { ...client, apiKey: "the-clients-key" },
+      samplingArgs: { seed: 1, max_tokens: 99 },
+    };
     expect(await remote.runRollout(rows[0], options)).toMatchObject({ reward: 1, warnings: [{ name: "seed" }] });
   }
   expect(named.requests.map(({ headers }) => headers["x-api-key"])).toEqual(["the-hosts-key", "the-clients-key"]);
