@@ -9,6 +9,6 @@ export function chatApi(transport: Transport): Send {
     const exchange = await transport(JSON.stringify(request), abort, onBytes);
     abort.throwIfAborted();
     if (exchange.kind === "threw") throw new RollpoolError(exchange.code, exchange.message);
-    return readOutcome(exchange, request.messages.length);
+    return readOutcome(exchange, request);
   };
 }

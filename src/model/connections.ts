@@ -6,6 +6,7 @@ import { type Limits, tooLarge } from "../core/limits.js";
 import { type Connection, connectThroughProxy, plainFailure } from "../core/proxy.js";
 import type { Exchange } from "../records/call.js";
 import { decodeReply } from "./compressed-reply.js";
+import { WAIT_HEADERS } from "./failures/waits.js";
 
 interface HttpTarget {
   origin: string;
@@ -21,7 +22,7 @@ interface Post {
 }
 
 /** Names are matched by length first, so each must have a different length. */
-const READ_HEADERS = ["content-type", "retry-after", "retry-after-ms", "location", "content-encoding"];
+const READ_HEADERS = ["content-type", "location", "content-encoding", ...WAIT_HEADERS];
 const HUNG_UP: ReadonlySet<string | null> = new Set(["ECONNRESET", "EPIPE", "UND_ERR_SOCKET"]);
 const MAX_IDLE_PER_ORIGIN = 16_384;
 

@@ -3,7 +3,7 @@ import { type ErrorCode, RollpoolError } from "../core/errors.js";
 import { redactText, redactUrls } from "../core/redact.js";
 import { hint, type MessageText, option, words } from "../core/wording.js";
 import { type ModelRoute, routeSecrets } from "../records/call.js";
-import type { Failure } from "./outcome.js";
+import type { Failure, FailureKind } from "./failures/failure.js";
 
 const STOPS_THE_RUN: ReadonlySet<string> = new Set([
   "MODEL_AUTH",
@@ -23,6 +23,25 @@ interface Explanation {
   advice?: MessageText;
 }
 
+/** Keeps what the server said, since a full context or a content filter ends the policy's rollout without failing it. */
+export class ModelCallError extends RollpoolError {
+  readonly #failure: { kind: FailureKind; detail: string };
+
+  constructor(code: ErrorCode, message: MessageText, failure: { kind: FailureKind; detail: string }) {
+    super(code, message);
+    this.#failure = failure;
+  }
+
+  get kind(): FailureKind {
+    return this.#failure.kind;
+  }
+
+  /** The status and the server's words, with any key hidden. */
+  get detail(): string {
+    return this.#failure.detail;
+  }
+}
+
 export function stopsTheRun(error: unknown): error is RollpoolError {
   return RollpoolError.is(error) && STOPS_THE_RUN.has(error.code);
 }
@@ -35,7 +54,8 @@ export function modelError(route: ModelRoute, failure: Failure): RollpoolError {
   const detail = redactText(failure.detail, routeSecrets(route)).replace(/[.:\s]+$/, "");
   const advice = failure.wayOut ?? explanation.advice;
   const sentence = `The model "${route.model}"${where} ${explanation.what}${tries}: ${detail}.`;
-  return new RollpoolError(explanation.code, advice ? words`${sentence} ${advice}` : sentence);
+  const message = advice ? words`${sentence} ${advice}` : sentence;
+  return new ModelCallError(explanation.code, message, { kind: failure.kind, detail });
 }
 
 function explain(route: ModelRoute, failure: Failure): Explanation {
@@ -43,6 +63,9 @@ function explain(route: ModelRoute, failure: Failure): Explanation {
   if (kind === "overflow") return { code: "CONTEXT_OVERFLOW", what: "has no room for this prompt" };
   if (kind === "quota")
     return { code: "MODEL_QUOTA", what: "has no quota left", advice: "Add credit, or use another key." };
+  if (kind === "untrusted") return { code: "MODEL_UNAVAILABLE", what: "has a certificate that is not trusted" };
+  if (kind === "cut_off") return { code: "MODEL_ERROR", what: "ran out of tokens" };
+  if (kind === "filtered") return { code: "MODEL_ERROR", what: "was blocked by a content filter" };
   if (kind === "rejected" || kind === "renamed") return { code: "MODEL_ERROR", what: "rejected the request" };
   if (failure.verdict?.blame === "request") return { code: "MODEL_ERROR", what: "failed on this request" };
   if (kind === "auth" || kind === "forbidden")

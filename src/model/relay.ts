@@ -4,6 +4,8 @@ import { checkSize, type Limits, tooLarge } from "../core/limits.js";
 import { redactText } from "../core/redact.js";
 import type { Exchange } from "../records/call.js";
 import type { ChatClient } from "./client.js";
+import { isConnectionCode } from "./failures/connection.js";
+import { WAIT_HEADERS } from "./failures/waits.js";
 import { readOutcome } from "./outcome.js";
 import { joinChunks } from "./stream.js";
 
@@ -37,9 +39,8 @@ export async function callClient(
 /** An error inside a 200 may echo the key, which only this process knows. What a model wrote is left as it is. */
 export function hideKeys(body: string, secrets: string[]): string {
   if (!secrets.some((secret) => secret !== "" && body.includes(secret))) return body;
-  return readOutcome({ kind: "reply", status: 200, headers: {}, body }, 0).kind === "reply"
-    ? body
-    : redactText(body, secrets);
+  const outcome = readOutcome({ kind: "reply", status: 200, headers: {}, body }, { messages: [] });
+  return outcome.kind === "reply" ? body : redactText(body, secrets);
 }
 
 function isAsyncIterable(value: unknown): value is AsyncIterable<unknown> {
@@ -58,28 +59,22 @@ async function collect(stream: AsyncIterable<unknown>, limits: Limits): Promise<
   return joinChunks(chunks, false);
 }
 
-const CONNECTION_CODE = /^(ECONN|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH|ETIMEDOUT|EPIPE|EMFILE|UND_ERR_)/;
-
 function describeThrow(thrown: unknown, secrets: string[]): Exchange {
   const message = redactText(messageOf(thrown), secrets);
   if (RollpoolError.is(thrown)) return { kind: "threw", code: thrown.code, message };
   const fields = isObject(thrown) ? thrown : {};
   const status = fields.status ?? fields.statusCode;
   if (typeof status === "number" || isObject(fields.error)) {
-    const said = message.replace(/^\d{3} /, "");
-    const code = typeof fields.code === "number" ? fields.code : textProperty(thrown, "code");
-    const error = { message: said, code, type: textProperty(thrown, "type") };
-    const headers = retryHeaders(fields.headers);
     return {
       kind: "reply",
       status: typeof status === "number" ? status : 200,
-      headers,
-      body: JSON.stringify({ error }),
+      headers: waitHeaders(fields.headers),
+      body: errorBodyOf(fields, secrets),
     };
   }
   for (let cause = thrown, depth = 0; cause !== undefined && depth < 5; cause = causeOf(cause), depth++) {
     const code = textProperty(cause, "code");
-    if (code !== null && CONNECTION_CODE.test(code)) return { kind: "unreachable", code, message: messageOf(cause) };
+    if (code !== null && isConnectionCode(code)) return { kind: "unreachable", code, message: messageOf(cause) };
   }
   // The SDK throws this for a body that was cut short, which is worth another try.
   if (textProperty(thrown, "name") === "SyntaxError") {
@@ -89,10 +84,26 @@ function describeThrow(thrown: unknown, secrets: string[]): Exchange {
   return { kind: "threw", code: "MODEL_ERROR", message: `The client threw: ${message}` };
 }
 
-function retryHeaders(headers: unknown): Record<string, string> {
+/** The OpenAI SDK keeps the server's `error` whole. Another client may give only a message and a code. */
+function errorBodyOf(thrown: Record<string, unknown>, secrets: string[]): string {
+  const summary = {
+    message: typeof thrown.error === "string" ? thrown.error : messageOf(thrown).replace(/^\d{3} /, ""),
+    code: typeof thrown.code === "number" ? thrown.code : textProperty(thrown, "code"),
+    type: textProperty(thrown, "type"),
+  };
+  const hide = (_: string, value: unknown): unknown => (typeof value === "string" ? redactText(value, secrets) : value);
+  try {
+    return JSON.stringify({ error: { ...summary, ...(isObject(thrown.error) && thrown.error) } }, hide);
+  } catch {
+    // A caller's own client may have put something there that JSON cannot hold.
+    return JSON.stringify({ error: summary }, hide);
+  }
+}
+
+function waitHeaders(headers: unknown): Record<string, string> {
   const found: Record<string, string> = {};
   if (!isObject(headers)) return found;
-  for (const name of ["retry-after", "retry-after-ms"]) {
+  for (const name of WAIT_HEADERS) {
     const value: unknown = typeof headers.get === "function" ? headers.get(name) : headers[name];
     if (typeof value === "string") found[name] = value;
   }

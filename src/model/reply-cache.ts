@@ -82,7 +82,7 @@ export class ReplyCache {
   read(key: string, request: CachedRequest): ModelReply | undefined {
     const body = readEntry(this.#settings.dir, key);
     if (body === undefined) return undefined;
-    const outcome = readOutcome({ kind: "reply", status: 200, headers: {}, body }, request.messages.length);
+    const outcome = readOutcome({ kind: "reply", status: 200, headers: {}, body }, { messages: request.messages });
     // Release 0.1.0 kept filtered replies, so an entry is checked as it is read too.
     return outcome.kind === "reply" && isReusable(outcome.reply, request) ? outcome.reply : undefined;
   }

@@ -1,6 +1,7 @@
 /** What a worker has learnt about one model at one server. It outlives a call. */
 export class ServerMemory {
   wantsMaxCompletionTokens = false;
+  refusesBrokenArguments = false;
   #sent = 0;
   #newestAnswered = 0;
   #lastAnswerAt = Number.NEGATIVE_INFINITY;

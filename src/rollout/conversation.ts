@@ -1,10 +1,10 @@
 import type { Abort } from "../core/abort.js";
-import { RollpoolError } from "../core/errors.js";
 import { type ModelReply, readTokens } from "../model/reply.js";
 import { CONTENT_FILTER, isFiltered } from "../records/finish-reason.js";
 import type { Message } from "../records/messages.js";
 import { Compactor, estimateTokens } from "./compaction.js";
 import type { DrivenRollout } from "./drivers/driver.js";
+import { readRefusal } from "./policy-refusal.js";
 import { CUT_OFF_NOTICE, type PolicyAnswer, type RequestOptions } from "./policy-turn.js";
 
 /** Makes one rollout's model calls to the policy. It records each, and keeps within the token budget and the context. */
@@ -35,10 +35,10 @@ export class Conversation {
     let messages = history;
     for (let retriesLeft = group.spec.lengthRetries ?? 0; ; retriesLeft--) {
       const answer = await (this.#compactor?.ask(messages, options) ?? this.#callModel(messages, options));
-      if (!answer.reply || answer.limit !== "max_tokens_reached" || retriesLeft === 0) return answer;
+      if (answer.limit !== "max_tokens_reached" || retriesLeft === 0) return answer;
       // The reply's tool calls are left out, because servers refuse a history with arguments that are not whole JSON.
       const added = [
-        { role: "assistant", content: answer.reply.message.content || "…" },
+        { role: "assistant", content: answer.reply?.message.content || "…" },
         { role: "user", content: CUT_OFF_NOTICE },
       ];
       episode.add(added);
@@ -53,12 +53,13 @@ export class Conversation {
     try {
       reply = await models.askPolicy(messages, options, this.#tokensLeft, this.#abort);
     } catch (error) {
-      if (RollpoolError.is(error) && error.code === "CONTEXT_OVERFLOW") {
-        return { reply: null, limit: "prompt_too_long" };
-      }
-      throw error;
+      const refusal = readRefusal(error, trajectory.steps.length > 0);
+      if (!refusal) throw error;
+      this.#rollout.recordRefusal(refusal.warning);
+      return { reply: null, limit: refusal.limit };
     }
     this.#abort.throwIfAborted();
+    this.#rollout.recordRefusal(undefined);
     const tokens = group.settings.return_tokens ? readTokens(reply) : null;
     const step = trajectory.record(episode.prompt, messages, reply, tokens);
     if (Number.isFinite(this.#tokensLeft)) {

@@ -25,7 +25,7 @@ export type ReplyLimit = TokenLimit | typeof CONTENT_FILTER;
 
 /** A reply, the limit that prevented one, or both if the reply was cut off or filtered. */
 export type PolicyAnswer =
-  { reply: ModelReply; step: StoredStep; limit: ReplyLimit | null } | { reply: null; limit: TokenLimit };
+  { reply: ModelReply; step: StoredStep; limit: ReplyLimit | null } | { reply: null; limit: ReplyLimit };
 
 /** What the policy is told before it is asked again for a reply that was cut off. */
 export const CUT_OFF_NOTICE =

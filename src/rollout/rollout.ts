@@ -3,12 +3,13 @@ import { messageOf, RollpoolError, wrapError } from "../core/errors.js";
 import { isObject, type Json } from "../core/json.js";
 import { isThenable } from "../records/context.js";
 import type { ToolDefinition } from "../records/messages.js";
-import type { BeforeScoring } from "../records/result.js";
+import type { BeforeScoring, Warning } from "../records/result.js";
 import { ScoreSheet } from "../scoring/rubric/score-sheet.js";
 import { Clock } from "./clock.js";
 import type { DrivenRollout, Driver } from "./drivers/driver.js";
 import { Episode } from "./episode.js";
 import type { GroupScope, RolloutIdentity } from "./group-scope.js";
+import { isRefusalWarning } from "./policy-refusal.js";
 import { RolloutModels } from "./rollout-models.js";
 import { type Columns, readColumns } from "./state-columns.js";
 import { Trajectory } from "./trajectory.js";
@@ -144,6 +145,14 @@ export class Rollout implements DrivenRollout {
 
   recordTools(tools: ToolDefinition[]): void {
     this.#tools = tools;
+  }
+
+  recordRefusal(warning: Warning | undefined): void {
+    const { warnings } = this.sheet;
+    // Compaction or an agent may get past a refusal with a shorter prompt, and then it no longer explains the score.
+    const earlier = warnings.findIndex(isRefusalWarning);
+    if (earlier >= 0) warnings.splice(earlier, 1);
+    if (warning) warnings.push(warning);
   }
 
   async #driveAndScore(): Promise<void> {

@@ -1,6 +1,8 @@
+import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import OpenAI from "openai";
 import type { CallOptions } from "rollpool";
 import { loadEnvironment } from "rollpool";
+import { fromAiSdk } from "rollpool/ai-sdk";
 import { onTestFinished } from "vitest";
 import { SCRIPTED } from "../conformance/suite.js";
 import type { Handler } from "../support/model-server.js";
@@ -12,6 +14,14 @@ export const KEY = "sk-test-0123456789";
 export const clients = [
   { name: "by settings", connect: (baseUrl: string) => ({ baseUrl, apiKey: KEY }) },
   { name: "through the OpenAI SDK", connect: (baseURL: string) => new OpenAI({ baseURL, apiKey: KEY }) },
+];
+
+export const allClients = [
+  ...clients,
+  {
+    name: "through fromAiSdk",
+    connect: (baseURL: string) => fromAiSdk(createOpenAICompatible({ name: "local", baseURL, apiKey: KEY })("m")),
+  },
 ];
 
 /** The scripted fixture in this process, and a server that answers with `handler`. */

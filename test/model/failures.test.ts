@@ -190,7 +190,7 @@ describe("settings", () => {
 
 describe("waiting to retry", () => {
   const hint = (headers: Record<string, string>) =>
-    readOutcome({ kind: "reply", status: 429, headers, body: "" }, 0).retryAfterMs;
+    readOutcome({ kind: "reply", status: 429, headers, body: "" }, { messages: [] }).retryAfterMs;
 
   test("hints are read as milliseconds, seconds or a date", () => {
     expect(hint({ "retry-after-ms": "250", "retry-after": "9" })).toBe(250);

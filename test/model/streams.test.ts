@@ -6,7 +6,7 @@ import { readTokens } from "../../dist/src/model/reply.js";
 import { delta } from "./clients.js";
 
 function read(body: string, headers = {}) {
-  const outcome = readOutcome({ kind: "reply", status: 200, headers, body }, 1);
+  const outcome = readOutcome({ kind: "reply", status: 200, headers, body }, { messages: [] });
   if (outcome.kind !== "reply") throw new Error(`It is no reply: ${outcome.detail}`);
   return outcome.reply;
 }

@@ -1,15 +1,13 @@
 import { causeOf, messageOf, RollpoolError, textProperty } from "../../core/errors.js";
-import { isObject, tryParseJson } from "../../core/json.js";
+import { isObject, type Json, parseJson, tryParseJson } from "../../core/json.js";
 import { isSecretName, redactText } from "../../core/redact.js";
+import { errorIn, readErrorBody } from "../failures/error-body.js";
 import { fieldsOf } from "./reply.js";
 
 /** Named as in the OpenAI SDK, which is how the relay knows that it is worth another try. */
 class APIConnectionError extends Error {}
 
 const BROKEN_REPLY = /^AI_(InvalidResponseData|EmptyResponseBody|JSONParse|TypeValidation)Error$/;
-/** The words of servers that have no OpenAI error codes. */
-const OVERFLOW = /input token count.{0,30} exceeds|input is too long|maximum prompt length|exceed context limit/i;
-const BAD_KEY = /API key not valid|API key expired|incorrect API key/i;
 const KEY_SHAPED = /(?<=\bBearer )[\w.~+/=-]{12,}|\b(sk-|xai-|gsk_|vck_|AIza)[\w-]{12,}/g;
 
 /**
@@ -33,19 +31,23 @@ export async function toClientError(thrown: unknown, model: object): Promise<Err
     return Object.assign(retryable ? new APIConnectionError(message) : new Error(message), { code: first("code") });
   }
 
-  // A provider that does not know the form of an error's body reports only the status text.
-  const text = String(first("responseBody") ?? "");
-  const parsed = tryParseJson(text);
-  const body = fieldsOf(Array.isArray(parsed) ? parsed[0] : parsed);
-  const error = isObject(body.error) ? body.error : body;
-  const said = [error.message, error.detail, body.error].find((one) => typeof one === "string");
-  const detail = hide(said ?? (status >= 400 && text ? text : messageOf(thrown)));
-  return Object.assign(new Error(detail), {
-    status: status === 400 && BAD_KEY.test(detail) ? 401 : status,
-    code: OVERFLOW.test(detail) ? "context_length_exceeded" : error.code,
-    type: error.type,
-    headers: first("responseHeaders"),
-  });
+  // A provider knows only its own API's form of error, so the body is passed on whole, to be read like any other.
+  const body = sentError(status, String(first("responseBody") ?? "")) ?? messageOf(thrown);
+  const error = hideIn(errorIn(body), hide);
+  const { code, type } = fieldsOf(error);
+  const said = readErrorBody(status, error).message;
+  return Object.assign(new Error(said), { status, code, type, error, headers: first("responseHeaders") });
+}
+
+/** Undefined if the server sent no error, as when the provider could not read a reply. */
+function sentError(status: number, text: string): Json | undefined {
+  const body = tryParseJson(text);
+  if (status >= 400) return body ?? (text || undefined);
+  return isObject(body) && (body.error || body.object === "error") ? body : undefined;
+}
+
+function hideIn(value: Json, hide: (text: string) => string): Json {
+  return parseJson(JSON.stringify(value, (_, item: unknown) => (typeof item === "string" ? hide(item) : item)));
 }
 
 /**

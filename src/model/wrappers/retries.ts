@@ -20,7 +20,9 @@ export function withRetries(model: string, rules: RetryRules, memory: ServerMemo
           { model, messages: [{ role: "user", content: "ping" }], max_tokens: 1 },
           context,
         );
-        return kind === "reply" || kind === "rejected" || kind === "renamed";
+        return (
+          kind === "reply" || kind === "rejected" || kind === "renamed" || kind === "cut_off" || kind === "filtered"
+        );
       } catch {
         // A caller's cache or test double may throw on a prompt that it does not know, which is no fault of the row.
         context.abort.throwIfAborted();

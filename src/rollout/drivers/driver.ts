@@ -2,7 +2,7 @@
 
 import type { Abort } from "../../core/abort.js";
 import type { ToolDefinition } from "../../records/messages.js";
-import type { StoredResult } from "../../records/result.js";
+import type { StoredResult, Warning } from "../../records/result.js";
 import type { Clock } from "../clock.js";
 import type { Episode } from "../episode.js";
 import type { GroupScope } from "../group-scope.js";
@@ -37,4 +37,6 @@ export interface DrivenRollout {
   runHook<T>(name: string, hook: () => Promise<T>): Promise<T>;
   /** Records the tools that the policy was offered, in place of the environment's own. */
   recordTools(tools: ToolDefinition[]): void;
+  /** Records why the server refused the latest model call to the policy. Undefined says that it did not. */
+  recordRefusal(warning: Warning | undefined): void;
 }

@@ -1,6 +1,6 @@
 import { RollpoolError } from "../../core/errors.js";
 import { canonicalJson } from "../../core/json.js";
-import { CONTENT_FILTER } from "../../records/finish-reason.js";
+import { isFiltered } from "../../records/finish-reason.js";
 import { type Message, textOf } from "../../records/messages.js";
 import type { StoredResult } from "../../records/result.js";
 import { wasCutOff } from "../policy-turn.js";
@@ -29,7 +29,7 @@ async function replay(rollout: DrivenRollout, saved: StoredResult): Promise<stri
   const opening = await rollout.runHook("setup", () => episode.setUp());
   if (!endsWith(saved.prompt, opening)) throw diverged("The opening");
   const endsAtLength = saved.is_truncated && saved.trajectory.at(-1)?.finish_reason === "length";
-  const endsCutOff = endsAtLength || stopCondition === CONTENT_FILTER;
+  const endsCutOff = endsAtLength || isFiltered(saved.trajectory.at(-1)?.finish_reason);
   const stepsLeft = trajectory.steps.filter(({ finish_reason }) => finish_reason !== "length");
 
   for (const [index, message] of completion.entries()) {

@@ -3,6 +3,7 @@
 import { RollpoolError } from "../../core/errors.js";
 import type { StoredResult, StoredStep } from "../../records/result.js";
 import { POLICY_NOT_CALLED, STATE_MISSING } from "../../records/summary.js";
+import { isRefusalWarning } from "../policy-refusal.js";
 import type { DrivenRollout } from "./driver.js";
 
 /** Returns how the saved episode ended, or undefined if it failed before its end and so has nothing to score. */
@@ -32,7 +33,8 @@ function stepsOf({ trajectory, before_scoring }: StoredResult): StoredStep[] {
 export function withSaved(fresh: StoredResult, saved: StoredResult, wasRestored: boolean): StoredResult {
   const { prompt, completion, tools, seed, is_truncated, policy_version } = saved;
   const token_usage = { ...fresh.token_usage, policy: saved.token_usage.policy };
-  const warnings = [...fresh.warnings, ...saved.warnings.filter(({ code }) => code === POLICY_NOT_CALLED)];
+  const aboutThePolicy = saved.warnings.filter((one) => one.code === POLICY_NOT_CALLED || isRefusalWarning(one));
+  const warnings = [...fresh.warnings, ...aboutThePolicy];
   const joined = { ...fresh, prompt, completion, tools, seed, is_truncated, policy_version, token_usage, warnings };
   if (wasRestored) return joined;
 
