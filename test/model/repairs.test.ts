@@ -204,6 +204,15 @@ describe("a refusal that ends a rollout", () => {
     ]);
   });
 
+  test("leaves no warning once compaction has got past it", async () => {
+    const replies = (text: string) => () => text;
+    const handler = inTurn(replies("a"), replies("b"), refusing(TOO_LONG), replies("summary"), replies("c"));
+    const { env, options } = await serve(bySettings, handler, { kind: "multi", compaction: { aboveTokens: 9000 } });
+    const result = await env.runRollout({ question: "q", turns: 3 }, options);
+    expect(result.completion.at(-1).content).toBe("c");
+    expect(result.warnings).toEqual([]);
+  });
+
   test.each([CUT_OFF, "Content Exists Risk"])("is an error, and no score, when a judge gets %j", async (message) => {
     const handler: Handler = (request, response) => (request.last === "q" ? "a" : refusing(message)(request, response));
     const { run, options } = await serve(bySettings, handler, { models: ["judge"] });
