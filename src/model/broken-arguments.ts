@@ -1,6 +1,6 @@
 // Many servers parse the arguments of every tool call in a history, and refuse the request if the model once wrote any badly.
 import { isObject, tryParseJson } from "../core/json.js";
-import type { RequestBody } from "./model-call.js";
+import type { RequestBody } from "./request-body.js";
 
 export function hasBrokenArguments({ messages }: RequestBody): boolean {
   return messages.some((message) => toolCallsOf(message).some(isBroken));

@@ -2,10 +2,10 @@
 import type { Abort } from "../core/abort.js";
 import type { Outcome } from "./outcome.js";
 import type { ReplyCache } from "./reply-cache.js";
+import type { RequestBody } from "./request-body.js";
 import type { RetryState } from "./retry-policy.js";
 
-/** A chat completions request. Other APIs translate it. */
-export type RequestBody<M = unknown> = { messages: readonly M[] } & Record<string, unknown>;
+export type { RequestBody };
 
 /** The rollout that a model call belongs to. All of a rollout's calls carry the same object. */
 export interface CallOwner {

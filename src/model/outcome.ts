@@ -5,8 +5,8 @@ import { classifyError, type ErrorAnswer } from "./failures/classify.js";
 import { connectionFailure } from "./failures/connection.js";
 import { errorIn } from "./failures/error-body.js";
 import type { Failure } from "./failures/failure.js";
-import type { RequestBody } from "./model-call.js";
 import { type ModelReply, readFinishReason, readReply } from "./reply.js";
+import type { RequestBody } from "./request-body.js";
 import { joinChunks, parseEvents } from "./stream.js";
 
 export type { Failure };

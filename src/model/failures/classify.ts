@@ -1,7 +1,7 @@
 // Decides what a server's error means: by its status and code first, and then by the server's own words.
 import type { Json } from "../../core/json.js";
 import { hasBrokenArguments } from "../broken-arguments.js";
-import type { RequestBody } from "../model-call.js";
+import type { RequestBody } from "../request-body.js";
 import { type ErrorBody, readErrorBody } from "./error-body.js";
 import type { Failure, FailureKind } from "./failure.js";
 import { lastingLimit } from "./rate-limits.js";

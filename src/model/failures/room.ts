@@ -1,5 +1,5 @@
 // Reads how much room is left for a reply, from a server that refuses a prompt and `max_tokens` together.
-import type { RequestBody } from "../model-call.js";
+import type { RequestBody } from "../request-body.js";
 import type { Room } from "./failure.js";
 import type { ServerWords } from "./server-words.js";
 

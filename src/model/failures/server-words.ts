@@ -1,6 +1,6 @@
 // Tells a server's own words from text that it only quotes. An error often quotes the request, and a row may be about
 // anything, an "insufficient balance" included.
-import type { RequestBody } from "../model-call.js";
+import type { RequestBody } from "../request-body.js";
 import type { ErrorBody } from "./error-body.js";
 
 /**
