@@ -18,6 +18,7 @@ const QUICK = [
   "test/model/{content-filter,llama-cpp,replies,retry-policy,server-answers,streams}.test.ts",
   "test/openenv/view.test.ts",
   "test/pool/{dispatcher,health}.test.ts",
+  "test/providers/{conversations,keys}.test.ts",
   "test/run/{concurrency,throttle,feed-stops,weighted-semaphore}.test.ts",
   "test/serve/fair-queue.test.ts",
   "test/store/{audit,format,lines,load-run,refusals}.test.ts",

@@ -168,6 +168,7 @@ test.each([
   ["claude-opus-4-6", anthropic, { thinking: { type: "adaptive" }, output_config: { effort: "low" } }],
   ["claude-haiku-4-5-20251001", anthropic, { thinking: { type: "enabled", budget_tokens: 1024 } }],
   ["claude-sonnet-4-20250514", anthropic, { thinking: { type: "enabled", budget_tokens: 1024 } }],
+  ["anthropic/claude-sonnet-4.5", anthropic, { thinking: { type: "enabled", budget_tokens: 1024 } }],
   ["my-deployment", responses, { reasoning: { effort: "low" } }],
   ["gemini-2.5-flash", google, { generationConfig: { thinkingConfig: { thinkingBudget: 1024 } } }],
   ["gemini-3-pro", google, { generationConfig: { thinkingConfig: { thinkingLevel: "low" } } }],

@@ -92,6 +92,18 @@ test.each([
   expect(await env.runRollout(row, options)).toMatchObject({ reward: 0, trajectory: [{ finish_reason }] });
 });
 
+test("a model's name cannot lead to another of Google's paths", async () => {
+  const { client, requests } = await startApi(google);
+  for (const model of ["models/../files", "m:countTokens?"]) {
+    await expect(env.runRollout(row, { client, model })).rejects.toThrow("cannot be the name of a Gemini model");
+  }
+  for (const model of ["models/m", "gemini/m"]) await env.runRollout(row, { client, model });
+  expect(requests.map(({ url }) => url)).toEqual([
+    "/v1beta/models/m:generateContent",
+    "/v1beta/models/gemini/m:generateContent",
+  ]);
+});
+
 test("a request that the package cannot translate costs its rollout, and says why", async () => {
   const { options, requests } = await startApi(google);
   const prompt = ["user", "system"].map((role) => ({ role, content: "Hi." }));

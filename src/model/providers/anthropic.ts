@@ -9,7 +9,7 @@ import { splitNativeSettings, thinkingBudget, withProviderOptions } from "./sett
 /** The API needs a limit. Anthropic's own SDK holds that an unstreamed reply of this length still comes in time. */
 const DEFAULT_MAX_TOKENS = 16_384;
 /** Models up to Claude 4.5 think for a number of tokens, and later ones with an effort. */
-const TAKES_BUDGET = /claude-(3|\w+-4(-[015])?(?![-.]\d(?!\d)))/;
+const TAKES_BUDGET = /claude-(3|\w+-4([-.][015])?(?![-.]\d(?!\d)))/;
 const CACHE_MARK = { anthropic: { cacheControl: { type: "ephemeral" } } };
 
 export const adapter: ProviderAdapter = {

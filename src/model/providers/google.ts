@@ -1,14 +1,24 @@
 // Google's Gemini API.
 import { createGoogleGenerativeAI } from "@ai-sdk/google";
+import { RollpoolError } from "../../core/errors.js";
 import type { JsonObject } from "../../core/json.js";
 import type { ChatCallRequest } from "../ai-sdk/request.js";
 import type { PreparedRequest, ProviderAdapter } from "./adapter.js";
 import { splitNativeSettings, thinkingBudget, withProviderOptions } from "./settings.js";
 
 export const adapter: ProviderAdapter = {
-  createModel: (settings, modelId) => createGoogleGenerativeAI(settings).languageModel(modelId),
+  createModel: (settings, modelId) => createGoogleGenerativeAI(settings).languageModel(modelPath(modelId)),
   prepare,
 };
+
+/** A model's name is part of the URL. On a host it comes from a client, who must reach nothing else with the host's key. */
+function modelPath(name: string): string {
+  const segments = name.split("/");
+  if (segments.some((segment) => !/^[\w@][\w@.+-]*$/.test(segment))) {
+    throw new RollpoolError("MODEL_NOT_FOUND", `${JSON.stringify(name)} cannot be the name of a Gemini model.`);
+  }
+  return /^(models|tunedModels)\//.test(name) ? name : `models/${name}`;
+}
 
 function prepare(given: ChatCallRequest): PreparedRequest {
   const split = splitNativeSettings(given);
