@@ -43,7 +43,7 @@ describe.each(providers)("a $version provider", (provider) => {
 
   test.each([
     ["length", "max_tokens_reached"],
-    ["content_filter", "no_tools_called"],
+    ["content_filter", "content_filter"],
     ["eos", "no_tools_called"],
   ])("keeps the finish reason %s", async (finish_reason, stop_condition) => {
     const { options } = await serve(provider, () =>

@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { loadEnvironment } from "rollpool";
 import { afterAll, expect, onTestFinished, test, vi } from "vitest";
+import { ClusterNode } from "../../dist/src/serve/node/cluster-node.js";
 import { SCRIPTED } from "../conformance/suite.js";
 import { SIGNATURE } from "../support/apis/api.js";
 import { anthropic, apis, chat, google, packagedApis, responses, startApi } from "../support/apis/server.js";
@@ -11,6 +12,7 @@ import { runCli, startCli } from "../support/cli.js";
 import { send } from "../support/model-server.js";
 import { needsShared } from "../support/needs.js";
 import { checkout, writeFiles } from "../support/program.js";
+import { needsRedis, startRedis } from "../support/redis.js";
 import { scratchDir } from "../support/scratch.js";
 
 const rows = ["a", "b"].map((question) => ({ question, answer: question }));
@@ -151,6 +153,25 @@ test("a host calls only the providers that its operator named, and relays the re
   }
   expect(named.requests.map(({ headers }) => headers["x-api-key"])).toEqual(["the-hosts-key", "the-clients-key"]);
   expect(namedAsChat.requests.map(({ headers }) => headers.authorization)).toEqual(["Bearer the-clients-key"]);
+});
+
+test("a node calls the provider that its operator named, and relays another", async (context) => {
+  needsRedis(context);
+  const named = await startApi(google);
+  const namedAsChat = await startApi(anthropic);
+  const redis = await startRedis();
+  onTestFinished(redis.stop);
+  const allowModels = [named.client, { baseUrl: namedAsChat.baseUrl }];
+  const settings = { redis: redis.url, queue: "providers", numWorkers: 1, drainTimeoutMs: 0, allowModels };
+  const node = await ClusterNode.start(SCRIPTED, {}, settings);
+  onTestFinished(() => node.close());
+  const remote = await connect(redis.url, { queue: settings.queue });
+  for (const { client } of [named, namedAsChat]) {
+    const result = await remote.runRollout(rows[0], { model: "m", client: { ...client, apiKey: "the-clients-key" } });
+    expect(result.reward).toBe(1);
+  }
+  expect(named.requests[0].headers).not.toHaveProperty("x-goog-api-key");
+  expect(namedAsChat.requests[0].headers["x-api-key"]).toBe("the-clients-key");
 });
 
 test("--allow-model takes a provider, with a URL or with its own", async () => {
