@@ -69,7 +69,7 @@ function removeOrphans(folder) {
   if (!existsSync(folder)) return;
   for (const entry of readdirSync(folder, { withFileTypes: true })) {
     const path = join(folder, entry.name);
-    const source = relative("dist", path).replace(/\.(js|js\.map|d\.ts)$/, ".ts");
+    const source = relative("dist", path).replace(/\.(?:(c?)js(?:\.map)?|d\.(c?)ts)$/, ".$1$2ts");
     if (entry.isDirectory()) removeOrphans(path);
     else if (!existsSync(source)) rmSync(path);
   }

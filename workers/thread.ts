@@ -3,7 +3,7 @@ import { getHeapStatistics } from "node:v8";
 import type { MessagePort } from "node:worker_threads";
 import { WorkerRuntime } from "./runtime.js";
 
-export default function serve({ port, trace }: { port: MessagePort; trace: Uint32Array }): void {
+export function serveOnPort({ port, trace }: { port: MessagePort; trace: Uint32Array }): void {
   // A thread's own streams go to the caller's stdout, and lose what was written just before a crash.
   for (const stream of [process.stdout, process.stderr]) {
     stream.write = (chunk: string | Uint8Array, ...rest: unknown[]): boolean => {

@@ -3,7 +3,7 @@ import { Piscina } from "piscina";
 import { messageOf, textProperty } from "../../core/errors.js";
 import type { HandleEvents, WorkerHandle } from "./worker-handle.js";
 
-const ENTRY = new URL("../../../workers/thread.js", import.meta.url).href;
+const ENTRY = new URL("../../../workers/thread-entry.cjs", import.meta.url).href;
 
 /**
  * Starts a piscina pool of one thread, since a shared pool can neither send a request to a chosen thread nor end one.
