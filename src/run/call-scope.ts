@@ -46,8 +46,6 @@ export class CallScope {
   readonly abort = new Abort();
   readonly startedAt = performance.now();
   readonly traffic: CallTraffic;
-  /** Called when model calls begin or cease to be held back. */
-  onTrafficChange: (() => void) | undefined;
   readonly #caller: Caller;
   readonly #inFlight = new Set<string>();
   /** Each of these removes a listener or a timer when the call ends. */
@@ -81,7 +79,6 @@ export class CallScope {
       trustsEarlierAnswers: !("rolloutsPerExample" in options),
       onNotice: (notice) =>
         onNotice ? callListener(this, "onNotice", onNotice, notice) : backend.emitNotice?.(notice),
-      onChange: () => this.onTrafficChange?.(),
     });
     this.#caller = {
       callModel: ({ role, request }, signal) => relay(role, request, signal),

@@ -93,7 +93,7 @@ export interface RunOptions extends CallOptions, InflightOptions {
   deadlineMs?: number;
   /** Stops the whole run, resumably, once it has cost this many dollars. Every model's price must be known. */
   maxCostUsd?: number;
-  /** Called at the start, and after each group has been saved, and when `slowed` begins or ends. */
+  /** Called at the start, and after each group has been saved, and when `slowed` changes. */
   onProgress?: (progress: Progress) => void;
 }
 

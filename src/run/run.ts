@@ -31,6 +31,9 @@ export interface Consumer {
 /** How long a run may keep the caller's event loop to itself, when its groups never wait for anything. */
 const MAX_TURN_MS = 10;
 
+/** How often a run looks whether its models have begun or ceased to slow it. */
+const WATCH_MS = 250;
+
 const ONLY_LANE: Lane = { maxConcurrent: Number.POSITIVE_INFINITY, has: () => true };
 
 /** One run over any back end. It starts groups as slots come free, then saves, counts and hands on each. */
@@ -51,6 +54,7 @@ export class Run {
   #unsaved: Entry[] = [];
   #nextSave: Promise<void> | undefined;
   #turnStartedAt = performance.now();
+  #reportedSlowed: string | undefined;
   #isClosed = false;
 
   constructor(scope: CallScope, workload: Workload, options: CheckedRun, consumer: Consumer) {
@@ -75,7 +79,6 @@ export class Run {
     const call = scope.open({ run_id: header.run_id, selection: this.#workload.selection });
     try {
       const isKept = await this.#keepSavedGroups();
-      scope.onTrafficChange = () => this.#report();
       await this.#runGroups(call, isKept);
       const metadata = this.#tally.metadata(header, {
         totalMs: performance.now() - scope.startedAt,
@@ -155,8 +158,14 @@ export class Run {
   async #runGroups(call: Call, isKept: Uint8Array): Promise<void> {
     const { abort } = this.#scope;
     const lanes = this.#workload.lanes ?? [ONLY_LANE];
-    await abort.race(Promise.all(lanes.map((lane) => this.#startLane(call, lane, isKept))));
-    await abort.race(this.#slots.idle());
+    // No group ends during an outage, so progress would otherwise never say why the run stands still.
+    const watch = setInterval(() => this.#scope.traffic.slowed !== this.#reportedSlowed && this.#report(), WATCH_MS);
+    try {
+      await abort.race(Promise.all(lanes.map((lane) => this.#startLane(call, lane, isKept))));
+      await abort.race(this.#slots.idle());
+    } finally {
+      clearInterval(watch);
+    }
     abort.throwIfAborted();
     this.#budget?.throwIfRefused();
   }
@@ -254,6 +263,7 @@ export class Run {
     if (!onProgress) return;
     const { rollouts, errors, reward } = this.#tally.overall;
     const { slowed } = this.#scope.traffic;
+    this.#reportedSlowed = slowed;
     callListener(this.#scope, "onProgress", onProgress, {
       total: this.#workload.rollouts,
       done: rollouts,

@@ -38,7 +38,7 @@ conformance("staying up with default options", ({ shared }) => {
   test("a server that restarts in the middle of a run is waited for, and each row is paid for once", async () => {
     const model = await startModel();
     const { codes, onNotice } = noticeLog();
-    const onProgress = ({ done }) => void (done === 10 && model.close());
+    const onProgress = ({ done }) => void (done === 10 && codes.length === 0 && model.close());
     const run = (await shared()).generate(rows(40), { ...model.options, maxConcurrent: 4, onNotice, onProgress });
     await expect.poll(() => codes, patiently).toEqual(["MODEL_UNAVAILABLE"]);
     await model.restart();

@@ -13,12 +13,12 @@ const bySettings = clients[0].connect;
 const limited = failing(429, { error: { message: "Slow down." } });
 
 describe.each(clients)("a rate limit $name", ({ connect }) => {
-  test("outlasts the four retries, from the very first call", async () => {
-    const { env, options, model } = await serve(connect, (request, response) =>
-      model.requests.length <= 66 ? limited(request, response) : "a",
+  test("is waited out from the very first call, and uses up no retry", async () => {
+    const { run } = await serve(
+      connect,
+      inTurn(limited, limited, () => "a"),
     );
-    const { metadata } = await env.generate(rows(64), options);
-    expect(metadata).toMatchObject({ num_rollouts: 64, num_errors: 0 });
+    expect(await run({ maxModelRetries: 0, outageTimeoutMs: 600_000 })).toMatchObject({ error: null, reward: 1 });
   });
 
   test("a short hint does not shorten the back-off", async () => {

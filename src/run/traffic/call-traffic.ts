@@ -27,7 +27,6 @@ interface TrafficOptions {
   /** Whether answers to earlier calls show that a server is real. A run starts afresh, so that a wrong URL fails at once. */
   trustsEarlierAnswers: boolean;
   onNotice(notice: UserNotice): void;
-  onChange(): void;
 }
 
 const REMEMBERED_MODELS = 256;
@@ -120,7 +119,7 @@ export class CallTraffic {
     if (reason === model.told || (reason === "outage" && !this.#hasAnswered(model))) return;
     const wasOut = model.told === "outage";
     model.told = reason;
-    const { onNotice, onChange, settings } = this.#options;
+    const { onNotice, settings } = this.#options;
     if (reason === "outage") {
       const limit = seconds(settings.outage_timeout_ms ?? 0);
       const message = words`The model "${model.name}" is not answering. Waiting for it, for up to ${limit} (${option("outageTimeoutMs")}).`;
@@ -131,7 +130,6 @@ export class CallTraffic {
     } else if (wasOut) {
       onNotice({ code: "MODEL_RECOVERED", message: `The model "${model.name}" is answering again.` });
     }
-    onChange();
   }
 }
 

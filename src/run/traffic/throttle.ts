@@ -29,6 +29,7 @@ const MAX_CAUTION_MS = 1000;
 /** Calls may be so slow that earning credit would take too long. The limit then rises after this long with no start. */
 const MAX_STANDSTILL_MS = 20_000;
 const MIN_CALLS_TO_MEASURE = 3;
+const MAX_TRUSTED_GAP_MS = 200;
 /** The rate is set a little above what was measured, since a measure can only fall short of the server's limit. */
 const RATE_MARGIN = 1.03;
 /** One measure may be far off, so it lowers a known rate by no more than this factor. */
@@ -56,8 +57,8 @@ export class Throttle {
   #pausedUntil = 0;
   /** The refusals that came one after another, the number of the last call started by then, and the limit before them. */
   #streak = { length: 0, lastSerial: -1, limitBefore: Number.POSITIVE_INFINITY };
-  /** When the server's allowance was last seen to be used up, and how many calls it had accepted by then. */
-  #lastExhausted: { at: number; accepted: number } | undefined;
+  /** When the server's allowance was last seen to be used up, the calls accepted by then, and the gap measured then. */
+  #lastExhausted: { at: number; accepted: number; measuredGapMs: number | undefined } | undefined;
 
   get inFlight(): number {
     return this.#inFlight;
@@ -149,6 +150,8 @@ export class Throttle {
     if (isNews && streak.length <= REFUSALS_TO_CLOSE) this.#credit = Math.max(MIN_CREDIT, this.#credit - 1);
     this.#inFlight--;
     this.#refused++;
+    // The call was under way at the last measure, which took it for accepted.
+    if (this.#lastExhausted && startedAt <= this.#lastExhausted.at && !isNews) this.#lastExhausted.accepted--;
     this.#cautionMs = Math.min(MAX_CAUTION_MS, 2 * (now - startedAt) + 1);
     this.#refusalMs = this.#cautionMs / 2;
     return isNews;
@@ -165,11 +168,19 @@ export class Throttle {
     const accepted = this.#started - this.#refused;
     const last = this.#lastExhausted;
     if (last && accepted - last.accepted < MIN_CALLS_TO_MEASURE) return;
-    this.#lastExhausted = { at: now, accepted };
+    const measuredGapMs = last && (now - last.at) / (accepted - last.accepted) / RATE_MARGIN;
+    this.#lastExhausted = { at: now, accepted, measuredGapMs };
     // While refusals are rare, as with a window of a minute, bursts and pauses serve better than spacing.
-    if (!last || this.#credit >= 0) return;
-    const gapMs = (now - last.at) / (accepted - last.accepted) / RATE_MARGIN;
-    this.#gapMs = this.#gapMs === 0 ? gapMs : Math.min(gapMs, this.#gapMs * MAX_RATE_DROP);
+    if (measuredGapMs === undefined || this.#credit >= 0) return;
+    if (this.#gapMs > 0) {
+      this.#gapMs = Math.min(measuredGapMs, this.#gapMs * MAX_RATE_DROP);
+    } else if (measuredGapMs <= MAX_TRUSTED_GAP_MS) {
+      this.#gapMs = measuredGapMs;
+    } else {
+      // A measure that spans a closed window is far too slow, so a slow first rate must be seen twice.
+      if (last?.measuredGapMs === undefined) return;
+      this.#gapMs = Math.min(measuredGapMs, last.measuredGapMs);
+    }
     this.#limit = Number.POSITIVE_INFINITY;
     this.#streak.limitBefore = Number.POSITIVE_INFINITY;
   }
