@@ -146,8 +146,7 @@ describe.each(allClients)("$name", ({ name, connect }) => {
   const emptyMessage = { choices: [{ index: 0, message: {}, finish_reason: "stop" }] };
   test.each([
     ["insufficient_system_resource", completion("part", { finish_reason: "insufficient_system_resource" })],
-    // fromAiSdk makes an empty text of an empty message.
-    ...(name === "through fromAiSdk" ? [] : [["an empty message", emptyMessage]]),
+    ["an empty message", emptyMessage],
   ])("a reply with %s is tried again, and is then an error", async (_, reply) => {
     const { run, model } = await serve(connect, ({ last }) => (last === "ping" ? "pong" : reply));
     expect(await run({ maxModelRetries: 1 })).toMatchObject({ reward: null, error: { code: "MODEL_ERROR" } });

@@ -25,9 +25,11 @@ export function toCompletion(result: unknown, modelId: string): object {
   // The AI SDK leaves out refusals, logprobs and token ids, so they are read from an OpenAI-compatible server's own reply.
   const { choices, prompt_token_ids } = fieldsOf(fieldsOf(response).body);
   const serversChoice = fieldsOf(Array.isArray(choices) && choices[0]);
+  // The AI SDK makes an empty text of a message with no fields, which is the server's failure and must not be scored.
+  const hasNoFields = isObject(serversChoice.message) && Object.keys(serversChoice.message).length === 0;
   const choice = {
     index: 0,
-    message: { ...toAssistantMessage(content), refusal: fieldsOf(serversChoice.message).refusal },
+    message: hasNoFields ? {} : { ...toAssistantMessage(content), refusal: fieldsOf(serversChoice.message).refusal },
     finish_reason: toFinishReason(finishReason, serversChoice.finish_reason),
     logprobs: serversChoice.logprobs,
     prompt_token_ids: serversChoice.prompt_token_ids,

@@ -67,8 +67,9 @@ function isUp({ health }: Replica): boolean {
 }
 
 function noteOutcome(health: ReplicaHealth, outcome: Outcome): void {
-  const hasFailed = outcome.kind === "unreachable" || (outcome.kind === "transient" && !outcome.rateLimited);
+  const cannotBeReached = outcome.kind === "unreachable" || outcome.kind === "untrusted";
+  const hasFailed = cannotBeReached || (outcome.kind === "transient" && !outcome.rateLimited);
   health.failuresInARow = hasFailed ? health.failuresInARow + 1 : 0;
-  const isDown = outcome.kind === "unreachable" || health.failuresInARow >= MAX_FAILURES;
+  const isDown = cannotBeReached || health.failuresInARow >= MAX_FAILURES;
   health.tryAt = isDown ? performance.now() + TRY_EVERY_MS : undefined;
 }
