@@ -3,13 +3,15 @@ import { createOpenAI } from "@ai-sdk/openai";
 import type { JsonObject } from "../../core/json.js";
 import type { ChatCallRequest } from "../ai-sdk/request.js";
 import type { PreparedRequest, ProviderAdapter } from "./adapter.js";
+import { withGapsFilled } from "./responses-gaps.js";
 import { splitNativeSettings, withProviderOptions } from "./settings.js";
 
 /** OpenAI refuses to be asked for the encrypted reasoning of these. */
 const DOES_NOT_REASON = /(^|[/:])(gpt-[34]|chatgpt|gpt-5-chat)/;
 
 export const adapter: ProviderAdapter = {
-  createModel: (settings, modelId) => createOpenAI(settings).responses(modelId),
+  createModel: (settings, modelId) =>
+    createOpenAI({ ...settings, fetch: withGapsFilled(settings.fetch) }).responses(modelId),
   prepare,
 };
 
