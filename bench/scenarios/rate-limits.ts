@@ -54,7 +54,7 @@ function casesOf(bench: Bench): Case[] {
   const requests = bench.size(500, 1200);
   const window = { requests: bench.size(500, 8), windowMs: bench.size(60_000, 500) };
   const tokens = bench.size(600_000, 1_200_000);
-  const tokenRows = bench.size(1100, 16);
+  const tokenRows = bench.size(2200, 16);
   const callsForTokens = tokens / meanTokens(tokenRows);
   return [
     {
@@ -68,7 +68,7 @@ function casesOf(bench: Bench): Case[] {
       name: "500 requests a minute",
       detail: "from a bucket that holds one second's worth",
       limit: { kind: "bucket", of: "requests", perMinute: requests, burstS: bench.size(1, 0.25) },
-      rows: bench.size(1000, 16),
+      rows: bench.size(2000, 16),
       fixedSettings: [paced(requests)],
     },
     {

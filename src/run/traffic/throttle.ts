@@ -6,6 +6,7 @@
 // - Refusals one after another mean that the server is closed. Everything then pauses, and single calls test it.
 // - If refusals stay frequent, the calls accepted between two of them give a rate, and starts are spaced to that.
 // Accepted calls earn credit. While there is some, the limit and the rate rise until the server refuses again.
+// The constants suit simulated servers like those of test/run/throttle.test.ts.
 
 /** One model call that has been let through. */
 export interface Ticket {
@@ -16,26 +17,29 @@ export interface Ticket {
 }
 
 /** One refusal is paid for by this many calls, which keeps refusals to a few percent. */
-const CALLS_PER_REFUSAL = 40;
+const CALLS_PER_REFUSAL = 55;
 const MAX_CREDIT = 1.5;
 const MIN_CREDIT = -1;
 const REFUSALS_TO_CLOSE = 2;
 /** A hint is meant for the refused call. It holds all the others back only once the server is clearly closed. */
 const REFUSALS_TO_OBEY_HINT = 4;
-const FIRST_PAUSE_MS = 100;
+const FIRST_PAUSE_MS = 40;
 const MAX_PAUSE_MS = 3200;
 const MAX_HINT_MS = 600_000;
 const MAX_CAUTION_MS = 1000;
+const CAUTION_DECAY = 0.7;
 /** Calls may be so slow that earning credit would take too long. The limit then rises after this long with no start. */
 const MAX_STANDSTILL_MS = 20_000;
 const MIN_CALLS_TO_MEASURE = 3;
+/** A server that accepts more calls than this between closings has a long window. Bursts and pauses suit it better. */
+const MAX_CALLS_TO_SPACE = 300;
 const MAX_TRUSTED_GAP_MS = 200;
-/** The rate is set a little above what was measured, since a measure can only fall short of the server's limit. */
-const RATE_MARGIN = 1.03;
+/** A first measure tends to fall short, so that rate grows by this factor with each call until one is refused. */
+const FIRST_GUESS_RISE = 1.012;
 /** One measure may be far off, so it lowers a known rate by no more than this factor. */
-const MAX_RATE_DROP = 1.1;
+const MAX_RATE_DROP = 1.06;
 /** The rate grows by the first factor with each call, and by the second once many have been accepted in a row. */
-const SLOW_RISE = 1.002;
+const SLOW_RISE = 1.001;
 const FAST_RISE = 1.02;
 const CALLS_BEFORE_FAST_RISE = 1000;
 
@@ -48,9 +52,10 @@ export class Throttle {
   #limit = Number.POSITIVE_INFINITY;
   /** The time between starts. It is 0 until the server has shown a rate. */
   #gapMs = 0;
+  #isFirstGuess = false;
   /** How long the latest refusal took to arrive. A call that has lasted longer was probably accepted. */
   #refusalMs = 0;
-  /** An extra gap after a refusal, halved with each start, so that few calls go to a server that has closed. */
+  /** An extra gap after a refusal, which shrinks with each start, so that few calls go to a server that has closed. */
   #cautionMs = 0;
   #lastStartAt = 0;
   #dueAt = 0;
@@ -91,12 +96,13 @@ export class Throttle {
     this.#started++;
     this.#limit = Math.max(this.#limit, this.#inFlight);
     this.#credit = Math.min(MAX_CREDIT, this.#credit + 1 / CALLS_PER_REFUSAL);
-    if (this.#credit >= 1) this.#raiseRate();
+    if (this.#isFirstGuess) this.#gapMs /= FIRST_GUESS_RISE;
+    else if (this.#credit >= 1) this.#raiseRate();
     this.#lastStartAt = now;
     // Timers fire late, so a start may make up for lost time, but only for one gap.
     const spacedAt = Math.max(this.#dueAt, now - this.#gapMs) + this.#gapMs;
     this.#dueAt = Math.max(spacedAt, now + this.#cautionMs);
-    this.#cautionMs = this.#cautionMs < 1 ? 0 : this.#cautionMs / 2;
+    this.#cautionMs = this.#cautionMs < 1 ? 0 : this.#cautionMs * CAUTION_DECAY;
     return { serial: this.#started, startedAt: now, filledLimit: this.#inFlight === this.#limit };
   }
 
@@ -115,6 +121,7 @@ export class Throttle {
   refused(ticket: Ticket, now: number, hintMs: number): void {
     const isNews = this.#noteRefusal(ticket, now);
     const { length } = this.#streak;
+    if (isNews) this.#isFirstGuess = false;
     if (length >= REFUSALS_TO_CLOSE) {
       this.#pause(now, length >= REFUSALS_TO_OBEY_HINT ? Math.min(hintMs, MAX_HINT_MS) : 0);
       if (isNews && length === REFUSALS_TO_CLOSE) this.#measureRate(now);
@@ -168,19 +175,21 @@ export class Throttle {
     const accepted = this.#started - this.#refused;
     const last = this.#lastExhausted;
     if (last && accepted - last.accepted < MIN_CALLS_TO_MEASURE) return;
-    const measuredGapMs = last && (now - last.at) / (accepted - last.accepted) / RATE_MARGIN;
+    const measuredGapMs = last && (now - last.at) / (accepted - last.accepted);
     this.#lastExhausted = { at: now, accepted, measuredGapMs };
-    // While refusals are rare, as with a window of a minute, bursts and pauses serve better than spacing.
-    if (measuredGapMs === undefined || this.#credit >= 0) return;
+    // While there is credit, refusals are rare enough without spacing.
+    if (!last || measuredGapMs === undefined || this.#credit >= 0) return;
     if (this.#gapMs > 0) {
       this.#gapMs = Math.min(measuredGapMs, this.#gapMs * MAX_RATE_DROP);
-    } else if (measuredGapMs <= MAX_TRUSTED_GAP_MS) {
-      this.#gapMs = measuredGapMs;
     } else {
+      if (accepted - last.accepted > MAX_CALLS_TO_SPACE) return;
       // A measure that spans a closed window is far too slow, so a slow first rate must be seen twice.
-      if (last?.measuredGapMs === undefined) return;
-      this.#gapMs = Math.min(measuredGapMs, last.measuredGapMs);
+      const confirmedGapMs = measuredGapMs <= MAX_TRUSTED_GAP_MS ? measuredGapMs : last.measuredGapMs;
+      if (confirmedGapMs === undefined) return;
+      this.#gapMs = Math.min(measuredGapMs, confirmedGapMs);
+      this.#isFirstGuess = true;
     }
+    // It is the rate that the server limits, and not the calls at once.
     this.#limit = Number.POSITIVE_INFINITY;
     this.#streak.limitBefore = Number.POSITIVE_INFINITY;
   }
