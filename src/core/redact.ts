@@ -87,3 +87,14 @@ export function redactError(error: Error, secrets: readonly string[]): void {
   withMessage(error, String(wording) === message ? wording : message);
   error.stack &&= redactText(error.stack, secrets);
 }
+
+/**
+ * Shortens a text that has yet to be redacted. A word that the cut would split is left out whole, since it may be a
+ * key, and half a key would not be recognised.
+ */
+export function cutBeforeRedacting(text: string, maxLength: number): string {
+  if (text.length <= maxLength) return text;
+  const kept = text.slice(0, maxLength);
+  const lastBreak = Array.from(kept.matchAll(/[^\w.~+/=-]/g)).at(-1);
+  return kept.slice(0, lastBreak ? lastBreak.index + 1 : 0);
+}

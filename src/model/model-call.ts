@@ -20,6 +20,8 @@ export interface CallContext {
   cache?: { replies: ReplyCache; onKey(key: string, isHit: boolean): void };
   /** Given on every try but the first. */
   retry?: RetryState;
+  /** Whether this is the small request that finds out if the server answers anything. */
+  isProbe?: boolean;
   /** Called whenever part of a reply arrives. */
   onBytes?: () => void;
 }

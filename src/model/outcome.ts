@@ -1,4 +1,5 @@
 import { isObject, type JsonObject, tryParseJson } from "../core/json.js";
+import { cutBeforeRedacting } from "../core/redact.js";
 import type { Exchange } from "../records/call.js";
 import { isFiltered } from "../records/finish-reason.js";
 import { classifyError, type ErrorAnswer } from "./failures/classify.js";
@@ -24,7 +25,7 @@ export function readOutcome(exchange: Exclude<Exchange, { kind: "threw" }>, requ
   }
   const body = tryParseJson(exchange.body) ?? readStream(exchange.body, headers);
   if (status >= 400) return readError({ status, headers, body: body ?? exchange.body }, request);
-  if (!isObject(body)) return transient(`the reply is not a JSON object: ${exchange.body.slice(0, 200)}`);
+  if (!isObject(body)) return transient(`the reply is not a JSON object: ${cutBeforeRedacting(exchange.body, 200)}`);
 
   const choice = Array.isArray(body.choices) && isObject(body.choices[0]) ? body.choices[0] : undefined;
   if (body.error || body.object === "error") return readError({ status, headers, body }, request);
@@ -48,7 +49,9 @@ function readError(answer: ErrorAnswer, request: RequestBody): Outcome {
   if (!isObject(error) || typeof error.failed_generation !== "string") return classifyError(answer, request);
   // Groq sends a tool call or JSON that the model wrote badly as an error. Other servers send it as the reply's text.
   const choice = { index: 0, message: { role: "assistant", content: error.failed_generation }, finish_reason: "stop" };
-  return readChoice({ object: "chat.completion", choices: [choice] }, choice, request);
+  // An error reports no tokens. Counting none keeps the run's cost known, which a limit on cost needs.
+  const usage = { prompt_tokens: 0, completion_tokens: 0 };
+  return readChoice({ object: "chat.completion", choices: [choice], usage }, choice, request);
 }
 
 function transient(detail: string): Failure {

@@ -43,6 +43,8 @@ export interface Observation {
   failingForMs: number;
   /** Since the server last answered anything, but no longer than `failingForMs`. */
   silentForMs: number;
+  /** Whether other tries, of this call or of others, have also got no bytes since the server's last answer. */
+  isSilenceRepeated: boolean;
   /** False if the server has never answered, and so may be at a wrong URL. */
   isKnownUp: boolean;
 }
@@ -53,6 +55,8 @@ export type Decision =
   /** Find out whether the server answers others, and then decide again. */
   | { action: "probe" }
   | { action: "give_up"; blame: "request" | "server" };
+
+const NEW_ROUND = { failuresInRound: 0, isLastTry: false, isOutage: true };
 
 const FIRST_WAIT_MS = 400;
 const MAX_BACKOFF_MS = 60_000;
@@ -80,16 +84,27 @@ export function decideRetry(rules: RetryRules, state: RetryState, seen: Observat
       random,
     ),
     isExcused: isWaiting,
-    state: { ...state, waits: state.waits + 1, silentTries: state.silentTries + (failure.silent ? 1 : 0), ...changes },
+    state: {
+      ...state,
+      waits: state.waits + 1,
+      silentTries: state.silentTries + (failure.silentMs === undefined ? 0 : 1),
+      ...changes,
+    },
   });
 
   // These say nothing about the request, so they use up none of its retries.
   if (isWaiting && (failure.kind === "unreachable" || failure.loading)) {
     return hasPatienceLeft ? retry({ isLastTry: false }) : { action: "give_up", blame: "server" };
   }
+  // A probe tells an outage from one bad request: before giving up on a server, and when it seems to hang.
+  const seemsToHang = patienceMs > 0 && failure.silentMs !== undefined && seen.isSilenceRepeated;
+  if (seemsToHang || (isWaiting && !hasPatienceLeft)) {
+    if (seen.answersOthers === undefined) return { action: "probe" };
+    if (!seen.answersOthers && !hasPatienceLeft) return { action: "give_up", blame: "server" };
+    if (!seen.answersOthers) return retry({ ...NEW_ROUND, silentTries: 0 });
+  }
   // A small probe may fit under a limit on tokens while this request must wait, so only time can blame it.
   if (isWaiting && failure.rateLimited) {
-    if (!hasPatienceLeft) return { action: "give_up", blame: "server" };
     const isSingledOut = seen.failingForMs >= patienceMs && state.failuresInRound >= BUSY_RETRIES;
     if (isSingledOut) return { action: "give_up", blame: "request" };
     return retry({ failuresInRound: state.failuresInRound + 1, isLastTry: false });
@@ -98,11 +113,11 @@ export function decideRetry(rules: RetryRules, state: RetryState, seen: Observat
   const allowed = isWaiting && failure.overloaded ? Math.max(rules.maxRetries, BUSY_RETRIES) : rules.maxRetries;
   if (!state.isLastTry && allowed > 0) {
     const failuresInRound = state.failuresInRound + 1;
-    return retry({ failuresInRound, isLastTry: failuresInRound >= allowed || (isWaiting && !hasPatienceLeft) });
+    return retry({ failuresInRound, isLastTry: failuresInRound >= allowed });
   }
   const verdict = blameFor(seen);
   const beginsAnotherRound = verdict.action === "give_up" && verdict.blame === "server" && hasPatienceLeft;
-  return beginsAnotherRound ? retry({ failuresInRound: 0, isLastTry: false, isOutage: true }) : verdict;
+  return beginsAnotherRound ? retry(NEW_ROUND) : verdict;
 }
 
 /** The longer of the server's hint and an exponential back-off. Each has jitter, so that calls do not return together. */

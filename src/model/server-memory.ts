@@ -2,6 +2,8 @@
 export class ServerMemory {
   wantsMaxCompletionTokens = false;
   refusesBrokenArguments = false;
+  /** How many tries have got no bytes in time since the last answer. */
+  silentTries = 0;
   #sent = 0;
   #newestAnswered = 0;
   #lastAnswerAt = Number.NEGATIVE_INFINITY;
@@ -24,6 +26,7 @@ export class ServerMemory {
   noteAnswered(serial: number): void {
     this.#newestAnswered = Math.max(this.#newestAnswered, serial);
     this.#lastAnswerAt = performance.now();
+    this.silentTries = 0;
   }
 
   /** Whether the server has answered a request that was sent after this one. */

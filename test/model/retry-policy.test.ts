@@ -4,7 +4,7 @@ import { decideRetry, FIRST_TRY, retryWaitMs } from "../../dist/src/model/retry-
 
 const FAILURES = {
   serverError: { kind: "transient" },
-  silent: { kind: "transient", silent: true },
+  silent: { kind: "transient", silentMs: 1000 },
   overloaded: { kind: "transient", overloaded: true },
   rateLimited: { kind: "transient", overloaded: true, rateLimited: true },
   loading: { kind: "transient", loading: true },
@@ -33,7 +33,14 @@ function failUntilGivenUp(rules, failures, { othersAreAnswered = false, isKnownU
   while (waits.length < 100_000) {
     const failure = failures[waits.length % failures.length];
     const silentForMs = othersAreAnswered ? 0 : elapsedMs;
-    const seen = { failure, answersOthers, failingForMs: elapsedMs, silentForMs, isKnownUp };
+    const seen = {
+      failure,
+      answersOthers,
+      failingForMs: elapsedMs,
+      silentForMs,
+      isKnownUp,
+      isSilenceRepeated: !othersAreAnswered,
+    };
     const decision = decideRetry(rules, state, seen, random);
     if (decision.action === "give_up") return { blame: decision.blame, elapsedMs, waits };
     if (decision.action === "probe") {
@@ -122,6 +129,16 @@ test("a model that never finishes loading is given ten minutes, even with one re
   const { elapsedMs, blame } = failUntilGivenUp(rules, [FAILURES.loading]);
   expect(blame).toBe("server");
   expect(Math.round(elapsedMs / 60_000)).toBe(10);
+});
+
+test("a lone request that is always rate-limited is not taken for an outage while a probe is answered", () => {
+  const seen = { failure: FAILURES.rateLimited, failingForMs: 700_000, silentForMs: 700_000, isKnownUp: true };
+  const state = { ...FIRST_TRY, failuresInRound: 100, waits: 100 };
+  expect(decideRetry(DEFAULT_RULES, state, seen, 0)).toEqual({ action: "probe" });
+  expect(decideRetry(DEFAULT_RULES, state, { ...seen, answersOthers: true }, 0)).toEqual({
+    action: "give_up",
+    blame: "request",
+  });
 });
 
 test("waits double, have jitter, and are capped", () => {

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { loadEnvironment, SingleTurnEnv } from "rollpool";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { patiently, refusal, SCRIPTED, texts } from "../conformance/suite.js";
+import { never, patiently, refusal, SCRIPTED, texts } from "../conformance/suite.js";
 import { loadPool } from "../support/backends.js";
 import { startCli } from "../support/cli.js";
 import { LONGER_ON_RETRY, scaled } from "../support/clocks.js";
 import { send, startModel } from "../support/model-server.js";
-import { clients, delta, failing, inTurn, serve } from "./clients.js";
+import { clients, delta, failing, inTurn, KEY, serve } from "./clients.js";
 
 const rows = (count: number) => Array.from({ length: count }, (_, at) => ({ question: `q${at}` }));
 const bySettings = clients[0].connect;
@@ -117,6 +117,40 @@ test("a proxy's 502s are waited out once they have shown to be an outage", async
   expect(metadata).toMatchObject({ num_rollouts: 8, num_errors: 0 });
 });
 
+test.each([
+  ["hangs", never],
+  ["answers 502", failing(502, "<html>")],
+  ["answers 503", failing(503, {})],
+])("a server that %s for good stops the run, and blames none of its many rows", LONGER_ON_RETRY, async (_, fault) => {
+  const { env, options } = await serve(
+    bySettings,
+    inTurn(() => "a", fault),
+  );
+  const times = { requestTimeoutMs: scaled(200), outageTimeoutMs: scaled(1000) };
+  // A hung server is waited for far longer than a rollout may take, and that time is not the rollout's.
+  const timeoutMs = fault === never ? scaled(900) : undefined;
+  let errors = 0;
+  const onProgress = (progress) => (errors = progress.errors);
+  const run = env.generate(rows(128), {
+    ...options,
+    ...times,
+    timeoutMs,
+    maxModelRetries: 1,
+    deadlineMs: 120_000,
+    onProgress,
+  });
+  await expect(run).rejects.toMatchObject({ code: "MODEL_UNAVAILABLE" });
+  expect(errors).toBe(0);
+});
+
+test("a key that an error repeats is not saved, even where the error is cut short", async () => {
+  const message = `${"word ".repeat(197)}${KEY} and more`;
+  const { run } = await serve(bySettings, failing(400, { error: { message } }));
+  const { error } = await run();
+  expect(error.message).toContain("word word");
+  expect(error.message).not.toContain(KEY.slice(0, 8));
+});
+
 test("a stream that keeps sending is not cut off by requestTimeoutMs", LONGER_ON_RETRY, async () => {
   const { run, model } = await serve(bySettings, async (_, response) => {
     response.writeHead(200, { "content-type": "text/event-stream" });
@@ -142,6 +176,22 @@ test("a pool waits for a server that only a worker that has since died had heard
   await expect.poll(() => codes, patiently).toEqual(["MODEL_UNAVAILABLE"]);
   await model.restart();
   expect((await result).error).toBeNull();
+});
+
+test("a worker that dies gives back the places that its calls held at a limited server", async () => {
+  const env = await loadPool(SCRIPTED, {}, { numWorkers: 1 });
+  let isStuck = true;
+  // Until the worker is killed, the server holds two calls and refuses all others, so the limit falls to two.
+  const model = await startModel((request, response) => {
+    if (!isStuck) return "a";
+    return model.requests.length <= 2 ? never() : limited(request, response);
+  });
+  const codes: string[] = [];
+  const run = env.generate(rows(12), { ...model.options, onNotice: ({ code }) => codes.push(code) });
+  await expect.poll(() => codes, patiently).toEqual(["RATE_LIMITED"]);
+  isStuck = false;
+  process.kill(env.stats().workers[0].pid, "SIGKILL");
+  expect((await run).metadata).toMatchObject({ num_rollouts: 12, num_errors: 0 });
 });
 
 test("the command says that it is waiting, and names its flag", async () => {

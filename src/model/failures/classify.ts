@@ -1,5 +1,7 @@
 // Decides what a server's error means: by its status and code first, and then by the server's own words.
+
 import type { Json } from "../../core/json.js";
+import { cutBeforeRedacting } from "../../core/redact.js";
 import { hasBrokenArguments } from "../broken-arguments.js";
 import type { RequestBody } from "../request-body.js";
 import { type ErrorBody, readErrorBody } from "./error-body.js";
@@ -33,7 +35,7 @@ const CROWDED_WAY_OUT =
 
 export function classifyError({ status, headers, body }: ErrorAnswer, request: RequestBody): Failure {
   const error = readErrorBody(status, body);
-  const said = error.shown.slice(0, MAX_DETAIL_LENGTH);
+  const said = cutBeforeRedacting(error.shown, MAX_DETAIL_LENGTH);
   return {
     ...classify(error, headers, request),
     detail: `HTTP ${status}${status < 400 ? " with an error" : ""}${said ? `: ${said}` : ""}`,

@@ -23,8 +23,8 @@ export interface Failure {
   overloaded?: boolean;
   /** It said so with 429, which no request is at fault for by itself. */
   rateLimited?: boolean;
-  /** No bytes came in time. */
-  silent?: boolean;
+  /** Set if no bytes came in time: how long the try waited for them. */
+  silentMs?: number;
   /** The server is up, and says that its model is not ready yet. */
   loading?: boolean;
   /** Set where the prompt may fit the context by itself, but not together with `max_tokens`. */

@@ -1,7 +1,8 @@
 // Makes a model call through a provider package, and reports it as if a chat completions server had answered.
+
 import type { Abort } from "../../core/abort.js";
 import { messageOf, RollpoolError, textProperty } from "../../core/errors.js";
-import { redactText } from "../../core/redact.js";
+import { cutBeforeRedacting, redactText } from "../../core/redact.js";
 import { type Exchange, type HttpRoute, routeSecrets } from "../../records/call.js";
 import { assertLanguageModel } from "../ai-sdk/language-model.js";
 import { toCompletion } from "../ai-sdk/reply.js";
@@ -111,7 +112,7 @@ function toExchange({ route, prepared, http, attempt }: FinishedCall): Exchange 
   // A package's message may go on to quote the reply, and a model's words must not be taken for a server's.
   const [why = ""] = hideKeys(messageOf(attempt.thrown)).split(/:|\n/);
   return failed({
-    message: `The provider "${route.provider}" cannot read the reply: ${why.slice(0, MAX_DETAIL_LENGTH)}`,
+    message: `The provider "${route.provider}" cannot read the reply: ${cutBeforeRedacting(why, MAX_DETAIL_LENGTH)}`,
   });
 }
 

@@ -43,6 +43,8 @@ export function withAdmission(role: string, caller: Caller, calls: ServerCalls):
   };
 
   return (next) => async (request, context) => {
+    // A probe that queued behind every paused call would take minutes to tell an outage from a bad request.
+    if (context.isProbe) return next(request, context);
     // A retry always asks, because only the caller knows whether any worker has had an answer.
     const mustAsk = calls.isSlowed || context.retry !== undefined;
     const admission = mustAsk ? caller.requestAdmission({ role, isUnderWay: false }) : undefined;

@@ -5,7 +5,8 @@ import type { Wrapper } from "../model-call.js";
 export function withOverloadNotice(caller: Caller): Wrapper {
   return (next) => async (request, context) => {
     const outcome = await next(request, context);
-    if (outcome.kind !== "reply" && outcome.overloaded && !context.retry) caller.notify({ kind: "overload" });
+    if (outcome.kind !== "reply" && outcome.overloaded && !context.retry && !context.isProbe)
+      caller.notify({ kind: "overload" });
     return outcome;
   };
 }

@@ -4,6 +4,8 @@ import type { Wrapper } from "../model-call.js";
 
 /** A call is overdue after a third of its limit, or after this long if that is sooner. */
 const MAX_OVERDUE_MS = 120_000;
+/** A probe asks for one token, so it is no long generation. */
+const MAX_PROBE_MS = MAX_OVERDUE_MS;
 /** Node fires a longer timer at once. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
@@ -14,7 +16,9 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
 export function withSilenceLimit(timeoutMs: number, onOverdue: (silentMs: number) => void): Wrapper {
   const overdueMs = Math.min(Math.ceil(timeoutMs / 3), MAX_OVERDUE_MS);
   return (next) => async (request, context) => {
-    const limitMs = Math.min(timeoutMs * 2 ** (context.retry?.silentTries ?? 0), MAX_TIMER_MS);
+    const limitMs = context.isProbe
+      ? Math.min(timeoutMs, MAX_PROBE_MS)
+      : Math.min(timeoutMs * 2 ** (context.retry?.silentTries ?? 0), MAX_TIMER_MS);
     const abort = new Abort();
     let heardAt = performance.now();
     let isOverdue = false;
@@ -46,7 +50,7 @@ export function withSilenceLimit(timeoutMs: number, onOverdue: (silentMs: number
       return await next(request, { ...context, abort, onBytes });
     } catch (thrown) {
       if (!abort.reason || context.abort.reason) throw thrown;
-      return { kind: "transient", silent: true, detail: `it sent nothing for ${limitMs / 1000} s` };
+      return { kind: "transient", silentMs: limitMs, detail: `it sent nothing for ${limitMs / 1000} s` };
     } finally {
       clearTimeout(timer);
       clearImmediate(immediate);

@@ -1,3 +1,5 @@
+// The Hub is read by plain requests. @huggingface/hub has no token file, no wait for a rate limit and no rules for
+// dataset cards, and it uses other URLs than those that the cache is keyed by.
 import { readFile } from "node:fs/promises";
 import { z } from "zod";
 import { tryParseJson } from "../../../core/json.js";
