@@ -27,7 +27,7 @@ test.each([
   expect(status).toBe(2);
 });
 
-test.each(["qa", "math", "gsm8k"])("%s reads its dataset in the encoding that it is given", async (environment) => {
+test.each(["qa", "math"])("%s reads its dataset in the encoding that it is given", async (environment) => {
   const model = await startModel();
   const dataset = fileOf(Buffer.from("question,answer\ncaf\xe9 \xa4,1\n", "latin1"), "rows.csv");
   const command = evalArguments(environment, { dataset, encoding: "iso-8859-15" }, model.baseUrl);

@@ -10,7 +10,6 @@ const answerError = 'must be a number, or a solution that ends with one after "#
 export const argsSchema = z.strictObject({
   dataset: z.string(datasetError).min(1, datasetError).optional(),
   columns: z.record(z.string(), z.string()).optional(),
-  encoding: z.string().optional(),
 });
 
 const rowSchema = z.looseObject({
@@ -18,9 +17,9 @@ const rowSchema = z.looseObject({
   answer: z.preprocess(expectedNumber, z.string(answerError)),
 });
 
-export default function gsm8k({ dataset, columns, encoding }: z.output<typeof argsSchema>): EnvDefinition {
+export default function gsm8k({ dataset, columns }: z.output<typeof argsSchema>): EnvDefinition {
   const rows = (split: string) => () =>
-    readDataset(dataset ?? ON_THE_HUB, { schema: rowSchema, columns, encoding, split: dataset ? undefined : split });
+    readDataset(dataset ?? ON_THE_HUB, { schema: rowSchema, columns, split: dataset ? undefined : split });
   return new SingleTurnEnv({
     dataset: rows("train"),
     evalDataset: dataset ? undefined : rows("test"),
