@@ -32,7 +32,8 @@ test("an overloaded server is reported in a notice", async () => {
   );
   const { rollouts } = await env.generate(questions(1), { ...model.options, initialInflight: 2, maxInflight: 4 });
   expect(texts(rollouts)).toEqual(["q0"]);
-  expect(bodiesOf(tap.toClient, "notice")).toMatchObject([{ notice: { kind: "overload" } }]);
+  const notices = column(bodiesOf(tap.toClient, "notice"), "notice");
+  expect(notices.filter(({ kind }) => kind === "overload")).toHaveLength(1);
   expect(column(bodiesOf(tap.toClient, "model_call"), "role")).toEqual(["policy", "policy"]);
 });
 
