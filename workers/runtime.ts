@@ -39,7 +39,10 @@ export class WorkerRuntime {
     this.#writer = new FrameWriter(platform.write);
     this.#tracer = new Tracer(platform.noteTrace);
     // If one group exits the process, those that finished in the same turn of the loop need not run again.
-    process.on("exit", () => this.#writer.flush());
+    process.on("exit", () => {
+      this.#backend?.saveReplies();
+      this.#writer.flush();
+    });
   }
 
   receive(chunk: Buffer): void {
@@ -97,6 +100,10 @@ export class WorkerRuntime {
         workerId: config.worker_id,
         onBuilding: (building) => this.#sendNow({ op: "building", body: building }),
         onProgress: () => this.#sendHeartbeatIfDue(config.beat_ms),
+        onReplies: (request_id, body, isUrgent) => {
+          this.#writer.send({ op: "replies", request_id, body });
+          if (isUrgent) this.#writer.flush();
+        },
       });
       // A pool is of the same release as its workers.
       const { capabilities } = this.#backend;

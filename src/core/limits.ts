@@ -21,6 +21,8 @@ export interface Limits {
   maxDepth: number;
   /** Groups in flight or waiting for a worker, over all calls. Default 250,000. */
   maxPendingGroups: number;
+  /** The model replies that are kept for unfinished groups, in case they run again. 0 keeps none. Default 256 MiB. */
+  maxSavedReplyBytes: number;
 }
 
 export const limitsSchema = z.strictObject({
@@ -30,6 +32,7 @@ export const limitsSchema = z.strictObject({
   maxToolOutputBytes: byteCount.default(8 * MIB),
   maxDepth: wholeNumber(8, 1000).default(DEFAULT_MAX_DEPTH),
   maxPendingGroups: wholeNumber(1).default(250_000),
+  maxSavedReplyBytes: wholeNumber(0).default(256 * MIB),
 }) satisfies z.ZodType<Limits>;
 
 type ByteLimit = Extract<keyof Limits, `${string}Bytes`>;

@@ -1,6 +1,7 @@
 // What model calls cost. A rate is in dollars a million tokens, so tokens times a rate are millionths of a dollar.
 import type { PaidCall, Prices, Rates, Tariff } from "../records/price.js";
 import type { Usage } from "../records/result.js";
+import type { SavedReply } from "../records/saved-replies.js";
 import { POLICY, type Summary } from "../records/summary.js";
 
 export const MICROS_PER_USD = 1_000_000;
@@ -12,6 +13,10 @@ export function billedTokens(usage: Usage | null, cacheWrites: number): PaidCall
   const uncached = usage.prompt_tokens - usage.cached_tokens;
   const written = Math.min(cacheWrites, uncached);
   return [uncached - written, usage.cached_tokens, written, usage.completion_tokens];
+}
+
+export function toDiscardedCall({ role, tokens, usage }: Pick<SavedReply, "role" | "tokens" | "usage">): PaidCall {
+  return { role, tokens, discarded: { usage } };
 }
 
 /** Returns the cost in millionths of a dollar, or null if it is unknown. */

@@ -16,6 +16,7 @@ import { withRate } from "./wrappers/rate.js";
 import { withRepairs } from "./wrappers/repairs.js";
 import { acrossReplicas, type ReplicaHealth } from "./wrappers/replicas.js";
 import { withRetries } from "./wrappers/retries.js";
+import { withSavedReplies } from "./wrappers/saved-replies.js";
 import { withSilenceLimit } from "./wrappers/silence.js";
 
 /** One model of one call, ready to be called. */
@@ -53,6 +54,7 @@ export class Endpoints {
     };
     const send = wrap(this.#sendToAnyServer(call, role, route), [
       settings.cache !== undefined && withCache(role),
+      withSavedReplies(role, route.model),
       withRepairs(memory),
       withRetries(route.model, rules, memory),
       settings.adaptive && withOverloadNotice(caller),

@@ -4,6 +4,7 @@ import type { Outcome } from "./outcome.js";
 import type { ReplyCache } from "./reply-cache.js";
 import type { RequestBody } from "./request-body.js";
 import type { RetryState } from "./retry-policy.js";
+import type { RolloutReplies } from "./saved/rollout-replies.js";
 
 export type { RequestBody };
 
@@ -18,6 +19,8 @@ export interface CallContext {
   owner: CallOwner;
   /** Given where replies are cached. `onKey` is told under which key, and whether a reply was found there. */
   cache?: { replies: ReplyCache; onKey(key: string, isHit: boolean): void };
+  /** Given where the rollout could be run again. */
+  saved?: RolloutReplies;
   /** Given on every try but the first. */
   retry?: RetryState;
   /** Whether this is the small request that finds out if the server answers anything. */

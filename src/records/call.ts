@@ -1,5 +1,6 @@
 // One call of an `Environment` method, as a back end sees it: its settings, and its way back to the caller.
 import type { JsonObject } from "../core/json.js";
+import type { ReplyUpdate } from "./saved-replies.js";
 import type { Selection } from "./selection.js";
 
 /** A model that workers call themselves. */
@@ -74,6 +75,8 @@ export interface CallSettings {
   readonly env_seed: number;
   readonly state_columns: string[];
   readonly selection: Selection | null;
+  /** Whether the caller wants a notice of the replies that groups save, to give them to a later attempt. */
+  readonly keeps_replies?: boolean;
   /** It names a path and holds keys, so it never crosses a network. */
   readonly cache?: CacheSettings;
 }
@@ -102,6 +105,7 @@ export type Notice =
   | { kind: "overload" }
   /** A worker has had its first answer from a model in this call. */
   | { kind: "answered"; role: string }
+  | { kind: "replies"; group: number; update: ReplyUpdate }
   | { kind: "overdue"; role: string; silent_ms: number };
 
 /** Something that a person would want to know while a call goes on. */

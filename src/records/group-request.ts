@@ -2,6 +2,7 @@
 import type { DatasetRow } from "./input.js";
 import type { Message } from "./messages.js";
 import type { StoredResult } from "./result.js";
+import type { SavedReply } from "./saved-replies.js";
 
 /** A rollout of an earlier run, to be scored again. */
 export interface SavedRollout {
@@ -52,4 +53,7 @@ export interface FailRequest {
   error: { code: string; message: string };
 }
 
-export type GroupRequest = PlayRowRequest | MembersRequest | FailRequest;
+export type GroupRequest = (PlayRowRequest | MembersRequest | FailRequest) & {
+  /** What earlier attempts at this group have paid for. */
+  replies?: SavedReply[];
+};

@@ -41,6 +41,10 @@ export const statisticsSchema = figuresSchema.extend({
   cost_usd: costSchema,
   /** For `policy`, and for each other model by its name. */
   cost_usd_by_role: z.record(z.string(), costSchema).default({}),
+  /** The model calls whose replies no result holds. They are part of `usage` and `cost_usd` too. */
+  discarded: z
+    .object({ calls: z.number(), usage: tokenUsageSchema, cost_usd: costSchema })
+    .default(() => ({ calls: 0, usage: { policy: null, models: {} }, cost_usd: null })),
 });
 export type Statistics = z.infer<typeof statisticsSchema>;
 

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { usageSchema } from "./usage.js";
 
 /** What a model costs, in dollars a million tokens. */
 export interface Price {
@@ -53,5 +54,7 @@ export const paidCallSchema = z.object({
    * server reported no usage, or it named another model than its role's.
    */
   tokens: z.tuple([z.number(), z.number(), z.number(), z.number()]).nullable(),
+  /** Present if no result holds the call's reply. Its tokens are then in no `token_usage`, and so are given here. */
+  discarded: z.object({ usage: usageSchema.nullable() }).optional(),
 });
 export type PaidCall = z.infer<typeof paidCallSchema>;

@@ -3,16 +3,9 @@ import { jsonObjectSchema, jsonSchema } from "../core/json.js";
 import { exampleIdSchema } from "./input.js";
 import { messageSchema, toolDefinitionSchema } from "./messages.js";
 import { paidCallSchema } from "./price.js";
+import { usageSchema } from "./usage.js";
 
-export const usageSchema = z.object({
-  prompt_tokens: z.number(),
-  completion_tokens: z.number(),
-  total_tokens: z.number(),
-  /** Those of `prompt_tokens` that the server read from its prompt cache. */
-  cached_tokens: z.number().default(0),
-  /** Those of `completion_tokens` that were reasoning. */
-  reasoning_tokens: z.number().default(0),
-});
+export { usageSchema };
 export type Usage = z.infer<typeof usageSchema>;
 /** Usage as a line of a run or a host's block may hold it. Release 0.1.0 wrote no cached or reasoning tokens. */
 type WrittenUsage = z.input<typeof usageSchema>;

@@ -1,6 +1,7 @@
 import type { Abort } from "../core/abort.js";
 import type { Limits } from "../core/limits.js";
 import type { EnvSpec } from "../env/definition.js";
+import type { GroupReplies } from "../model/saved/group-replies.js";
 import type { CallSettings } from "../records/call.js";
 import type { Member } from "../records/group-request.js";
 import type { CallModels } from "./call-models.js";
@@ -21,6 +22,8 @@ export interface GroupScope {
   models: CallModels;
   limits: Limits;
   loop: EventLoopMonitor;
+  /** Absent where nothing could run the group again. */
+  replies?: GroupReplies;
   /** Aborted by cancellation, or by a failure that stops the whole run. */
   abort: Abort;
 }

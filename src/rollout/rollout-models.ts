@@ -1,12 +1,13 @@
 import type { Abort } from "../core/abort.js";
 import { RollpoolError } from "../core/errors.js";
-import { billedTokens } from "../cost/charge.js";
+import { billedTokens, toDiscardedCall } from "../cost/charge.js";
 import type { Endpoint } from "../model/endpoint.js";
 import type { CallContext, RequestBody } from "../model/model-call.js";
 import { stopsTheRun } from "../model/model-error.js";
 import { addDroppedSettings } from "../model/providers/setting-warnings.js";
 import type { ModelReply } from "../model/reply.js";
 import { ReplyCache } from "../model/reply-cache.js";
+import type { RolloutReplies } from "../model/saved/rollout-replies.js";
 import { readCacheWrites } from "../model/usage.js";
 import type { ModelHandle } from "../records/context.js";
 import { isFiltered } from "../records/finish-reason.js";
@@ -22,12 +23,13 @@ import type { RequestOptions } from "./policy-turn.js";
 /** One rollout's model calls: each is timed and counted, and ends with the rollout. */
 export class RolloutModels {
   readonly usage: TokenUsage = { policy: null, models: {} };
-  readonly paidCalls: PaidCall[] = [];
   /** The environment's other models, as its hooks get them. */
   readonly handles: Record<string, ModelHandle> = {};
   /** A warning for each setting that a provider did not send. */
   readonly warnings: Warning[] = [];
   #rubricEntry: string | undefined;
+  readonly #paidCalls: PaidCall[] = [];
+  readonly #saved: RolloutReplies | undefined;
   readonly #group: GroupScope;
   readonly #index: number;
   readonly #abort: Abort;
@@ -45,11 +47,18 @@ export class RolloutModels {
       }),
       used: [],
     };
+    this.#saved = group.replies?.forRollout(index, billedTokensOf);
     this.#group = group;
     this.#index = index;
     this.#abort = abort;
     this.#clock = clock;
     for (const [name, endpoint] of group.models.others) this.handles[name] = this.#handleFor(name, endpoint);
+  }
+
+  /** The calls that this attempt used, after those that earlier attempts made in vain. */
+  get paidCalls(): PaidCall[] {
+    const unused = this.#saved?.unused;
+    return unused?.length ? [...unused.map(toDiscardedCall), ...this.#paidCalls] : this.#paidCalls;
   }
 
   /** The name of the rubric entry that is running, or that ran last. */
@@ -60,6 +69,13 @@ export class RolloutModels {
   /** Attributes the model calls that follow to this rubric entry. */
   beginRubricEntry(name: string): void {
     this.#rubricEntry = name;
+    this.#saved?.beginRubricEntry();
+  }
+
+  /** Keeps the reply that failed this rollout from failing its next attempt too. */
+  withdrawSuspectReplies(): void {
+    // A group that is stopped from outside has had no bad reply.
+    if (!this.#group.abort.reason) this.#saved?.withdrawSuspects();
   }
 
   async askPolicy(
@@ -109,7 +125,8 @@ export class RolloutModels {
     this.#abort.throwIfAborted();
     const span = this.#clock.openSpan("model", name);
     try {
-      const reply = await endpoint.complete(request, { abort, owner: this.#clock, cache: this.#cacheFor(span) });
+      const context = { abort, owner: this.#clock, cache: this.#cacheFor(span), saved: this.#saved };
+      const reply = await endpoint.complete(request, context);
       this.#addUsage(name, reply);
       if (!span.cached) this.#addPaidCall(name, reply, request.model === endpoint.model);
       this.#abort.throwIfAborted();
@@ -130,11 +147,9 @@ export class RolloutModels {
     else this.usage.models[role] = addUsage(this.usage.models[role], usage);
   }
 
-  /** A hook may ask a role's server for another model, whose price is not the role's. */
-  #addPaidCall(role: string, { usage, body }: ModelReply, isRolesModel: boolean): void {
+  #addPaidCall(role: string, reply: ModelReply, isRolesModel: boolean): void {
     if (role === POLICY && this.#group.settings.policy === "baseline") return;
-    const tokens = isRolesModel ? billedTokens(usage, readCacheWrites(body.usage)) : null;
-    this.paidCalls.push({ role, tokens });
+    this.#paidCalls.push({ role, tokens: billedTokensOf(reply, isRolesModel) });
   }
 
   #handleFor(name: string, endpoint: Endpoint): ModelHandle {
@@ -151,4 +166,9 @@ export class RolloutModels {
     };
     return { model: endpoint.model, client: { chat: { completions: { create } } } };
   }
+}
+
+/** A hook may ask a role's server for another model, whose price is not the role's. */
+function billedTokensOf({ usage, body }: ModelReply, isRolesModel: boolean): PaidCall["tokens"] {
+  return isRolesModel ? billedTokens(usage, readCacheWrites(body.usage)) : null;
 }

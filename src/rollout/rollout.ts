@@ -209,6 +209,7 @@ export class Rollout implements DrivenRollout {
       return;
     }
     this.fail(error);
+    this.models.withdrawSuspectReplies();
     // Clean-up waits for the whole group. The abort lets hooks release what the other rollouts may be waiting for.
     this.abort.abort(error);
   }

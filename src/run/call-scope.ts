@@ -99,7 +99,7 @@ export class CallScope {
   #receive(notice: Notice): void {
     if (notice.kind === "overload") this.concurrency.overloaded();
     else if (notice.kind === "answered") this.traffic.answered(notice.role);
-    else this.traffic.overdue(notice.role, notice.silent_ms);
+    else if (notice.kind === "overdue") this.traffic.overdue(notice.role, notice.silent_ms);
   }
 
   #stopOnAbort(signal: AbortSignal): void {

@@ -7,10 +7,12 @@ import type { LoadedEnv } from "../../env/load.js";
 import { specFor } from "../../env/sources.js";
 import { Connections } from "../../model/connections.js";
 import { socketsPerProcess } from "../../model/open-files.js";
+import { GroupReplies, ReplySaver } from "../../model/saved/group-replies.js";
 import type { Backend, EnvInfo } from "../../records/backend.js";
 import { type Call, secretsOf } from "../../records/call.js";
 import { type Capabilities, LOCAL_CAPABILITIES } from "../../records/capabilities.js";
 import type { GroupRequest, Member, PlayRowRequest } from "../../records/group-request.js";
+import type { ReplyUpdate } from "../../records/saved-replies.js";
 import type { DescribeRequest, Description } from "../../records/selection.js";
 import { ModelDirectory } from "../../rollout/call-models.js";
 import { EventLoopMonitor } from "../../rollout/deadline.js";
@@ -27,6 +29,8 @@ interface LocalOptions {
   onBuilding?: (building: boolean) => void;
   /** Is called after a slow hook, to show that a busy event loop has not stalled. */
   onProgress?: () => void;
+  /** Takes the replies that a request saves, in place of its caller. If it is urgent, they must leave before it returns. */
+  onReplies?: (requestId: string, update: ReplyUpdate, isUrgent: boolean) => void;
 }
 
 /** A page of rows ends once it has this many characters. */
@@ -46,6 +50,7 @@ export class LocalBackend implements Backend {
   readonly #requests = new Map<string, { abort: Abort; settled: Promise<unknown> }>();
   readonly #sessions = new Map<string, { session: LocalSession; call: Call }>();
   readonly #sessionRows: SessionRows;
+  readonly #replySaver = new ReplySaver();
   #buildsRunning = 0;
   /** What `onBuilding` was last told. */
   #reportedBuilding = false;
@@ -99,7 +104,38 @@ export class LocalBackend implements Backend {
       const members: Member[] =
         asked.kind === "play_row" ? await abort.race(this.#membersOfRow(call, asked)) : JSON.parse(asked.members);
       const labels = { workerId: this.#options.workerId, attempt, secrets: this.#env.secrets };
-      return this.#whileRunning(() => runGroup(this.#scope(call, members, abort), members, request, labels));
+      const scope = this.#scope(call, members, abort);
+      scope.replies = this.#repliesOf(requestId, call, request, attempt > 1);
+      try {
+        return await this.#whileRunning(() => runGroup(scope, members, request, labels));
+      } catch (thrown) {
+        // However young the group is, a resumed run can use what it has paid for.
+        scope.replies?.save();
+        throw thrown;
+      } finally {
+        scope.replies?.close();
+      }
+    });
+  }
+
+  /** Saves the replies that are still only in memory. For a worker that is about to exit. */
+  saveReplies(): void {
+    this.#replySaver.saveAll();
+  }
+
+  #repliesOf(requestId: string, call: Call, request: GroupRequest, isRetry: boolean): GroupReplies | undefined {
+    const { onReplies } = this.#options;
+    const { settings, caller } = call;
+    if (!onReplies && !settings.keeps_replies) return undefined;
+    const { group } = request.kind === "fail" ? request.request : request;
+    return new GroupReplies(this.#replySaver, {
+      name: `${settings.run_id}-${group}`,
+      saved: request.replies ?? [],
+      isRetry,
+      maxFrameBytes: this.limits.maxFrameBytes,
+      secrets: () => [...this.#env.secrets, ...secretsOf(settings)],
+      save: (update) =>
+        onReplies ? onReplies(requestId, update, isRetry) : caller.notify({ kind: "replies", group, update }),
     });
   }
 

@@ -13,6 +13,7 @@ import { Dispatcher, type DropReason } from "./dispatcher.js";
 import { PoolEmitter, type PoolStats } from "./events.js";
 import { type Health, healthOf } from "./health.js";
 import { noDeaths } from "./job.js";
+import { JobReplies } from "./job-replies.js";
 import type { PoolSettings } from "./options.js";
 import { type JobRequest, kindOf, needsDataset, type PendingJob, recordsFailure } from "./pending-job.js";
 import { PoolSession, type SessionJob } from "./session.js";
@@ -43,6 +44,7 @@ export class Pool extends RequestBackend implements Backend {
   /** Jobs and sessions are both found by the id of their request. */
   readonly #jobs = new Map<string, PendingJob>();
   readonly #sessions = new Map<string, PoolSession>();
+  readonly #replies: JobReplies;
   readonly #counts = newCounts();
   readonly #processCount: number;
   #lifecycle: Lifecycle = { state: "open" };
@@ -70,6 +72,7 @@ export class Pool extends RequestBackend implements Backend {
     super();
     const { numWorkers, maxWorkerAttempts, maxGroupsPerWorker } = settings;
     this.limits = settings.limits;
+    this.#replies = new JobReplies(this.limits.maxSavedReplyBytes, (notice) => this.emitNotice(notice));
     this.#processCount = settings.isolation === "process" ? numWorkers : 1;
     this.#supervisor = new Supervisor(startWorker, env, settings, this.events, {
       ready: (id) => this.#onReady(id),
@@ -225,7 +228,8 @@ export class Pool extends RequestBackend implements Backend {
     const supervised = this.#supervisor.workers.get(workerId);
     if (!supervised || this.#lifecycle.state === "closing") return;
     const { worker, calls } = supervised;
-    const { request, requestId, call } = job;
+    const { requestId, call } = job;
+    const request = this.#replies.requestOf(job);
     if (job.attempt > 1 && !recordsFailure(request)) this.#counts.retries++;
     if (call && !calls.has(call)) calls.open(call, secretsOf(call.settings));
     worker.send({ ...request, request_id: requestId, attempt: job.attempt, trace: traced ? job.traceId : NO_TRACE });
@@ -276,6 +280,7 @@ export class Pool extends RequestBackend implements Backend {
 
   #forget(job: PendingJob): void {
     this.#jobs.delete(job.requestId);
+    this.#replies.forget(job);
     if (this.#jobs.size === 0 && this.#lifecycle.state === "open") this.#supervisor.keepAlive(false);
   }
 
@@ -286,6 +291,10 @@ export class Pool extends RequestBackend implements Backend {
     }
     const job = this.#jobs.get(frame.request_id);
     if (!job) return;
+    if (frame.op === "replies") {
+      this.#replies.receive(job, frame.body);
+      return;
+    }
     const isCurrentAttempt = this.#dispatcher.answered(workerId, job, frame.attempt);
     if (!isCurrentAttempt) return;
     if (frame.op === "error") {

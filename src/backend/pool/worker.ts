@@ -36,7 +36,7 @@ type Lifecycle =
   | { state: "exiting"; outcome: Outcome; leftMs: number }
   | { state: "exited" };
 
-export type WorkFrame = ToCaller | Extract<FromWorker, { op: "result" | "error" | "beat" | "stepped" }>;
+export type WorkFrame = ToCaller | Extract<FromWorker, { op: "result" | "error" | "beat" | "stepped" | "replies" }>;
 
 interface WorkerEvents {
   ready(info: EnvInfo, capabilities: Capabilities): void;

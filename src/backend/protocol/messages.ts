@@ -3,6 +3,7 @@ import type { JsonObject } from "../../core/json.js";
 import type { Limits } from "../../core/limits.js";
 import type { AdmissionEnd, Exchange, Grant, ModelCall, Notice } from "../../records/call.js";
 import type { GroupRequest } from "../../records/group-request.js";
+import type { ReplyUpdate } from "../../records/saved-replies.js";
 import type { DescribeRequest, Description } from "../../records/selection.js";
 
 /** A peer of another version is refused. A release therefore adds a capability, and leaves this number alone. */
@@ -12,7 +13,7 @@ export const PROTOCOL_VERSION = 1;
  * A pool and its workers are of one release, so their frames may change freely. Raise this when they do: a pool that
  * is running during an upgrade starts its next worker from the new files.
  */
-export const WORKER_PROTOCOL_VERSION = 2;
+export const WORKER_PROTOCOL_VERSION = 3;
 
 export interface WorkerConfig {
   worker_id: string;
@@ -103,5 +104,6 @@ export type FromWorker =
   // A `SessionReply`, or `{ error }`, as JSON.
   | { op: "stepped"; request_id: string; body: string }
   | { op: "beat"; body: { memory_bytes: number; busy_ms: number; idle_ms: number } }
+  | { op: "replies"; request_id: string; body: ReplyUpdate }
   | { op: "building"; body: boolean }
   | { op: "closed"; body: ErrorRecord | null };

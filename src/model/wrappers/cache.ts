@@ -6,7 +6,8 @@ export function withCache(role: string): Wrapper {
     if (!context.cache?.replies.covers(role)) return next(request, context);
     const { replies, onKey } = context.cache;
     const key = replies.nextKey(role, request);
-    const reply = replies.read(key, request);
+    // An earlier attempt at this rollout may have filled the entry, and then this run has paid for the reply.
+    const reply = context.saved?.has(role, request) ? undefined : replies.read(key, request);
     onKey(key, reply !== undefined);
     if (reply) return { kind: "reply", reply };
     const outcome = await next(request, context);

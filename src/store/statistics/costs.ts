@@ -26,6 +26,7 @@ export class CostTally {
   readonly #prices: Prices | null;
   readonly #hasEveryPrice: boolean;
   readonly #total = new Bill();
+  readonly #discarded = new Bill();
   readonly #sources = new Map<string, Bill>();
   readonly #roles = new Map<string, Bill>();
 
@@ -40,6 +41,7 @@ export class CostTally {
     for (const call of paidCallsOf(summary, this.#prices)) {
       const micros = chargeMicros(call, this.#prices);
       this.#total.add(micros);
+      if (call.discarded) this.#discarded.add(micros);
       billOf(this.#roles, call.role).add(micros);
       if (summary.source !== null) billOf(this.#sources, summary.source).add(micros);
     }
@@ -47,6 +49,11 @@ export class CostTally {
 
   get total(): number | null {
     return this.#total.usd(this.#hasEveryPrice);
+  }
+
+  /** The part of the total that bought replies which no result holds. */
+  get discarded(): number | null {
+    return this.#discarded.usd(this.#hasEveryPrice);
   }
 
   ofSource(source: string): number | null {

@@ -1,9 +1,9 @@
 import type { Metadata, RunHeader, Statistics, TimeSpent } from "../../records/metadata.js";
-import { addUsage, type Usage } from "../../records/result.js";
 import { STATE_MISSING, type Summary } from "../../records/summary.js";
 import { CostTally } from "./costs.js";
 import { entryOf, FigureTally, increment } from "./figures.js";
 import { histogram, NumberList } from "./numbers.js";
+import { UsageTally } from "./usage.js";
 
 /** A run's statistics, fed one group at a time. The order of the groups changes nothing. */
 export class Tally {
@@ -15,9 +15,10 @@ export class Tally {
   readonly #errors = new Map<string, number>();
   readonly #warnings = new Map<string, Statistics["warnings"][number]>();
   readonly #rewards = new NumberList();
-  readonly #modelUsage = new Map<string, Usage>();
+  readonly #usage = new UsageTally();
+  readonly #discardedUsage = new UsageTally();
   readonly #timeUs = { model: 0, env: 0, scoring: 0, waiting: 0 };
-  #policyUsage: Usage | null = null;
+  #discardedCalls = 0;
   #truncated = 0;
   #cacheHits = 0;
 
@@ -51,11 +52,14 @@ export class Tally {
     }
   }
 
-  #addTokensAndTime({ cache_hits, token_usage, time_us }: Summary): void {
+  #addTokensAndTime({ cache_hits, token_usage, paid_calls = [], time_us }: Summary): void {
     this.#cacheHits += cache_hits ?? 0;
-    if (token_usage.policy) this.#policyUsage = addUsage(this.#policyUsage, token_usage.policy);
-    for (const [name, usage] of Object.entries(token_usage.models)) {
-      this.#modelUsage.set(name, addUsage(this.#modelUsage.get(name), usage));
+    this.#usage.add(token_usage);
+    for (const { role, discarded } of paid_calls) {
+      if (!discarded) continue;
+      this.#discardedCalls++;
+      this.#usage.addCall(role, discarded.usage);
+      this.#discardedUsage.addCall(role, discarded.usage);
     }
     this.#timeUs.model += time_us[0];
     this.#timeUs.env += time_us[1];
@@ -81,10 +85,11 @@ export class Tally {
         // A missing state column is a mistake only if every rollout lacks it, and not because they all failed.
         .filter(({ code, count }) => code !== STATE_MISSING || (count >= rollouts && errors < rollouts)),
       reward_histogram: histogram(this.#rewards.sorted()),
-      usage: { policy: this.#policyUsage, models: Object.fromEntries(sortedByKey(this.#modelUsage)) },
+      usage: this.#usage.total,
       cache_hits: this.#cacheHits,
       cost_usd: this.cost.total,
       cost_usd_by_role: this.cost.byRole(),
+      discarded: { calls: this.#discardedCalls, usage: this.#discardedUsage.total, cost_usd: this.cost.discarded },
     };
   }
 

@@ -1,0 +1,125 @@
+import type { ReplyUpdate, SavedReply } from "../../records/saved-replies.js";
+import type { ModelReply } from "../reply.js";
+import type { RequestBody } from "../request-body.js";
+import { readSavedBody, withoutSecrets } from "./reply-body.js";
+import { RequestKeys } from "./request-keys.js";
+
+/** A reply that this attempt has paid for. Until it is saved, it is only references. */
+interface BoughtReply {
+  role: string;
+  request: RequestBody;
+  reply: ModelReply;
+  isRolesModel: boolean;
+}
+
+/** Splits a reply's tokens into the kinds that have a rate each. */
+export type PriceReply = (reply: ModelReply, isRolesModel: boolean) => SavedReply["tokens"];
+
+/** What a rollout's replies need of its group's. */
+export interface ReplyGroup {
+  /** Tells this group from every other, of any run. */
+  readonly name: string;
+  readonly secrets: readonly string[];
+  /** Says that a rollout has something to save. */
+  noteChange(): void;
+}
+
+/** One attempt at a rollout: the replies that earlier attempts left to it, and those that it leaves to the next. */
+export class RolloutReplies {
+  readonly #group: ReplyGroup;
+  readonly #index: number;
+  readonly #price: PriceReply;
+  /** Each is taken out as it is used, so a request that is sent twice gets two samples. */
+  readonly #unused: SavedReply[];
+  #keys: RequestKeys | undefined;
+  #unsaved: BoughtReply[] = [];
+  /** The replies that a failure would now be blamed on: the last one, or all of the rubric entry that is running. */
+  #suspects: Pick<BoughtReply, "role" | "request">[] = [];
+  #phase: "playing" | "scoring" | "failed" = "playing";
+
+  constructor(group: ReplyGroup, index: number, saved: SavedReply[], price: PriceReply) {
+    this.#price = price;
+    this.#group = group;
+    this.#index = index;
+    this.#unused = saved;
+  }
+
+  /** What earlier attempts paid for, and this one has not asked for. */
+  get unused(): readonly SavedReply[] {
+    return this.#unused;
+  }
+
+  has(role: string, request: RequestBody): boolean {
+    return this.#find(role, request) >= 0;
+  }
+
+  take(role: string, request: RequestBody): ModelReply | undefined {
+    const index = this.#find(role, request);
+    const body = index < 0 ? undefined : this.#unused[index]?.body;
+    const reply = body ? readSavedBody(body, request) : undefined;
+    if (!reply) return undefined;
+    this.#unused.splice(index, 1);
+    this.#suspect({ role, request });
+    return reply;
+  }
+
+  add(bought: BoughtReply): void {
+    this.#unsaved.push(bought);
+    this.#suspect(bought);
+    this.#group.noteChange();
+  }
+
+  beginRubricEntry(): void {
+    if (this.#phase === "failed") return;
+    this.#phase = "scoring";
+    this.#suspects = [];
+  }
+
+  /** The rollout has failed. Its next attempt asks again for the replies that may be the cause, such as a bad verdict. */
+  withdrawSuspects(): void {
+    this.#phase = "failed";
+    if (this.#suspects.length > 0) this.#group.noteChange();
+  }
+
+  /** Hashes and encodes what has changed since the last time, and adds it to `update`. */
+  drainInto(update: ReplyUpdate): void {
+    for (const { role, request, reply, isRolesModel } of this.#unsaved) {
+      update.added.push({
+        rollout: this.#index,
+        key: this.#keyOf(role, request),
+        role,
+        tokens: this.#price(reply, isRolesModel),
+        usage: reply.usage,
+        body: this.#encode(reply),
+      });
+    }
+    this.#unsaved = [];
+    if (this.#phase !== "failed") return;
+    for (const { role, request } of this.#suspects.splice(0)) update.withdrawn.push(this.#keyOf(role, request));
+  }
+
+  #encode({ body }: ModelReply): string | null {
+    try {
+      return withoutSecrets(JSON.stringify(body), this.#group.secrets);
+    } catch {
+      // A body may be nested too deeply to be written, although it could be read.
+      return null;
+    }
+  }
+
+  #suspect(call: Pick<BoughtReply, "role" | "request">): void {
+    if (this.#phase === "playing") this.#suspects = [call];
+    else this.#suspects.push(call);
+  }
+
+  #find(role: string, request: RequestBody): number {
+    if (this.#unused.length === 0) return -1;
+    const key = this.#keyOf(role, request);
+    return this.#unused.findIndex((saved) => saved.key === key && saved.body !== null);
+  }
+
+  #keyOf(role: string, request: RequestBody): string {
+    this.#keys ??= new RequestKeys(`${this.#group.name}-${this.#index}`);
+    return this.#keys.keyOf(role, request);
+  }
+}

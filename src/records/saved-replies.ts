@@ -1,0 +1,52 @@
+// Model replies that outlive the attempt that bought them. They travel up from a group while it runs, and down again
+// with the same group's next attempt. Nobody looks one up by its request, so none can reach another group.
+import { z } from "zod";
+import { paidCallSchema } from "./price.js";
+import { usageSchema } from "./usage.js";
+
+export const savedReplySchema = paidCallSchema.pick({ role: true, tokens: true }).extend({
+  /** The place in its group of the rollout that bought the reply. */
+  rollout: z.int().nonnegative(),
+  /** A hash of the rollout's identity and of its request. */
+  key: z.string(),
+  usage: usageSchema.nullable(),
+  /** The server's reply as JSON. It is null if the reply cannot be used again, and is only to be counted. */
+  body: z.string().nullable(),
+});
+export type SavedReply = z.infer<typeof savedReplySchema>;
+
+/** What has changed among one group's saved replies. */
+export const replyUpdateSchema = z.object({
+  added: z.array(savedReplySchema),
+  /** The keys of replies that made a rollout fail. This applies after `added`. */
+  withdrawn: z.array(z.string()),
+});
+export type ReplyUpdate = z.infer<typeof replyUpdateSchema>;
+
+export function withoutBody(reply: SavedReply): SavedReply {
+  return { ...reply, body: null };
+}
+
+/** More than a saved reply takes in a frame, without its body. */
+const OVERHEAD_BYTES = 300;
+
+export function frameBytesOf({ role, body }: SavedReply): number {
+  return OVERHEAD_BYTES + Buffer.byteLength(role) + Buffer.byteLength(body ?? "");
+}
+
+/** Cuts an update into pieces that each fit a frame. An empty update has none. */
+export function inPieces({ added, withdrawn }: ReplyUpdate, maxFrameBytes: number): ReplyUpdate[] {
+  const pieces: ReplyUpdate[] = [];
+  let roomBytes = 0;
+  for (const whole of added) {
+    const wholeBytes = frameBytesOf(whole);
+    const reply = wholeBytes > maxFrameBytes ? withoutBody(whole) : whole;
+    if (wholeBytes > roomBytes) {
+      pieces.push({ added: [], withdrawn: [] });
+      roomBytes = maxFrameBytes;
+    }
+    pieces.at(-1)?.added.push(reply);
+    roomBytes -= wholeBytes;
+  }
+  return withdrawn.length > 0 ? [...pieces, { added: [], withdrawn }] : pieces;
+}
