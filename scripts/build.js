@@ -8,23 +8,35 @@ import { join, relative } from "node:path";
 export const COMPILER = "node_modules/typescript/bin/tsc";
 
 const CACHE = "node_modules/.cache/rollpool";
-/** Holds the hash of each step's inputs when it last succeeded, and the hash of dist as the last build left it. */
+/** Holds the hash of each step's inputs when it last succeeded, and the hash of the outputs as the last build left them. */
 const HASHES_FILE = join(CACHE, "hashes.json");
 /** The compiler's own notes, from which it knows which files an edit affects. */
 const COMPILER_NOTES_FILE = join(CACHE, "tsbuildinfo");
+/** The compiler's output, from which bundle-code.js makes dist. */
+const COMPILED = join(CACHE, "compiled");
 /** The files that went into the page, which include some of src. */
 const PAGE_INPUTS_FILE = join(CACHE, "page-inputs.json");
 
 const CODE_FOLDERS = ["src", "workers"];
+const OUTPUTS = ["dist", COMPILED];
 const SETTINGS = ["tsconfig.json", "package.json", "package-lock.json"];
 
 const STEPS = {
   code: {
     message: "Compiling...",
-    inputs: () => [...CODE_FOLDERS, ...SETTINGS],
+    inputs: () => [...CODE_FOLDERS, "scripts/bundle-code.js", ...SETTINGS],
     run() {
-      for (const folder of CODE_FOLDERS) removeOrphans(join("dist", folder));
-      return runNode(COMPILER, "--incremental", "--tsBuildInfoFile", COMPILER_NOTES_FILE);
+      for (const folder of CODE_FOLDERS) removeOrphans(join(COMPILED, folder));
+      const hasNoErrors = runNode(
+        COMPILER,
+        "--outDir",
+        COMPILED,
+        "--incremental",
+        "--tsBuildInfoFile",
+        COMPILER_NOTES_FILE,
+      );
+      // The compiler writes its output despite a type error, and tests that are being watched run on it.
+      return runNode("scripts/bundle-code.js", COMPILED) && hasNoErrors;
     },
   },
   page: {
@@ -40,8 +52,8 @@ const STEPS = {
 /** Runs the steps whose inputs have changed. Returns false if one failed, which has then printed why. */
 export function build({ fromNothing = false }) {
   let hashes = readJson(HASHES_FILE, {});
-  // The compiler trusts its notes, so it would not repair a dist that was edited, or whose build was interrupted.
-  if (fromNothing || hashes.dist !== hashFiles(["dist"])) {
+  // The compiler trusts its notes, so it would not repair an output that was edited, or whose build was interrupted.
+  if (fromNothing || hashes.outputs !== hashFiles(OUTPUTS)) {
     for (const folder of ["dist", CACHE]) rmSync(folder, { recursive: true, force: true });
     hashes = {};
   }
@@ -57,7 +69,7 @@ export function build({ fromNothing = false }) {
     const sameInputs = step.inputs().join() === inputs.join();
     const builtFrom = sameInputs ? hash : hashFiles(step.inputs());
     hashes[name] = succeeded ? builtFrom : null;
-    hashes.dist = hashFiles(["dist"]);
+    hashes.outputs = hashFiles(OUTPUTS);
     writeFileSync(HASHES_FILE, JSON.stringify(hashes));
     if (!succeeded) return false;
   }
@@ -69,7 +81,7 @@ function removeOrphans(folder) {
   if (!existsSync(folder)) return;
   for (const entry of readdirSync(folder, { withFileTypes: true })) {
     const path = join(folder, entry.name);
-    const source = relative("dist", path).replace(/\.(?:(c?)js(?:\.map)?|d\.(c?)ts)$/, ".$1$2ts");
+    const source = relative(COMPILED, path).replace(/\.(?:(c?)js(?:\.map)?|d\.(c?)ts)$/, ".$1$2ts");
     if (entry.isDirectory()) removeOrphans(path);
     else if (!existsSync(source)) rmSync(path);
   }

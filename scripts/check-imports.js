@@ -33,7 +33,7 @@ const MAY_NAME_BY_PATH = {
   // A built-in and a plan are environment modules, loaded as a user's file is.
   "src/env/resolve.ts": ["catalog", "plan"],
   // A user's lone file gets this copy of the package when it imports "rollpool".
-  "src/env/load.ts": ["index"],
+  "src/env/user-module.ts": ["index"],
   // The pool starts its workers from these entry files.
   "src/backend/pool/start-process.ts": ["workers"],
   "src/backend/pool/start-thread.ts": ["workers"],

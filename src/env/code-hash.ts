@@ -12,6 +12,7 @@ import { pathInCatalog, type ResolvedEnv } from "./resolve.js";
 const PLAN_LOADER_HASH = "e72a884f7e41ecbdd3ebf34f7163e20b";
 
 const SOURCE_MAP_LINE = /(?<=^|\n)\/\/# sourceMappingURL=.*\n?$/;
+const BUNDLED_ZOD_PATH = /"(?:\.\.\/)+vendor\/zod\.js"/g;
 const SCRIPT_FILE = /\.[cm]?[jt]sx?$/;
 const RELATIVE_IMPORT = /(?:\bfrom|\bimport|\brequire)\s*\(?\s*["'](\.\.?\/[^"'\n]+)["']/g;
 const IMPORT_ENDINGS = ["", ".ts", ".js", ".mjs", ".mts", ".json", "/index.ts", "/index.js"];
@@ -45,11 +46,11 @@ function isBuiltIn(file: string): boolean {
   return pathInCatalog(file) !== undefined;
 }
 
-/** The build appends a source map's address to a built-in's files. That line is not code, so it is left out. */
+/** The build adds a source map's address to a built-in's files, and points them to its copy of zod. Both are undone. */
 function readCode(file: string): Buffer {
   const bytes = readFileSync(file);
   if (!isBuiltIn(file) || !SCRIPT_FILE.test(file)) return bytes;
-  return Buffer.from(bytes.toString().replace(SOURCE_MAP_LINE, ""));
+  return Buffer.from(bytes.toString().replace(SOURCE_MAP_LINE, "").replace(BUNDLED_ZOD_PATH, '"zod"'));
 }
 
 function importsOf(file: string, code: Buffer): string[] {

@@ -1,6 +1,4 @@
-import { createRequire } from "node:module";
-import { dirname } from "node:path";
-import { fileURLToPath, pathToFileURL } from "node:url";
+import { pathToFileURL } from "node:url";
 import { failedBecause, RollpoolError } from "../core/errors.js";
 import { cloneJson, type JsonObject } from "../core/json.js";
 import { redactError, redactObject, redactUrls, secretsIn } from "../core/redact.js";
@@ -12,6 +10,7 @@ import { type EnvDefinition, type EnvSpec, isDefinition, specOf, withSpec } from
 import type { ResolvedEnv } from "./resolve.js";
 import { controlsOf, leavesOf } from "./sources.js";
 import { isZodSchema } from "./tools.js";
+import { importUserModule } from "./user-module.js";
 
 export interface LoadedEnv {
   definition: EnvDefinition;
@@ -66,23 +65,6 @@ function factoryOf(module: Record<string, unknown>, subject: string): Factory | 
   }
   const needs = "a default export, or one named loadEnvironment, that takes arguments and returns a definition";
   throw new RollpoolError("INVALID_ENV", `${subject} needs ${needs}.`);
-}
-
-async function importUserModule(file: string): Promise<Record<string, unknown>> {
-  const { createJiti } = await import("jiti");
-  const url = pathToFileURL(file).href;
-  // A lone file must work outside any project, so each of these that it cannot find comes from this copy of rollpool.
-  const fallbacks = {
-    rollpool: fileURLToPath(new URL("../index.js", import.meta.url)),
-    "rollpool/ai-sdk": fileURLToPath(new URL("../model/ai-sdk/index.js", import.meta.url)),
-    zod: dirname(createRequire(import.meta.url).resolve("zod/package.json")),
-  };
-  const resolver = createJiti(url);
-  const alias = Object.fromEntries(
-    Object.entries(fallbacks).filter(([name]) => !resolver.esmResolve(name, { try: true })),
-  );
-  // Without the module cache, each load starts with fresh module state, as a worker does.
-  return createJiti(url, { alias, tsconfigPaths: true, moduleCache: false }).import(file);
 }
 
 /** What an environment was loaded from. */

@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join, relative, resolve, sep } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { RollpoolError, textProperty } from "../core/errors.js";
+import { createJiti } from "../core/jiti.js";
 import { tryParseJson } from "../core/json.js";
 import { suggest } from "../core/validation.js";
 
@@ -66,7 +67,6 @@ function statOf(path: string): ReturnType<typeof statSync> {
 
 /** Tries the folder's `exports` and `main`, then the path with an ending or an index file, and then a package. */
 async function findModule(id: string, path: string, workingDir: string): Promise<string | undefined> {
-  const { createJiti } = await import("jiti");
   const resolveIn = (folder: string, specifier: string | null): string | undefined => {
     if (!specifier) return undefined;
     // jiti resolves from a file, so it is given one that need not exist.

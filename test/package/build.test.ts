@@ -13,7 +13,7 @@ async function builtProject() {
   cpSync(join(checkout, "scripts"), join(dir, "scripts"), { recursive: true });
   cpSync(join(checkout, "tsconfig.json"), join(dir, "tsconfig.json"));
   mkdirSync(join(dir, "node_modules"));
-  for (const name of ["typescript", "esbuild", "preact", "uplot", "@types"]) {
+  for (const name of ["typescript", "esbuild", "rolldown", "oxc-parser", "zod", "preact", "uplot", "@types"]) {
     symlinkSync(join(checkout, "node_modules", name), join(dir, "node_modules", name));
   }
   writeFiles(dir, {

@@ -1,6 +1,5 @@
-import { createRequire } from "node:module";
 import { join } from "node:path";
-import type { createJiti } from "jiti";
+import { createJiti } from "../../core/jiti.js";
 
 /** An npm package, and perhaps one of its entry points. A path or a URL is not one. */
 const PACKAGE_NAME = /^((?:@[a-z\d][a-z\d._-]*\/)?[a-z\d][a-z\d._-]*)(?:\/[a-z\d][\w.-]*)*$/;
@@ -24,6 +23,5 @@ export function findProviderModule(provider: string): string | undefined {
 
 /** Node 20 cannot resolve an import on behalf of another folder, and `require.resolve` misses ESM-only packages. */
 function resolveImport(specifier: string, importer: string): string | undefined {
-  const jiti: { createJiti: typeof createJiti } = createRequire(import.meta.url)("jiti");
-  return jiti.createJiti(importer).esmResolve(specifier, { try: true });
+  return createJiti(importer).esmResolve(specifier, { try: true });
 }
