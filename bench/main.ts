@@ -14,7 +14,7 @@ import { againstRelease } from "./scenarios/release.js";
 import { costlyReward, longRollouts, million } from "./scenarios/scale.js";
 import { adaptive, cluster } from "./scenarios/sharing.js";
 import { soak } from "./scenarios/soak.js";
-import { gsm8k, tokens, tools } from "./scenarios/throughput.js";
+import { growing, gsm8k, tokens, tools } from "./scenarios/throughput.js";
 import { firstScreen } from "./scenarios/viewing.js";
 
 const RESULTS = "outputs/bench.json";
@@ -22,6 +22,7 @@ const SCENARIOS: Record<string, Scenario> = {
   gsm8k,
   release: againstRelease,
   tools,
+  growing,
   tokens,
   "costly-reward": costlyReward,
   "slow-replies": slowReplies,

@@ -6,7 +6,7 @@ export function envFile(name: string): string {
 }
 
 /** The id and arguments of rollpool's environment for a job. */
-export function envOf({ task, dataset, turns, burnSteps }: Job): [id: string, args: object] {
+export function envOf({ task, dataset, turns, toolBytes, burnSteps }: Job): [id: string, args: object] {
   if (task === "gsm8k") return ["gsm8k", { dataset }];
-  return [envFile(task), task === "tools" ? { dataset, turns } : { dataset, steps: burnSteps }];
+  return [envFile(task), task === "tools" ? { dataset, turns, toolBytes } : { dataset, steps: burnSteps }];
 }

@@ -1,7 +1,14 @@
 import { type EnvDefinition, readDataset, ToolEnv } from "rollpool";
 import { z } from "zod";
+import { toolOutput } from "./tool-output.js";
 
-export default ({ dataset, turns }: { dataset: string; turns: number }): EnvDefinition =>
+interface Args {
+  dataset: string;
+  turns: number;
+  toolBytes?: number;
+}
+
+export default ({ dataset, turns, toolBytes = 0 }: Args): EnvDefinition =>
   new ToolEnv({
     dataset: () => readDataset(dataset),
     maxTurns: turns,
@@ -12,7 +19,7 @@ export default ({ dataset, turns }: { dataset: string; turns: number }): EnvDefi
         inputSchema: z.object({ amount: z.number() }),
         execute: ({ amount }, { state }) => {
           state.total += amount;
-          return state.total;
+          return toolOutput(state.total, toolBytes);
         },
       },
     },

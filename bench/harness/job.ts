@@ -30,6 +30,8 @@ export interface Job {
   /** In rollouts. */
   concurrency: number;
   turns: number;
+  /** Pads each result of the tool to this size. */
+  toolBytes?: number;
   returnTokens: boolean;
   burnSteps: number;
   baseUrl: string;

@@ -1,5 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { grade } from "../envs/grade.js";
+import { toolOutput } from "../envs/tool-output.js";
 import type { Job } from "../harness/job.js";
 import { readJsonl } from "../harness/jsonl.js";
 
@@ -47,7 +48,7 @@ export async function rollOut(
       return { reward: tools ? Number(total === job.turns - 1) : grade(reply.content ?? "", row.answer), messages };
     for (const call of reply.tool_calls) {
       total += JSON.parse(call.function?.arguments ?? "").amount;
-      messages.push({ role: "tool", tool_call_id: call.id, content: String(total) });
+      messages.push({ role: "tool", tool_call_id: call.id, content: toolOutput(total, job.toolBytes ?? 0) });
     }
   }
 }

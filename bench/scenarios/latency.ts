@@ -37,6 +37,8 @@ export async function slowReplies(bench: Bench): Promise<void> {
     atLeast: 95,
   });
   bench.target("Peak memory with 10,000 in flight", many(pool.name, "peakMiB"), " MiB", { atMost: 1280 });
+  const overFloor = many(pool.name, "peakMiB") / many(floor.name, "peakMiB");
+  bench.target("Peak memory with 10,000 in flight, over the floor's", overFloor, "×", { atMost: 1.8 });
 }
 
 export async function straggler(bench: Bench): Promise<void> {

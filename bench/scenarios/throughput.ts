@@ -107,6 +107,24 @@ export async function tools(bench: Bench): Promise<void> {
   );
 }
 
+export async function growing(bench: Bench): Promise<void> {
+  const pool = rollpool();
+  const workload: Workload = {
+    task: "tools",
+    rows: bench.size(256, 2),
+    rolloutsPerExample: 4,
+    toolBytes: 4096,
+    script: { turns: bench.size(40, 4) },
+  };
+  const median = await bench.compare(
+    "40 turns that grow by 4 KB each, start-up excluded",
+    ["callsPerS", "cpuUsPerRollout", "peakMiB"],
+    entries(workload, pool, floor),
+  );
+  const ratio = median(pool.name, "cpuUsPerRollout") / median(floor.name, "cpuUsPerRollout");
+  bench.target("CPU a call in a growing conversation, over the floor's", ratio, "×", { atMost: 0.8 });
+}
+
 export async function tokens(bench: Bench): Promise<void> {
   const workload = {
     rows: bench.size(128, 2),
