@@ -16,7 +16,7 @@ interface HttpTarget {
 }
 
 interface Post {
-  body: string;
+  body: string | Buffer;
   abort: Abort;
   onBytes: (() => void) | undefined;
 }
@@ -127,7 +127,7 @@ export class Connections {
         },
       };
       // As a Buffer, the body is measured and encoded once.
-      const bytes = Buffer.from(body);
+      const bytes = typeof body === "string" ? Buffer.from(body) : body;
       // A generation can outlast undici's 300 s, so the limit on a silent call is ours (requestTimeoutMs).
       dispatcher.dispatch(
         { origin, method: "POST", path, headers, body: bytes, headersTimeout: 0, bodyTimeout: 0 },
