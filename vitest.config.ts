@@ -19,7 +19,7 @@ const QUICK = [
   "test/openenv/view.test.ts",
   "test/pool/{dispatcher,health}.test.ts",
   "test/providers/{conversations,keys}.test.ts",
-  "test/run/{concurrency,throttle,feed-stops,weighted-semaphore}.test.ts",
+  "test/run/{concurrency,throttle,feed-stops,slot-ledger,weighted-semaphore}.test.ts",
   "test/serve/fair-queue.test.ts",
   "test/store/{audit,format,lines,load-run,refusals}.test.ts",
 ];

@@ -8,6 +8,7 @@ import { toMarkdown } from "./report/markdown.js";
 import { combine, publish, readSaved } from "./report/publish.js";
 import { sessions, throughHost } from "./scenarios/hosting.js";
 import { slowReplies, straggler } from "./scenarios/latency.js";
+import { longTail } from "./scenarios/long-tail.js";
 import { rateLimits } from "./scenarios/rate-limits.js";
 import { afterKill, poisonedRow } from "./scenarios/recovery.js";
 import { againstRelease } from "./scenarios/release.js";
@@ -19,6 +20,7 @@ import { firstScreen } from "./scenarios/viewing.js";
 
 const RESULTS = "outputs/bench.json";
 const SCENARIOS: Record<string, Scenario> = {
+  "long-tail": longTail,
   gsm8k,
   release: againstRelease,
   tools,

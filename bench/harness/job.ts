@@ -5,6 +5,8 @@ export interface Script {
   delayMs?: number;
   /** Spreads each delay evenly from half of it to one and a half times. */
   jitter?: boolean;
+  /** Makes delays log-normal, with `delayMs` as their median and a sigma of 1, and caps them at twenty times that. */
+  longTail?: boolean;
   /** Answers 429 while it holds this many calls. */
   capacity?: number;
   /** Holds back the first call for the first question. */

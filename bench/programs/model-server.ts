@@ -75,6 +75,13 @@ function advance(change: number): void {
   inFlight += change;
 }
 
+function delayFactor(): number {
+  if (!script.longTail) return script.jitter ? 0.5 + Math.random() : 1;
+  // The Box-Muller transform gives a standard normal number.
+  const normal = Math.sqrt(-2 * Math.log(1 - Math.random())) * Math.cos(2 * Math.PI * Math.random());
+  return Math.min(Math.exp(normal), 20);
+}
+
 type Content = string | { text: string }[];
 const server = createServer({ keepAliveTimeout: 120_000, requestTimeout: 0 }, (request, response) => {
   const chunks: Buffer[] = [];
@@ -98,7 +105,7 @@ const server = createServer({ keepAliveTimeout: 120_000, requestTimeout: 0 }, (r
       const [type, body] = stream ? ["text/event-stream", asEvents(reply)] : ["application/json", reply];
       response.writeHead(200, ["content-type", type, "content-length", String(body.length)]).end(body);
     };
-    let delayMs = (script.delayMs ?? 0) * (script.jitter ? 0.5 + Math.random() : 1);
+    let delayMs = (script.delayMs ?? 0) * delayFactor();
     if (question === straggler) [delayMs, straggler] = [script.stragglerMs ?? 0, undefined];
     if (delayMs > 0) setTimeout(answer, Math.round(delayMs));
     else answer();

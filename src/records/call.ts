@@ -2,6 +2,7 @@
 import type { JsonObject } from "../core/json.js";
 import type { ReplyUpdate } from "./saved-replies.js";
 import type { Selection } from "./selection.js";
+import type { SlotNeed, SlotRequest } from "./slots.js";
 
 /** A model that workers call themselves. */
 export interface HttpRoute {
@@ -103,6 +104,8 @@ export interface ModelCall {
 /** Something that a back end tells its caller, and expects no answer to. */
 export type Notice =
   | { kind: "overload" }
+  /** Rollouts of these groups have ended, while their siblings go on. */
+  | { kind: "slots"; groups: SlotNeed[] }
   /** A worker has had its first answer from a model in this call. */
   | { kind: "answered"; role: string }
   | { kind: "replies"; group: number; update: ReplyUpdate }
@@ -144,6 +147,8 @@ export interface Caller {
   callModel(modelCall: ModelCall, signal: AbortSignal): Promise<Exchange>;
   /** Resolves when the call's rate allows one more model call. False means that the call has ended. */
   waitForPermit(signal: AbortSignal): Promise<boolean>;
+  /** Resolves to the number of slots that a group may use, once that is more than it has. It may never settle. */
+  waitForSlots(request: SlotRequest, signal: AbortSignal): Promise<number>;
   requestAdmission(request: AdmissionRequest): Admission;
   notify(notice: Notice): void;
 }

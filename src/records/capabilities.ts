@@ -22,6 +22,8 @@ export type Capability =
   | "replica"
   | "permit"
   | "notice"
+  /** Giving slots back as rollouts end, and asking for them again when a group starts over. */
+  | "slots"
   /** Waiting out rate limits, outages and silent requests, with the messages that those need. */
   | "admission";
 
@@ -36,6 +38,7 @@ export const NETWORK_CAPABILITIES: readonly Capability[] = [
   "replica",
   "permit",
   "notice",
+  "slots",
   "admission",
 ];
 

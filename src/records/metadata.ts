@@ -53,6 +53,8 @@ const timeSpentSchema = z.object({
   env_ms: z.number(),
   scoring_ms: z.number(),
   waiting_ms: z.number(),
+  /** The part of `waiting_ms` for which rollouts held their slots until their siblings had ended. */
+  held_ms: z.number().default(0),
 });
 /** Time summed over rollouts. They run side by side, so a sum can exceed the wall time. */
 export type TimeSpent = z.infer<typeof timeSpentSchema>;

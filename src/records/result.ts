@@ -101,6 +101,8 @@ export const resultSchema = z.object({
     /** Milliseconds since 1970. */
     started_at: z.number(),
     total_ms: z.number(),
+    /** The part of `total_ms` for which it held its slot only to wait for its siblings. Absent if it did not have to. */
+    held_ms: z.number().optional(),
     spans: z.array(spanSchema),
     /**
      * Includes the calls of a failed rollout that this one replaced on resuming. Release 0.1.0 wrote none. They are

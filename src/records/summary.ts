@@ -28,6 +28,8 @@ export const summarySchema = resultSchema
     error_code: z.string().nullable(),
     /** Microseconds spent in the policy, in the environment, in scoring and waiting, in that order. */
     time_us: z.tuple([z.number(), z.number(), z.number(), z.number()]),
+    /** The part of the wait for which the rollout held its slot, if it had to. */
+    held_us: z.number().optional(),
     /** Model calls that the cache answered, if there were any. */
     cache_hits: z.number().optional(),
     paid_calls: resultSchema.shape.timing.shape.paid_calls,
@@ -63,6 +65,7 @@ export function summarise(result: StoredResult): Summary {
     time_us: [spent.model, spent.env, spent.scoring, Math.max(0, waiting)],
   };
   if (result.timing.paid_calls) summary.paid_calls = result.timing.paid_calls;
+  if (result.timing.held_ms) summary.held_us = Math.round(result.timing.held_ms * 1000);
   if (cacheHits > 0) summary.cache_hits = cacheHits;
   return summary;
 }

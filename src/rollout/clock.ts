@@ -7,10 +7,13 @@ import { Deadline, type EventLoopMonitor } from "./deadline.js";
 export class Clock {
   readonly startedAt = performance.now();
   readonly spans: Span[] = [];
+  /** How long the rollout held its slot only to wait for its siblings, if it had to. */
+  heldMs: number | undefined;
   readonly #limitMs: number;
   readonly #loop: EventLoopMonitor;
   readonly #abort: Abort;
   #deadline: Deadline | undefined;
+  #finishedAt: number | undefined;
   #leftMs = 0;
   #metricsMs = 0;
   #metricBeganAt: number | undefined;
@@ -61,6 +64,15 @@ export class Clock {
     this.#deadline?.clear();
     this.#deadline = undefined;
     for (const span of this.#open.keys()) this.closeSpan(span, now);
+  }
+
+  /** Marks the end of a rollout that needs nothing more of its group. */
+  finish(): void {
+    this.#finishedAt = performance.now();
+  }
+
+  get totalMs(): number {
+    return roundMs((this.#finishedAt ?? performance.now()) - this.startedAt);
   }
 
   #timeOut(): void {

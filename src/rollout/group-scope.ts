@@ -2,7 +2,7 @@ import type { Abort } from "../core/abort.js";
 import type { Limits } from "../core/limits.js";
 import type { EnvSpec } from "../env/definition.js";
 import type { GroupReplies } from "../model/saved/group-replies.js";
-import type { CallSettings } from "../records/call.js";
+import type { Caller, CallSettings } from "../records/call.js";
 import type { Member } from "../records/group-request.js";
 import type { CallModels } from "./call-models.js";
 import type { EventLoopMonitor } from "./deadline.js";
@@ -19,6 +19,7 @@ export interface RolloutIdentity {
 export interface GroupScope {
   spec: EnvSpec;
   settings: CallSettings;
+  caller: Caller;
   models: CallModels;
   limits: Limits;
   loop: EventLoopMonitor;

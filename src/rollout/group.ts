@@ -1,15 +1,17 @@
 import { RollpoolError, wrapError } from "../core/errors.js";
 import type { GroupRequest, Member, MembersRequest, PlayRowRequest } from "../records/group-request.js";
 import { groupSeed } from "../records/identity.js";
+import { roundMs } from "./clock.js";
 import { chooseDriver } from "./drivers/choose.js";
 import { encodeGroup } from "./group-record.js";
 import type { GroupScope } from "./group-scope.js";
 import { scoreTogether } from "./group-scoring.js";
+import { runInSlots } from "./group-slots.js";
 import { Rollout } from "./rollout.js";
 import type { GroupLabels, ScoredRollout } from "./rollout-record.js";
 import { recordState } from "./state-columns.js";
 
-/** Runs a group's rollouts at once, scores them together and cleans up. Resolves to the block of their results. */
+/** Runs a group's rollouts at once, scores them and cleans up. Resolves to the block of their results. */
 export async function runGroup(
   scope: GroupScope,
   members: readonly Member[],
@@ -29,17 +31,67 @@ export async function runGroup(
     if (!abort.reason) return;
     for (const rollout of rollouts) rollout.abort.abort(abort.reason);
   });
-  await Promise.all(rollouts.map((rollout) => rollout.play()));
+  const inSlots: InSlots = (work) => {
+    const jobs = rollouts.map((rollout) => () => work(rollout));
+    return runInSlots(jobs, { group: request.group, attempt: labels.attempt }, scope.caller, abort);
+  };
+  const needsSiblings = spec.rubric.some((entry) => entry.scoreGroup);
+  const scored = await (needsSiblings ? finishTogether : finishOneByOne)(scope, rollouts, inSlots);
+  if (settings.cache) {
+    for (const { models, sheet } of rollouts) sheet.warnings.push(...models.closeCache(sheet.failed));
+  }
+  return encodeGroup(scored, request.group, labels);
+}
+
+/** Does some work for each rollout, which holds a slot for just that long. */
+type InSlots = (work: (rollout: Rollout) => Promise<void>) => Promise<unknown>;
+
+/** Each rollout is scored and cleaned up as soon as it ends. */
+async function finishOneByOne(
+  { spec, abort }: GroupScope,
+  rollouts: readonly Rollout[],
+  inSlots: InSlots,
+): Promise<ScoredRollout[]> {
+  const scored = new Array<ScoredRollout>(rollouts.length);
+  let finished = 0;
+  await inSlots(async (rollout) => {
+    await rollout.play();
+    scored[rollout.identity.index] = conclude(rollout);
+    // It counts before clean-up, because a cancellation during clean-up must not discard finished work.
+    if (!abort.reason) finished++;
+    if (spec.cleanup) await rollout.cleanUp();
+    rollout.clock.finish();
+  });
+  if (finished < rollouts.length) abort.throwIfAborted();
+  return scored;
+}
+
+/** A `scoreGroup` entry reads what `cleanup` may destroy, so a rollout that has a `cleanup` holds its slot until then. */
+async function finishTogether(
+  scope: GroupScope,
+  rollouts: readonly Rollout[],
+  inSlots: InSlots,
+): Promise<ScoredRollout[]> {
+  const { spec, abort } = scope;
+  if (spec.cleanup) await playAndHoldSlots(rollouts);
+  else await inSlots((rollout) => rollout.play());
   await scoreTogether(scope, rollouts);
   const scored = rollouts.map(conclude);
   // The reason is read before clean-up, because a cancellation during clean-up must not discard finished work.
   const interruption = abort.reason;
   if (spec.cleanup) await Promise.all(rollouts.map((rollout) => rollout.cleanUp()));
   if (interruption) throw interruption;
-  if (settings.cache) {
-    for (const { models, sheet } of rollouts) sheet.warnings.push(...models.closeCache(sheet.failed));
-  }
-  return encodeGroup(scored, request.group, labels);
+  return scored;
+}
+
+async function playAndHoldSlots(rollouts: readonly Rollout[]): Promise<void> {
+  const played = rollouts.map(async (rollout) => {
+    await rollout.play();
+    return { clock: rollout.clock, endedAt: performance.now() };
+  });
+  const endings = await Promise.all(played);
+  const now = performance.now();
+  for (const { clock, endedAt } of endings) clock.heldMs = roundMs(now - endedAt);
 }
 
 function createRollouts(

@@ -1,7 +1,6 @@
 import type { JsonObject } from "../core/json.js";
 import { secretsOf } from "../records/call.js";
 import type { BeforeScoring, StoredResult } from "../records/result.js";
-import { roundMs } from "./clock.js";
 import { cleanMessage, recordError } from "./failure.js";
 import { isTokenLimit } from "./policy-turn.js";
 import type { Rollout } from "./rollout.js";
@@ -77,7 +76,8 @@ export function toResult(scored: ScoredRollout, group: number, labels: GroupLabe
     timing: {
       worker_id: labels.workerId,
       started_at: Math.round(performance.timeOrigin + rollout.clock.startedAt),
-      total_ms: roundMs(performance.now() - rollout.clock.startedAt),
+      total_ms: rollout.clock.totalMs,
+      held_ms: rollout.clock.heldMs,
       spans: rollout.clock.spans,
       paid_calls: rollout.models.paidCalls,
     },

@@ -210,7 +210,7 @@ export class Rollout implements DrivenRollout {
     }
     this.fail(error);
     this.models.withdrawSuspectReplies();
-    // Clean-up waits for the whole group. The abort lets hooks release what the other rollouts may be waiting for.
+    // Clean-up may wait for the whole group. The abort lets hooks release what the other rollouts may be waiting for.
     this.abort.abort(error);
   }
 }

@@ -9,6 +9,7 @@ import { Concurrency } from "./concurrency.js";
 import { callListener } from "./listeners.js";
 import type { CheckedCall, InflightOptions } from "./options.js";
 import { type Needs, routeModels } from "./routes.js";
+import { SlotLedger } from "./slot-ledger.js";
 import { CallTraffic } from "./traffic/call-traffic.js";
 import { pacerOf } from "./traffic/pacer.js";
 import { patienceOf } from "./traffic/patience.js";
@@ -31,6 +32,11 @@ function onAbort(signal: AbortSignal, listener: () => void): () => void {
   return () => all.delete(listener);
 }
 
+/** Groups that give slots back make room for more groups. Each keeps enough that they stay within the back end's limit. */
+function keptSlots({ max }: Concurrency, { limits }: Backend): number {
+  return max === Number.MAX_SAFE_INTEGER ? 1 : Math.ceil(max / limits.maxPendingGroups);
+}
+
 /** The settings that follow from a call's options alone. */
 type OptionSettings = Omit<CallSettings, keyof RunSettings>;
 
@@ -43,6 +49,7 @@ export class CallScope {
   readonly backend: Backend;
   readonly settings: OptionSettings;
   readonly concurrency: Concurrency;
+  readonly ledger: SlotLedger;
   readonly abort = new Abort();
   readonly startedAt = performance.now();
   readonly traffic: CallTraffic;
@@ -59,6 +66,7 @@ export class CallScope {
     const pacer = options.requestsPerMinute === undefined ? undefined : pacerOf(backend, options.requestsPerMinute);
     this.backend = backend;
     this.concurrency = new Concurrency(options);
+    this.ledger = new SlotLedger(keptSlots(this.concurrency, backend));
     this.settings = {
       ...routes,
       paced: pacer !== undefined,
@@ -86,6 +94,7 @@ export class CallScope {
         await pacer?.wait(signal);
         return true;
       },
+      waitForSlots: (request) => this.ledger.request(request),
       requestAdmission: (request) => this.traffic.requestAdmission(request),
       notify: (notice) => this.#receive(notice),
     };
@@ -98,6 +107,7 @@ export class CallScope {
 
   #receive(notice: Notice): void {
     if (notice.kind === "overload") this.concurrency.overloaded();
+    else if (notice.kind === "slots") this.ledger.reduce(notice.groups);
     else if (notice.kind === "answered") this.traffic.answered(notice.role);
     else if (notice.kind === "overdue") this.traffic.overdue(notice.role, notice.silent_ms);
   }

@@ -200,9 +200,11 @@ export class Run {
     this.#turnStartedAt = performance.now();
   }
 
-  /** A group holds its slots until it is saved, so a killed run loses only what was in flight. Never rejects. */
+  /** A group holds its last slot until it is saved, so groups that wait to be saved cannot pile up. Never rejects. */
   async #runGroup(call: Call, group: number, laneSlots: WeightedSemaphore): Promise<void> {
     const scope = this.#scope;
+    const size = this.#workload.sizeOf(group);
+    const releaseSlots = scope.ledger.open(group, size, [laneSlots, this.#slots]);
     try {
       const block = await scope.send((requestId) =>
         scope.backend.runGroup(requestId, call, this.#workload.request(group)),
@@ -212,10 +214,8 @@ export class Run {
     } catch (error) {
       scope.stop(error);
     }
-    const size = this.#workload.sizeOf(group);
     this.#budget?.release(size);
-    laneSlots.release(size);
-    this.#slots.release(size);
+    releaseSlots();
   }
 
   #withEarlierCalls(group: number, block: Buffer): Buffer {

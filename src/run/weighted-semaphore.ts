@@ -1,10 +1,11 @@
 import PQueue from "p-queue";
+import type { SlotSource } from "./slot-ledger.js";
 
 /**
- * Lets whole groups run, in the order asked, up to a number of rollouts. A group that is larger than the limit runs
+ * Lets whole groups start, in the order asked, up to a number of rollouts. A group that is larger than the limit runs
  * alone. Runs, their sources and feeds all use this one limiter.
  */
-export class WeightedSemaphore {
+export class WeightedSemaphore implements SlotSource {
   readonly #limit: () => number;
   /** Groups wait here in turn. Only the first watches for room, so a small group never overtakes a large one. */
   readonly #waiting = new PQueue({ concurrency: 1 });
@@ -38,8 +39,17 @@ export class WeightedSemaphore {
     });
   }
 
-  release(size: number): void {
-    this.#inUse -= size;
+  hasFreeSlot(): boolean {
+    return this.#fits(1);
+  }
+
+  /** Takes a free slot ahead of the groups that wait. */
+  takeOne(): void {
+    this.#inUse++;
+  }
+
+  release(count: number): void {
+    this.#inUse -= count;
     this.#wakeFirst?.();
   }
 

@@ -175,7 +175,7 @@ export class LocalBackend implements Backend {
   #scope(call: Call, members: readonly Pick<Member, "row">[], abort: Abort): GroupScope {
     const spec = specFor(this.#env.spec, members);
     const models = this.#models.of(call, spec);
-    return { spec, settings: call.settings, models, limits: this.limits, loop: this.#loop, abort };
+    return { spec, settings: call.settings, caller: call.caller, models, limits: this.limits, loop: this.#loop, abort };
   }
 
   /** Counts a group or a session's command as running on this event loop for as long as `work` takes. */

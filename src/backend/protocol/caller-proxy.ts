@@ -26,6 +26,13 @@ export class CallerProxy {
         const answer = await this.#ask({ op: "permit", request_id: this.#nextId(), body: { call_id } }, signal);
         return answer?.op === "permit_reply" && answer.body.granted;
       },
+      waitForSlots: async (request, signal) => {
+        const answer = await this.#ask(
+          { op: "slots", request_id: this.#nextId(), body: { call_id, ...request } },
+          signal,
+        );
+        return answer?.op === "slots_reply" ? answer.body.held : request.has;
+      },
       requestAdmission: (request) => this.#requestAdmission(call_id, request),
       notify: (notice) => this.#send({ op: "notice", body: { call_id, notice } }),
     };

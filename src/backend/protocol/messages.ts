@@ -5,6 +5,7 @@ import type { AdmissionEnd, Exchange, Grant, ModelCall, Notice } from "../../rec
 import type { GroupRequest } from "../../records/group-request.js";
 import type { ReplyUpdate } from "../../records/saved-replies.js";
 import type { DescribeRequest, Description } from "../../records/selection.js";
+import type { SlotRequest } from "../../records/slots.js";
 
 /** A peer of another version is refused. A release therefore adds a capability, and leaves this number alone. */
 export const PROTOCOL_VERSION = 1;
@@ -42,16 +43,18 @@ export type RequestFrame = Request & RequestHeader;
 export type CallerQuestion =
   | { op: "model_call"; request_id: string; body: { call_id: string } & ModelCall }
   | { op: "permit"; request_id: string; body: { call_id: string } }
+  | { op: "slots"; request_id: string; body: { call_id: string } & SlotRequest }
   | { op: "admit"; request_id: string; body: { call_id: string; role: string; is_under_way: boolean } };
 
 export type CallerAnswer =
   | { op: "model_reply"; request_id: string; body: Exchange }
   | { op: "permit_reply"; request_id: string; body: { granted: boolean } }
+  | { op: "slots_reply"; request_id: string; body: { held: number } }
   | { op: "admit_reply"; request_id: string; body: Grant | null };
 
 export function isCallerAnswer(frame: { op: string }): frame is CallerAnswer {
   const { op } = frame;
-  return op === "model_reply" || op === "permit_reply" || op === "admit_reply";
+  return op === "model_reply" || op === "permit_reply" || op === "slots_reply" || op === "admit_reply";
 }
 
 /** Everything that goes up to a caller. `cancel` takes a question back. */
@@ -61,7 +64,15 @@ export type ToCaller =
   | { op: "notice"; body: { call_id: string; notice: Notice } }
   | { op: "cancel"; request_id: string };
 
-const TO_CALLER: ReadonlySet<string> = new Set(["model_call", "permit", "admit", "admit_end", "notice", "cancel"]);
+const TO_CALLER: ReadonlySet<string> = new Set([
+  "model_call",
+  "permit",
+  "slots",
+  "admit",
+  "admit_end",
+  "notice",
+  "cancel",
+]);
 
 export function isToCaller(frame: { op: string }): frame is ToCaller {
   return TO_CALLER.has(frame.op);

@@ -89,8 +89,11 @@ const groupRequestSchema = z.union([
   z.object({ kind: z.enum(["play", "score"]).default("play"), group, members: z.string() }),
 ]);
 
+const slotNeedSchema = z.object({ group, attempt, needs: wholeNumber(0) });
+
 const noticeSchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("overload") }),
+  z.object({ kind: z.literal("slots"), groups: z.array(slotNeedSchema) }),
   z.object({ kind: z.literal("answered"), role: name }),
   z.object({ kind: z.literal("overdue"), role: name, silent_ms: z.number() }),
 ]);
@@ -113,6 +116,7 @@ export const toHostSchema = z.discriminatedUnion("op", [
   z.object({ op: z.literal("cancel"), request_id }),
   z.object({ op: z.literal("model_reply"), request_id, body: exchangeSchema }),
   z.object({ op: z.literal("permit_reply"), request_id, body: z.object({ granted: z.boolean() }) }),
+  z.object({ op: z.literal("slots_reply"), request_id, body: z.object({ held: wholeNumber(1) }) }),
   z.object({ op: z.literal("admit_reply"), request_id, body: grantSchema.nullable() }),
   z.object({
     op: z.literal("describe"),
@@ -167,6 +171,7 @@ export const fromHostSchema = z.discriminatedUnion("op", [
     body: z.object({ call_id: id, role: name, replica: wholeNumber(0).optional(), request: z.string() }),
   }),
   z.object({ op: z.literal("permit"), request_id, body: z.object({ call_id: id }) }),
+  z.object({ op: z.literal("slots"), request_id, body: slotNeedSchema.extend({ call_id: id, has: wholeNumber(0) }) }),
   z.object({
     op: z.literal("admit"),
     request_id,

@@ -106,6 +106,11 @@ async function ask(caller: Caller | undefined, question: Question, signal: Abort
     const granted = caller ? await caller.waitForPermit(signal) : false;
     return { op: "permit_reply", request_id, body: { granted } };
   }
+  if (question.op === "slots") {
+    const { call_id: _, ...request } = question.body;
+    const held = caller ? await caller.waitForSlots(request, signal) : request.needs;
+    return { op: "slots_reply", request_id, body: { held } };
+  }
   const exchange = caller ? await caller.callModel(question.body, signal) : CALL_ENDED;
   return { op: "model_reply", request_id, body: exchange };
 }

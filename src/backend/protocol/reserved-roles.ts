@@ -22,8 +22,12 @@ export function writingReservedRoles(caller: Caller, capabilities: Capabilities)
       const exchange = await caller.callModel({ role: PERMIT, request: "" }, signal);
       return exchange.kind === "reply";
     },
+    // A caller that is never given slots back keeps all of a group's for it.
+    waitForSlots: async (request, signal) =>
+      capabilities.has("slots") ? caller.waitForSlots(request, signal) : request.needs,
     requestAdmission: (request) => caller.requestAdmission(request),
     notify(notice) {
+      if (notice.kind === "slots" && !capabilities.has("slots")) return;
       if (capabilities.has("notice")) caller.notify(notice);
       else if (notice.kind === "overload")
         void caller.callModel({ role: OVERLOAD, request: "" }, new AbortController().signal);
@@ -45,6 +49,7 @@ export function readingReservedRoles(caller: Caller): Caller {
       return ACKNOWLEDGED;
     },
     waitForPermit: (signal) => caller.waitForPermit(signal),
+    waitForSlots: (request, signal) => caller.waitForSlots(request, signal),
     requestAdmission: (request) => caller.requestAdmission(request),
     notify: (notice) => caller.notify(notice),
   };

@@ -3,7 +3,7 @@ import { count, counted, duration, figure, oneLine, percent, table } from "../..
 import type { Metadata } from "../../records/metadata.js";
 import type { StoredResult, Usage } from "../../records/result.js";
 import { adviceForCode } from "../hints.js";
-import { timeShares } from "./time-spent.js";
+import { heldSlots, timeShares } from "./time-spent.js";
 
 const BAR_WIDTH = 30;
 /** An environment may name any number of metrics or sources. `metadata.json` has them all. */
@@ -35,6 +35,7 @@ export function renderSummary(
     ["Rescored", rescored(metadata)],
     ["Saved to", metadata.path_to_save === null ? [] : [metadata.path_to_save]],
     ["Time", [`${duration(timing.total_ms)}; in rollouts: ${timeShares(timing)}`]],
+    ["Slots", heldSlots(timing)],
   ];
   const lines = sections.flatMap(([title, all]) => {
     const shown = all.length > MAX_LINES ? [...all.slice(0, MAX_LINES), "and more, in metadata.json"] : all;

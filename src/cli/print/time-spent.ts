@@ -10,6 +10,19 @@ export function timeShares({ model_ms, env_ms, scoring_ms, waiting_ms }: Metadat
     .join(", ");
 }
 
+/** A smaller share is not worth a change to the environment. */
+const NOTABLE_HELD_SHARE = 0.01;
+
+/** What it cost that rollouts could not give their slots back. */
+export function heldSlots({ model_ms, env_ms, scoring_ms, waiting_ms, held_ms }: Metadata["timing"]): string[] {
+  const total = model_ms + env_ms + scoring_ms + waiting_ms;
+  if (held_ms <= NOTABLE_HELD_SHARE * total) return [];
+  return [
+    `${percent(held_ms, total)} of slot time was idle: rollouts that had ended held their slots to wait for their siblings.`,
+    "The environment has both scoreGroup and cleanup. Raise -c to make up for it, if there is room for more rollouts.",
+  ];
+}
+
 interface Load {
   /** How busy each event loop that ran the environment was, from 0 to 1. */
   loops: readonly number[];

@@ -42,6 +42,8 @@ export class Batcher {
   readonly #credits: Map<SourceSampler, number>;
   #dropped = { failed: 0, zero_advantage: 0, stale: 0 };
   #nextBatchIndex: number;
+  /** The batch that the trainer asked for last. */
+  #askedIndex = Number.NEGATIVE_INFINITY;
   #nextGroup = 0;
   #version: number;
   /** Set while the trainer waits for a batch. */
@@ -70,16 +72,19 @@ export class Batcher {
     this.#credits = new Map(this.#sources.map((source) => [source, position?.sources[source.name]?.credit ?? 0]));
     this.#nextBatchIndex = position?.batches ?? 0;
     this.#version = version;
+    scope.ledger.onFreed = () => this.#lineUpAndStart();
     checkSockets(scope, Math.min(scope.concurrency.max, this.#batchesAhead * options.batchSize));
   }
 
   /**
-   * How many batches to work on at once: enough to keep the allowed rollouts in flight. A trainer usually makes a new
-   * version after each batch, so working further ahead than `maxOffPolicySteps` would only make stale groups.
+   * How many batches to work on at once: enough to keep the allowed rollouts in flight, beside those that have ended and
+   * wait for their siblings. A trainer usually makes a new version after each batch, so working further ahead than
+   * `maxOffPolicySteps` would only make stale groups.
    */
   get #batchesAhead(): number {
     const { batchSize, maxOffPolicySteps } = this.#options;
-    return 1 + Math.min(maxOffPolicySteps, Math.ceil(this.#scope.concurrency.max / batchSize));
+    const { concurrency, ledger } = this.#scope;
+    return 1 + Math.min(maxOffPolicySteps, Math.ceil((concurrency.max + ledger.givenBack) / batchSize));
   }
 
   get position(): FeedPosition {
@@ -118,14 +123,10 @@ export class Batcher {
     this.#stopIfUnusable(source);
   }
 
-  /** More batches are lined up only here, so a trainer that does not ask holds the feed back. */
   async next(): Promise<Batch> {
     const { abort } = this.#scope;
-    while (this.#upcoming.length < this.#batchesAhead) {
-      const creditsBefore = new Map(this.#credits);
-      this.#upcoming.push({ creditsBefore, sources: this.#mix.next(this.#credits) });
-    }
-    this.#startGroups();
+    this.#askedIndex = this.#nextBatchIndex;
+    this.#lineUpAndStart();
     for (;;) {
       abort.throwIfAborted();
       const batch = this.#takeBatch();
@@ -136,6 +137,15 @@ export class Batcher {
       await abort.race(groupEnded);
       this.#wakeTrainer = undefined;
     }
+  }
+
+  /** Batches are counted from the one that was last asked for, so a trainer that does not ask holds the feed back. */
+  #lineUpAndStart(): void {
+    while (this.#nextBatchIndex + this.#upcoming.length < this.#askedIndex + this.#batchesAhead) {
+      const creditsBefore = new Map(this.#credits);
+      this.#upcoming.push({ creditsBefore, sources: this.#mix.next(this.#credits) });
+    }
+    this.#startGroups();
   }
 
   /** Undefined while any group of the next batch is not ready. */
@@ -176,9 +186,12 @@ export class Batcher {
     const size = source.groupSize;
     void this.#slots.acquire(size);
     void source.slots.acquire(size);
+    const group = this.#nextGroup;
+    this.#nextGroup++;
+    const releaseSlots = this.#scope.ledger.open(group, size, [source.slots, this.#slots]);
     const draw = source.draw(this.#version);
     try {
-      const block = await this.#request(source, draw);
+      const block = await this.#request(group, source, draw);
       if (block && source.draws.has(draw)) {
         const rollouts = resultsOf(block);
         this.#scope.concurrency.finished(rollouts, this.#slots.inUse);
@@ -187,23 +200,21 @@ export class Batcher {
     } catch (error) {
       this.#scope.stop(error);
     }
-    this.#slots.release(size);
-    source.slots.release(size);
+    releaseSlots();
     this.#startGroups();
     this.#wakeTrainer?.();
   }
 
   /** Resolves to undefined for a stale group that failed: nobody wants it, so its failure does not stop the feed. */
-  #request(source: SourceSampler, draw: Draw): Promise<Buffer | undefined> {
+  #request(group: number, source: SourceSampler, draw: Draw): Promise<Buffer | undefined> {
     const { backend } = this.#scope;
     const request: PlayRowRequest = {
       kind: "play_row",
-      group: this.#nextGroup,
+      group,
       position: draw.row,
       size: source.groupSize,
       hash: this.#rows.hashOf(draw.row),
     };
-    this.#nextGroup++;
     return this.#scope.send(async (requestId) => {
       draw.cancel = () => backend.cancel(requestId);
       try {

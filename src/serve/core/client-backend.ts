@@ -6,7 +6,9 @@ import type { Call, UserNotice } from "../../records/call.js";
 import { type Capabilities, NETWORK_CAPABILITIES } from "../../records/capabilities.js";
 import type { GroupRequest } from "../../records/group-request.js";
 import type { DescribeRequest, Description } from "../../records/selection.js";
+import { SlotLedger } from "../../run/slot-ledger.js";
 import { ClientQueue, type FairQueue, type QueuedRequest } from "./fair-queue.js";
+import { withHostSlots } from "./host-slots.js";
 import type { CheckedRequest, RequestChecker } from "./request-checker.js";
 
 /** What all the clients of a host or a node have in common. */
@@ -21,6 +23,7 @@ interface OpenCall {
   /** The client's call under an id that no other client of the pool has. */
   poolCall: Call;
   requestIds: Set<string>;
+  ledger: SlotLedger;
 }
 
 const MAX_HELD_BYTES = 2 ** 28;
@@ -67,19 +70,22 @@ export class ClientBackend implements Backend {
   }
 
   getRows(requestId: string, call: Call, offset: number): Promise<string> {
-    return this.#submitInCall(call, requestId, (poolCall) => this.#shared.checker.getRows(poolCall, offset));
+    return this.#submitInCall(call, requestId, ({ poolCall }) => this.#shared.checker.getRows(poolCall, offset));
   }
 
   runGroup(requestId: string, call: Call, request: GroupRequest, attempt = 1): Promise<Buffer> {
-    return this.#submitInCall(call, requestId, (poolCall) => this.#shared.checker.runGroup(poolCall, request, attempt));
+    return this.#submitInCall(call, requestId, ({ poolCall, ledger }) =>
+      this.#shared.checker.runGroup(poolCall, request, attempt, ledger),
+    );
   }
 
-  async #submitInCall<T>(call: Call, requestId: string, check: (poolCall: Call) => CheckedRequest<T>): Promise<T> {
+  async #submitInCall<T>(call: Call, requestId: string, check: (open: OpenCall) => CheckedRequest<T>): Promise<T> {
     if (this.#closed) throw closed();
-    const { poolCall, requestIds } = this.#calls.get(call) ?? this.#open(call);
+    const open = this.#calls.get(call) ?? this.#open(call);
+    const { requestIds } = open;
     requestIds.add(requestId);
     try {
-      return await this.#submit(requestId, check(poolCall));
+      return await this.#submit(requestId, check(open));
     } finally {
       requestIds.delete(requestId);
     }
@@ -87,7 +93,10 @@ export class ClientBackend implements Backend {
 
   #open(call: Call): OpenCall {
     this.#callCount++;
-    const open: OpenCall = { poolCall: { ...call, id: `${this.#prefix}${this.#callCount}` }, requestIds: new Set() };
+    const ledger = new SlotLedger();
+    ledger.onFreed = () => this.#shared.queue.startWaiting();
+    const poolCall = { ...call, id: `${this.#prefix}${this.#callCount}`, caller: withHostSlots(call.caller, ledger) };
+    const open: OpenCall = { poolCall, requestIds: new Set(), ledger };
     this.#calls.set(call, open);
     return open;
   }
@@ -119,7 +128,7 @@ export class ClientBackend implements Backend {
       };
       const start = (): void => {
         state = "running";
-        request.start(poolRequestId).then(succeed, fail);
+        request.start(poolRequestId, queue.slotsOf(this.#ownQueue, queued)).then(succeed, fail);
       };
       const queued: QueuedRequest = { rollouts: request.rollouts, start };
       const enqueue = (): void => {

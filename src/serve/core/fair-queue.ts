@@ -1,4 +1,7 @@
+import type { SlotSource } from "../../run/slot-ledger.js";
+
 export interface QueuedRequest {
+  /** The slots that it needs to start, and from then on those that it holds. */
   rollouts: number;
   start(): void;
 }
@@ -46,12 +49,31 @@ export class FairQueue {
   /** Takes out a request that has finished, or that is no longer wanted. */
   remove(client: ClientQueue, request: QueuedRequest): void {
     const wasWaiting = client.waiting.delete(request);
-    if (!wasWaiting) {
-      client.running -= request.rollouts;
-      this.#running -= request.rollouts;
-    }
+    if (!wasWaiting) this.#count(client, -request.rollouts);
     if (client.running === 0 && client.waiting.size === 0) this.#activeClients.delete(client);
     this.startWaiting();
+  }
+
+  /** Lets a running request change how many slots it holds. Nothing starts in those it frees until `startWaiting`. */
+  slotsOf(client: ClientQueue, request: QueuedRequest): SlotSource {
+    const change = (by: number): void => {
+      request.rollouts += by;
+      this.#count(client, by);
+    };
+    return {
+      hasFreeSlot: () => this.#running < this.#capacity || client.running + 1 <= this.#equalShare,
+      takeOne: () => change(1),
+      release: (count) => change(-count),
+    };
+  }
+
+  #count(client: ClientQueue, rollouts: number): void {
+    client.running += rollouts;
+    this.#running += rollouts;
+  }
+
+  get #equalShare(): number {
+    return this.#capacity / this.#activeClients.size;
   }
 
   /** From now on, no request is started. */
@@ -66,14 +88,13 @@ export class FairQueue {
       if (!next) return;
       const { client, request } = next;
       client.waiting.delete(request);
-      client.running += request.rollouts;
-      this.#running += request.rollouts;
+      this.#count(client, request.rollouts);
       request.start();
     }
   }
 
   #chooseNext(): Choice | undefined {
-    const equalShare = this.#capacity / this.#activeClients.size;
+    const equalShare = this.#equalShare;
     let leastBusy: Choice | undefined;
     for (const client of this.#activeClients) {
       if (client.paused) continue;

@@ -2,20 +2,21 @@ import { RollpoolError } from "../../core/errors.js";
 import { checkSize } from "../../core/limits.js";
 import type { Backend } from "../../records/backend.js";
 import type { Call } from "../../records/call.js";
-import type { GroupRequest, MembersRequest } from "../../records/group-request.js";
+import type { GroupRequest, MembersRequest, PlayRowRequest } from "../../records/group-request.js";
 import type { DescribeRequest, Description } from "../../records/selection.js";
+import type { SlotLedger, SlotSource } from "../../run/slot-ledger.js";
 import { KnownSelections } from "./known-selections.js";
 import { readMembers } from "./members.js";
 
 /** A client's request that has been checked, and is ready to be given to the pool. */
 export interface CheckedRequest<T> {
-  /** How many of the host's slots the request takes while it runs. */
+  /** How many of the host's slots the request needs to start. */
   rollouts: number;
   /** The size of the inputs that the host holds until the request ends. */
   bytes: number;
   /** If the request's selection has yet to be confirmed, the request may not start until this resolves. */
   confirmation?: Promise<unknown>;
-  start(requestId: string): Promise<T>;
+  start(requestId: string, slots: SlotSource): Promise<T>;
 }
 
 /** Checks a client's requests before a worker, which trusts its pool, sees them. Each method throws for a bad one. */
@@ -47,12 +48,15 @@ export class RequestChecker {
     };
   }
 
-  runGroup(call: Call, request: GroupRequest, attempt: number): CheckedRequest<Buffer> {
-    const startFor = (checked: GroupRequest) => (requestId: string) =>
-      this.#backend.runGroup(requestId, call, checked, attempt);
+  runGroup(call: Call, request: GroupRequest, attempt: number, ledger: SlotLedger): CheckedRequest<Buffer> {
+    const startFor =
+      (checked: PlayRowRequest | MembersRequest, size: number) => (requestId: string, slots: SlotSource) => {
+        const releaseSlots = ledger.open(checked.group, size, [slots]);
+        return this.#backend.runGroup(requestId, call, checked, attempt).finally(releaseSlots);
+      };
     if (request.kind === "play_row") {
       const confirmation = this.#confirmRow(call, request.position ?? request.group);
-      return { rollouts: request.size, bytes: 0, confirmation, start: startFor(request) };
+      return { rollouts: request.size, bytes: 0, confirmation, start: startFor(request, request.size) };
     }
     if (request.kind === "fail" || request.kind === "rescore") {
       throw new RollpoolError("PROTOCOL_ERROR", `A client cannot ask to ${request.kind} a group.`);
@@ -62,7 +66,7 @@ export class RequestChecker {
     const checked: MembersRequest = { kind, group: request.group, members: JSON.stringify(members) };
     // Checking fills in fields, so the rows can be longer now than when they arrived.
     checkSize(checked.members, "A group's inputs", limits, "maxFrameBytes");
-    return { rollouts: members.length, bytes: checked.members.length, start: startFor(checked) };
+    return { rollouts: members.length, bytes: checked.members.length, start: startFor(checked, members.length) };
   }
 
   #confirmRow({ settings: { selection } }: Call, row: number): Promise<unknown> | undefined {

@@ -17,7 +17,7 @@ export class Tally {
   readonly #rewards = new NumberList();
   readonly #usage = new UsageTally();
   readonly #discardedUsage = new UsageTally();
-  readonly #timeUs = { model: 0, env: 0, scoring: 0, waiting: 0 };
+  readonly #timeUs = { model: 0, env: 0, scoring: 0, waiting: 0, held: 0 };
   #discardedCalls = 0;
   #truncated = 0;
   #cacheHits = 0;
@@ -52,7 +52,7 @@ export class Tally {
     }
   }
 
-  #addTokensAndTime({ cache_hits, token_usage, paid_calls = [], time_us }: Summary): void {
+  #addTokensAndTime({ cache_hits, token_usage, paid_calls = [], time_us, held_us }: Summary): void {
     this.#cacheHits += cache_hits ?? 0;
     this.#usage.add(token_usage);
     for (const { role, discarded } of paid_calls) {
@@ -65,6 +65,7 @@ export class Tally {
     this.#timeUs.env += time_us[1];
     this.#timeUs.scoring += time_us[2];
     this.#timeUs.waiting += time_us[3];
+    this.#timeUs.held += held_us ?? 0;
   }
 
   statistics(): Statistics {
@@ -94,8 +95,14 @@ export class Tally {
   }
 
   timeSpent(): TimeSpent {
-    const { model, env, scoring, waiting } = this.#timeUs;
-    return { model_ms: model / 1000, env_ms: env / 1000, scoring_ms: scoring / 1000, waiting_ms: waiting / 1000 };
+    const { model, env, scoring, waiting, held } = this.#timeUs;
+    return {
+      model_ms: model / 1000,
+      env_ms: env / 1000,
+      scoring_ms: scoring / 1000,
+      waiting_ms: waiting / 1000,
+      held_ms: held / 1000,
+    };
   }
 
   metadata(header: RunHeader, ending: { totalMs: number; resumed: number; dir: string | null }): Metadata {
