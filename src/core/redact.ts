@@ -6,16 +6,32 @@ const SECRET_ENDING =
   /(^|_)(apikey|(api|access|secret|private|subscription|auth)_key|secret|token|password|passwd|authorization|auth|cookie|credentials?)$/;
 /** A tokenizer's special tokens are not secrets. If they were hidden, resuming could not notice that one changed. */
 const TOKENIZER_TOKEN = /(^|_)(stop|start|end|eos|bos|pad|unk|sep|mask|think)_token$/;
+/** These are credentials beyond doubt. Any other secret, token or password may as well be part of a task. */
+const CREDENTIAL_ENDING =
+  /(^|_)(apikey|(api|access|private|subscription|auth)_key|(api|access|auth|bearer|refresh|session|hf|hub|github)_token|(api|client)_secret|authorization|auth|cookie|credentials?)$/;
 /** Replacing a placeholder key such as "x" or "EMPTY" would only garble messages. */
 const MIN_SECRET_LENGTH = 6;
 
 /** Whether a key, a header or a variable is named like a secret, in any of the usual spellings. */
 export function isSecretName(name: string): boolean {
-  const snakeCase = name
+  const snakeCase = toSnakeCase(name);
+  return SECRET_ENDING.test(snakeCase) && !TOKENIZER_TOKEN.test(snakeCase);
+}
+
+export function isCredentialName(name: string): boolean {
+  return CREDENTIAL_ENDING.test(toSnakeCase(name));
+}
+
+function toSnakeCase(name: string): string {
+  return name
     .replace(/([a-z0-9])([A-Z])/g, "$1_$2")
     .replace(/[- ]/g, "_")
     .toLowerCase();
-  return SECRET_ENDING.test(snakeCase) && !TOKENIZER_TOKEN.test(snakeCase);
+}
+
+/** Whether `redactObject` hides the whole of this value. */
+export function isHiddenValue(key: string, value: Json): boolean {
+  return value !== null && typeof value !== "boolean" && isSecretName(key);
 }
 
 /** Hides the user information and secret query values of each URL in a text. */
@@ -31,10 +47,8 @@ export function redactUrls(text: string): string {
 
 /** Copies an object, hiding each value whose key is named like a secret, and the secrets in each URL. */
 export function redactObject(object: JsonObject): JsonObject {
-  const isHidden = (key: string, value: Json): boolean =>
-    value !== null && typeof value !== "boolean" && isSecretName(key);
   return Object.fromEntries(
-    Object.entries(object).map(([key, value]) => [key, isHidden(key, value) ? REDACTED : redactValue(value)]),
+    Object.entries(object).map(([key, value]) => [key, isHiddenValue(key, value) ? REDACTED : redactValue(value)]),
   );
 }
 

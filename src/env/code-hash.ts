@@ -1,8 +1,10 @@
 // The hashes of an environment's code. Runs and manifests store them, so the same code must always give the same hash.
-import { existsSync, readFileSync, statSync } from "node:fs";
-import { dirname, resolve } from "node:path";
+import { readFileSync } from "node:fs";
+import { basename, dirname, relative, sep } from "node:path";
+import type { EnvFile } from "../records/env-files.js";
 import { digest } from "../records/identity.js";
 import type { EnvSpec } from "./definition.js";
+import { localImports, SCRIPT_FILE } from "./imports.js";
 import { pathInCatalog, type ResolvedEnv } from "./resolve.js";
 
 /**
@@ -13,9 +15,6 @@ const PLAN_LOADER_HASH = "e72a884f7e41ecbdd3ebf34f7163e20b";
 
 const SOURCE_MAP_LINE = /(?<=^|\n)\/\/# sourceMappingURL=.*\n?$/;
 const BUNDLED_ZOD_PATH = /"(?:\.\.\/)+vendor\/zod\.js"/g;
-const SCRIPT_FILE = /\.[cm]?[jt]sx?$/;
-const RELATIVE_IMPORT = /(?:\bfrom|\bimport|\brequire)\s*\(?\s*["'](\.\.?\/[^"'\n]+)["']/g;
-const IMPORT_ENDINGS = ["", ".ts", ".js", ".mjs", ".mts", ".json", "/index.ts", "/index.js"];
 
 /** The hash of an environment's entry file, without the files that it imports. */
 export function hashEntryFile({ file, plan }: ResolvedEnv): string {
@@ -29,14 +28,55 @@ export function hashEnvironment(entryFileHash: string, spec: EnvSpec): string {
   return loadedHashes.length > 0 ? digest([entryFileHash, ...loadedHashes].join()) : entryFileHash;
 }
 
-/** The hash of each of these files, and of each file that they reach through relative imports, by absolute path. */
-export function hashWithImports(paths: readonly string[]): Map<string, string> {
+/** An environment's entry file and, unless it is rollpool's own, the files that it imports. Paths are absolute. */
+export function filesOfModule(env: ResolvedEnv): EnvFile[] {
+  if (env.plan !== undefined) return [];
+  if (!env.builtIn) return codeFiles([env.file]);
+  return [{ path: basename(dirname(env.file)), hash: hashEntryFile(env), kind: "built_in" }];
+}
+
+export function codeFiles(paths: readonly string[]): EnvFile[] {
+  return Array.from(hashWithImports(paths, hashAsLoaded), ([path, hash]) => ({ path, hash, kind: "code" }));
+}
+
+/** Scripts and JSON mean the same with any line endings, which git changes from one checkout to another. */
+function hashAsLoaded(code: Buffer, file: string): string {
+  if (!SCRIPT_FILE.test(file) && !file.endsWith(".json")) return digest(code);
+  // Latin-1 keeps every byte as it is.
+  return digest(Buffer.from(code.toString("latin1").replaceAll("\r\n", "\n"), "latin1"));
+}
+
+/** The files of a definition and of any environments that it loaded, each once. */
+export function filesOfSpec(spec: EnvSpec, first: readonly EnvFile[] = []): EnvFile[] {
+  const specs = [spec, ...(spec.sources?.values() ?? [])];
+  const files = [...first, ...specs.flatMap(filesLoadedFor)];
+  return [...new Map(files.map((file) => [file.path, file])).values()];
+}
+
+/** An installed copy of release 0.1.0 gives what it loads a hash, and no files. */
+function filesLoadedFor({ files, fileHash }: EnvSpec): readonly EnvFile[] {
+  return files ?? (fileHash ? [{ path: fileHash, hash: fileHash, kind: "built_in" }] : []);
+}
+
+/** A run's `env_files`. Its paths start at the first file's folder, so that they say nothing of this machine. */
+export function withRelativePaths(files: readonly EnvFile[]): EnvFile[] {
+  const folder = dirname(files.find(({ kind }) => kind !== "built_in")?.path ?? "");
+  return files.map((file) =>
+    file.kind === "built_in" ? file : { ...file, path: relative(folder, file.path).replaceAll(sep, "/") },
+  );
+}
+
+/** The hash of each of these files, and of each local file that they reach through imports, by absolute path. */
+export function hashWithImports(
+  paths: readonly string[],
+  hash: (code: Buffer, file: string) => string = digest,
+): Map<string, string> {
   const hashes = new Map<string, string>();
   // A loop over a set also visits what is added during the loop, and visits nothing twice.
   const files = new Set(paths);
   for (const file of files) {
     const code = readCode(file);
-    hashes.set(file, digest(code));
+    hashes.set(file, hash(code, file));
     for (const imported of importsOf(file, code)) files.add(imported);
   }
   return hashes;
@@ -55,14 +95,7 @@ function readCode(file: string): Buffer {
 
 function importsOf(file: string, code: Buffer): string[] {
   if (!SCRIPT_FILE.test(file)) return [];
-  const matches = [...code.toString().matchAll(RELATIVE_IMPORT)];
-  const imports = matches.flatMap(([, specifier = ""]) => findImport(file, specifier) ?? []);
+  const imports = localImports(file, code.toString());
   // A built-in also imports the rest of rollpool, which is identified by its version number instead.
   return isBuiltIn(file) ? imports.filter(isBuiltIn) : imports;
-}
-
-function findImport(importer: string, specifier: string): string | undefined {
-  const path = resolve(dirname(importer), specifier);
-  const candidates = [...IMPORT_ENDINGS.map((ending) => path + ending), path.replace(/js$/, "ts")];
-  return candidates.find((candidate) => existsSync(candidate) && statSync(candidate).isFile());
 }

@@ -6,6 +6,7 @@ import { functionOf } from "../core/validation.js";
 import type { DatasetBuilder } from "../dataset/source.js";
 import type { EnvInfo, SourceInfo } from "../records/backend.js";
 import type { ChatCompletion, Context, MaybePromise, RunContext, SetupContext } from "../records/context.js";
+import type { EnvFile } from "../records/env-files.js";
 import {
   type Message,
   type MessageInput,
@@ -155,6 +156,8 @@ export interface Behaviour {
   schedule?: SourceInfo;
   /** The hash of the file that the environment was loaded from. */
   fileHash?: string;
+  /** That file and those that it imports, by absolute path. */
+  files?: readonly EnvFile[];
   plan?: EnvInfo["plan"];
 }
 

@@ -1,11 +1,12 @@
 import { pathToFileURL } from "node:url";
 import { failedBecause, RollpoolError } from "../core/errors.js";
+import { checkOfHiddenValues } from "../core/hidden-values.js";
 import { cloneJson, type JsonObject } from "../core/json.js";
 import { redactError, redactObject, redactUrls, secretsIn } from "../core/redact.js";
 import { validate } from "../core/validation.js";
 import { option, words } from "../core/wording.js";
 import type { EnvInfo } from "../records/backend.js";
-import { hashEntryFile, hashEnvironment } from "./code-hash.js";
+import { filesOfModule, filesOfSpec, hashEntryFile, hashEnvironment, withRelativePaths } from "./code-hash.js";
 import { type EnvDefinition, type EnvSpec, isDefinition, specOf, withSpec } from "./definition.js";
 import type { ResolvedEnv } from "./resolve.js";
 import { controlsOf, leavesOf } from "./sources.js";
@@ -30,6 +31,7 @@ export async function loadModule(env: ResolvedEnv, args: JsonObject): Promise<Lo
   const subject = `The environment "${id}"`;
   try {
     const entryFileHash = hashEntryFile(env);
+    const files = filesOfModule(env);
     const module: Record<string, unknown> = await (builtIn ? import(pathToFileURL(file).href) : importUserModule(file));
     const factory = factoryOf(module, subject);
     const given = cloneJson(args);
@@ -41,7 +43,7 @@ export async function loadModule(env: ResolvedEnv, args: JsonObject): Promise<Lo
     const factoryArgs = plan ? [checked, plan] : [checked];
     const definition: EnvDefinition = typeof factory === "function" ? await factory(...factoryArgs) : factory;
     const made = specOf(definition, `What "${id}" returns`);
-    const spec = { ...made, fileHash: hashEnvironment(entryFileHash, made) };
+    const spec = { ...made, fileHash: hashEnvironment(entryFileHash, made), files: filesOfSpec(made, files) };
     return toLoadedEnv(withSpec(definition.kind, spec), spec, { id, args, builtIn: builtIn && plan === undefined });
   } catch (thrown) {
     const error = RollpoolError.is(thrown)
@@ -77,10 +79,13 @@ interface Origin {
 function toLoadedEnv(definition: EnvDefinition, spec: EnvSpec, { id, args, builtIn }: Origin): LoadedEnv {
   const leaves = leavesOf(spec);
   const hiddenEntries = leaves.flatMap(({ rubric }) => rubric.filter(({ hidden }) => hidden));
+  const files = withRelativePaths(filesOfSpec(spec));
   const info: EnvInfo = {
     env_id: redactUrls(id),
     env_args: redactObject(args),
+    env_args_check: checkOfHiddenValues(args),
     env_hash: spec.fileHash ?? null,
+    env_files: files.length > 0 ? files : null,
     built_in: builtIn,
     plan: spec.plan ?? null,
     sampling_args: spec.samplingArgs,

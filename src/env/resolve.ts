@@ -30,6 +30,10 @@ export function pathInCatalog(file: string): string | undefined {
   return file.startsWith(CATALOG) ? relative(CATALOG, file).replaceAll(sep, "/") : undefined;
 }
 
+export function fileInCatalog(path: string): string {
+  return join(CATALOG, path);
+}
+
 /** Resolves a built-in name, a file URL, a path or an npm package, in that order, from the working directory. */
 export async function resolveEnv(given: string | URL, from = process.cwd()): Promise<ResolvedEnv> {
   const id = String(given);

@@ -1,11 +1,12 @@
 import { RollpoolError } from "../core/errors.js";
 import { VERSION } from "../core/version.js";
 import { betweenReleases } from "../store/resume.js";
-import { BUILT_IN_PREFIX } from "./files.js";
+import { BUILT_IN_PREFIX, hashOfNamedFile } from "./files.js";
 import type { Frozen } from "./schema.js";
 import type { Task } from "./sources.js";
 
 const MAX_LISTED = 10;
+const FIRST_RELEASE = "0.1.0";
 
 function listed(items: readonly string[]): string {
   return (
@@ -27,7 +28,8 @@ export function refuseDrift(changes: readonly string[]): void {
 }
 
 /** Another version of rollpool is no drift by itself: only the files that the plan runs are compared. */
-export function codeDrift({ files, versions }: Frozen, now: Record<string, string>): string[] {
+export function codeDrift({ files, versions }: Frozen, now: Record<string, string>, dir: string): string[] {
+  if (versions.rollpool === FIRST_RELEASE && differsOnlyInReach(files, now, dir)) return [];
   const paths = new Set([...Object.keys(files), ...Object.keys(now)]);
   const changes = [...paths]
     .filter((path) => files[path] !== now[path])
@@ -36,6 +38,17 @@ export function codeDrift({ files, versions }: Frozen, now: Record<string, strin
       return `the file ${path} ${changeOf(files[path], now[path])}`;
     });
   return [...new Set(changes)];
+}
+
+/**
+ * The first release followed fewer kinds of import, and also those in comments. So today an unchanged project may reach
+ * more files than its manifest lists, or fewer. Both at once means that one file has taken another's place.
+ */
+function differsOnlyInReach(frozen: Record<string, string>, now: Record<string, string>, dir: string): boolean {
+  const reachesMore = Object.keys(now).some((path) => !Object.hasOwn(frozen, path));
+  const hashNow = (path: string): string | undefined =>
+    now[path] ?? (reachesMore ? undefined : hashOfNamedFile(path, dir));
+  return Object.entries(frozen).every(([path, hash]) => hashNow(path) === hash);
 }
 
 /** A user cannot edit a built-in's files, so the change is named by its folder and its releases. */

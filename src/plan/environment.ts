@@ -3,11 +3,13 @@ import { z } from "zod";
 import { RollpoolError } from "../core/errors.js";
 import { canonicalJson } from "../core/json.js";
 import { suggest } from "../core/validation.js";
+import { codeFiles } from "../env/code-hash.js";
 import { type EnvDefinition, specOf, withSpec } from "../env/definition.js";
 import { EnvGroup } from "../env/kinds/group.js";
+import type { EnvFile } from "../records/env-files.js";
 import { digest } from "../records/identity.js";
 import { checkHeldOut, codeDrift, refuseDrift, taskDrift } from "./drift.js";
-import { hashFiles } from "./files.js";
+import { hashFiles, helpersOf } from "./files.js";
 import { type PlanFile, readPlan } from "./read.js";
 import type { PlanSettings } from "./schema.js";
 import { type LoadedSource, loadSources, type Task, tasksOf, withDataset } from "./sources.js";
@@ -55,7 +57,7 @@ export async function checkedTasks(
 /** Loads a plan's sources. For a manifest, it also refuses code that has changed. */
 export async function openPlan(file: PlanFile): Promise<LoadedSource[]> {
   const sources = await loadSources(file);
-  if (file.frozen) refuseDrift(codeDrift(file.frozen, hashFiles(file, sources)));
+  if (file.frozen) refuseDrift(codeDrift(file.frozen, hashFiles(file, sources), file.dir));
   return sources;
 }
 
@@ -69,7 +71,9 @@ export default async function planEnvironment(part: Part, path: string): Promise
     .map((source) => [source.name, groupMemberOf(source, checkTasks)]);
   const group = specOf(new EnvGroup({ sources: Object.fromEntries(members) }), "The plan");
   const plan = { hash: file.hash, frozen: file.frozen !== undefined };
-  return withSpec("group", { ...group, fileHash: hashForResuming(file), plan });
+  const fileHash = hashForResuming(file);
+  const files: EnvFile[] = [{ path, hash: fileHash, kind: "plan" }, ...codeFiles(helpersOf(file))];
+  return withSpec("group", { ...group, fileHash, files, plan });
 }
 
 /** Returns a function that checks the plan's tasks once, if they need it. A check that fails is tried again next time. */

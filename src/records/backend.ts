@@ -4,6 +4,7 @@ import type { JsonObject } from "../core/json.js";
 import type { Limits } from "../core/limits.js";
 import type { Call, UserNotice } from "./call.js";
 import type { Capabilities } from "./capabilities.js";
+import type { EnvFile } from "./env-files.js";
 import type { GroupRequest } from "./group-request.js";
 import type { DescribeRequest, Description } from "./selection.js";
 import type { Controls } from "./session.js";
@@ -13,7 +14,11 @@ export interface EnvInfo {
   env_id: string;
   /** The environment's arguments, with secrets redacted. */
   env_args: JsonObject;
+  /** Changes when a hidden argument that is no credential does. An older host does not say. */
+  env_args_check?: string | null;
   env_hash: string | null;
+  /** An older host does not list them. */
+  env_files?: EnvFile[] | null;
   /** Whether it is in the catalog. An older host does not say. */
   built_in?: boolean;
   sampling_args: JsonObject;

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { jsonObjectSchema } from "../core/json.js";
+import { envFileSchema } from "./env-files.js";
 import { tariffSchema } from "./price.js";
 import { type RolloutResult, tokenUsageSchema, warningSchema } from "./result.js";
 
@@ -59,6 +60,15 @@ const timeSpentSchema = z.object({
 /** Time summed over rollouts. They run side by side, so a sum can exceed the wall time. */
 export type TimeSpent = z.infer<typeof timeSpentSchema>;
 
+const acceptedChangeSchema = z.object({
+  /** When the resume that accepted it began (ISO 8601). Rollouts that started earlier were made without it. */
+  at: z.string(),
+  files: z.array(z.string()),
+  /** The names of the hidden values, of which at least one changed. */
+  hidden_values: z.array(z.string()),
+});
+export type AcceptedChange = z.infer<typeof acceptedChangeSchema>;
+
 /** Everything about a run that is known before its first rollout. This is what run.json holds. */
 export const runHeaderSchema = z.object({
   format_version: z.number(),
@@ -73,6 +83,13 @@ export const runHeaderSchema = z.object({
   env_args: jsonObjectSchema,
   /** The hash of the environment's entry file. Null for a definition that came from no file. */
   env_hash: z.string().nullable(),
+  /** That file and the local files that it imports. Release 0.1.0 listed none. */
+  env_files: z.array(envFileSchema).nullable().default(null),
+  /** Each changes when a hidden value that is no credential does. Null if there is no such value. */
+  env_args_check: z.string().nullable().default(null),
+  sampling_args_check: z.string().nullable().default(null),
+  /** What changed part of the way through the run, and was accepted with `acceptChanges`. */
+  accepted_changes: z.array(acceptedChangeSchema).default([]),
   model: z.string().nullable(),
   /** The revision that the caller gave. It is not checked with the server. */
   model_revision: z.string().nullable().default(null),

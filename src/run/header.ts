@@ -1,3 +1,4 @@
+import { checkOfHiddenValues } from "../core/hidden-values.js";
 import { redactObject, redactUrls } from "../core/redact.js";
 import { VERSION } from "../core/version.js";
 import { CHAT, providerOf, routesOf } from "../records/call.js";
@@ -17,6 +18,7 @@ export function runHeaderOf(
   const { selection = null } = workload;
   const policyUrls = routesOf({ policy, replicas, models: {} }).flatMap(({ base_url }) => base_url || []);
   const otherProviders = Object.entries(settings.models).map(([name, route]) => [name, providerOf(route)]);
+  const samplingArgs = mergeSamplingArgs(info.sampling_args, settings.sampling_overrides);
   return {
     format_version: FORMAT_VERSION,
     run_id: id,
@@ -27,6 +29,10 @@ export function runHeaderOf(
     env_id: info.env_id,
     env_args: redactObject(info.env_args),
     env_hash: info.env_hash,
+    env_files: info.env_files ?? null,
+    env_args_check: info.env_args_check ?? null,
+    sampling_args_check: checkOfHiddenValues(samplingArgs),
+    accepted_changes: [],
     model: options.model ?? null,
     model_revision: options.modelRevision ?? null,
     plan: info.plan,
@@ -37,7 +43,7 @@ export function runHeaderOf(
     models: Object.fromEntries(Object.entries(settings.models).map(([name, { model }]) => [name, model])),
     model_providers: Object.fromEntries(otherProviders.filter(([, provider]) => provider !== CHAT)),
     prices: null,
-    sampling_args: redactObject(mergeSamplingArgs(info.sampling_args, settings.sampling_overrides)),
+    sampling_args: redactObject(samplingArgs),
     selection: selection && { split: selection.split, shuffle_seed: selection.shuffle_seed },
     num_examples: workload.groups,
     rollouts_per_example: workload.groupSize,

@@ -89,6 +89,8 @@ export interface RunOptions extends CallOptions, InflightOptions {
   runDir?: string;
   /** Keeps the finished groups in `runDir` and runs the rest. If there is no run yet, it starts one. */
   resume?: boolean;
+  /** Lets `resume` go on after the environment's code or a hidden argument has changed. The run records the change. */
+  acceptChanges?: boolean;
   /** Stops the whole run, resumably, this long after the call. */
   deadlineMs?: number;
   /** Stops the whole run, resumably, once it has cost this many dollars. Every model's price must be known. */
@@ -160,6 +162,7 @@ export const runOptionsSchema = callOptionsSchema.extend({
   modelRevision: text.optional(),
   runDir: text.optional(),
   resume: z.boolean().default(false),
+  acceptChanges: z.boolean().default(false),
   deadlineMs: durationMs.optional(),
   maxCostUsd: costLimitSchema.optional(),
   onProgress: functionOf<(progress: Progress) => unknown>().optional(),

@@ -35,6 +35,7 @@ export function rescoreWorkload(
       provider,
       scripted_policy,
       sampling_args,
+      sampling_args_check: old.sampling_args_check,
       selection,
       max_total_tokens: old.max_total_tokens,
       return_tokens: old.return_tokens,

@@ -105,7 +105,8 @@ export class Run {
 
   #openWriter(header: RunHeader, dir: string): Promise<RunWriter> {
     const located = { ...header, working_dir: relative(dir, ".") || "." };
-    const wanted = { header: located, builtIn: this.#scope.backend.info.built_in ?? false };
+    const { acceptChanges } = this.#options;
+    const wanted = { header: located, builtIn: this.#scope.backend.info.built_in ?? false, acceptChanges };
     return RunWriter.open(resolve(dir), wanted, this.#workload, this.#options.resume, this.#scope.abort);
   }
 

@@ -5,6 +5,7 @@ import { linesOf, storedResultsOf, toBlock } from "../records/group-block.js";
 import type { RunHeader } from "../records/metadata.js";
 import type { Prices } from "../records/price.js";
 import { POLICY, type Summary, summarise } from "../records/summary.js";
+import { withChangesAccepted } from "../store/changes.js";
 import { differences, readRunHeader } from "../store/resume.js";
 import type { CallScope } from "./call-scope.js";
 import type { CheckedRun } from "./options.js";
@@ -32,7 +33,7 @@ export function pricesOf(
 function savedPrices(dir: string, header: RunHeader): Prices {
   try {
     const saved = readRunHeader(dir);
-    return saved?.prices && differences(saved, header).length === 0 ? saved.prices : {};
+    return saved?.prices && differences(withChangesAccepted(saved, header), header).length === 0 ? saved.prices : {};
   } catch {
     // Opening the folder for writing comes next, and says what is wrong with it.
     return {};

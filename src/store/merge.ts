@@ -58,6 +58,7 @@ function mergedHeader(first: Shard, shards: readonly Shard[], sizes: Uint32Array
     created_at: shards.map(({ metadata }) => metadata.created_at).sort()[0] ?? "",
     working_dir: working_dir && (relative(into, resolve(first.dir, working_dir)) || "."),
     shard: null,
+    accepted_changes: shards.flatMap(({ metadata }) => metadata.accepted_changes),
     prices: mergePrices(shards.map(({ metadata }) => metadata.prices)),
     num_examples: sizes.length,
     num_rollouts: sizes.reduce((sum, size) => sum + size, 0),

@@ -2,7 +2,9 @@ import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { isLocked } from "../core/file-lock.js";
 import { canonicalJson } from "../core/json.js";
+import { changedFiles, describeFiles, isSameCode } from "../records/env-files.js";
 import { metadataSchema, type RunHeader, runHeaderSchema } from "../records/metadata.js";
+import { changedHiddenValues, withChangesAccepted } from "./changes.js";
 import { JOURNAL, METADATA, RUN_HEADER, readRecord, saveFailed, unreadable } from "./files.js";
 
 /** The settings that a resumed run must keep, with their names in messages. URLs, keys, limits and the pool may change. */
@@ -36,16 +38,20 @@ export interface WantedRun {
   header: RunHeader;
   /** Whether its environment is a built-in. A user cannot undo a change to one, so it is explained in other words. */
   builtIn: boolean;
+  /** Whether a resume goes on, and records it, if the environment's code or a hidden value has changed. */
+  acceptChanges?: boolean;
 }
 
 const MAX_VALUE_LENGTH = 300;
 
 /** Describes each setting that keeps two headers from being of one run. */
 export function differences(saved: RunHeader, wanted: RunHeader, builtIn = false): string[] {
-  const changed = Object.entries(MUST_MATCH).filter(([key]) => settingText(saved, key) !== settingText(wanted, key));
+  const changed = Object.entries(MUST_MATCH).filter(([key]) =>
+    key === "env_hash" ? !isSameCode(saved, wanted) : settingText(saved, key) !== settingText(wanted, key),
+  );
   // A difference that only follows from another one is left out: of the rows, or of the number of rollouts.
   const selectionChanged = changed.some(([key]) => key === "selection");
-  return changed
+  const described = changed
     .filter(([key]) => !(selectionChanged && key === "dataset_fingerprint"))
     .filter(([key]) => key !== "num_rollouts" || changed.length === 1)
     .map(([key, name]) => {
@@ -54,6 +60,9 @@ export function differences(saved: RunHeader, wanted: RunHeader, builtIn = false
       const change = `${name} (was ${was}, now ${now})`;
       return key === "env_hash" ? explainCodeChange(saved, { header: wanted, builtIn }, change) : change;
     });
+  const hidden = changedHiddenValues(saved, wanted);
+  if (hidden.length > 0) described.push(`the hidden value of ${hidden.map((name) => `"${name}"`).join(" or ")}`);
+  return described;
 }
 
 /** The order of a list, such as the state columns, does not count. */
@@ -74,6 +83,8 @@ function explainCodeChange(saved: RunHeader, wanted: WantedRun, change: string):
   if (builtInHasChanged(saved, wanted)) {
     return `the built-in "${env_id}" has changed ${between} (only the rollpool that began the run can finish it)`;
   }
+  const files = changedFiles(saved, wanted.header);
+  if (files.length > 0 && files.every(({ kind }) => kind !== "built_in")) return describeFiles(files);
   // The hash of a plan or a group also covers the environments in it.
   const upgraded = saved.versions.rollpool !== versions.rollpool && saved.env_id === env_id;
   return upgraded ? `${change}, or a built-in that it uses has changed ${between}` : change;
@@ -107,21 +118,32 @@ export function requireRunHeader(dir: string): RunHeader {
   throw unreadable(dir, `is damaged: its num_examples is ${groups}, of ${header.num_rollouts} rollouts.`);
 }
 
-/** The newest run directly under `base` that matches, is not being written, and has missing or failed groups. */
-export async function findResumable(base: string, wanted: RunHeader): Promise<string | undefined> {
-  for (const { dir, unfinished } of runsLike(base, { header: wanted, builtIn: false })) {
-    if (unfinished && !(await isLocked(dir))) return dir;
+/**
+ * The newest run directly under `base` that matches, is not being written, and has missing or failed groups. Failing
+ * that, it is one that differs only in an imported file or a hidden value. Those are easily changed unawares, so that
+ * run is refused with the reason, and not paid for again.
+ */
+export async function findResumable(
+  base: string,
+  wanted: RunHeader,
+  acceptChanges = false,
+): Promise<string | undefined> {
+  const runs = runsLike(base, { header: wanted, builtIn: false }).filter(({ unfinished }) => unfinished);
+  const matching = runs.filter(({ saved }) => differences(saved, wanted).length === 0);
+  const changed = runs.filter(({ saved }) => acceptChanges || saved.env_hash === wanted.env_hash);
+  for (const { dir } of [...matching, ...changed]) {
+    if (!(await isLocked(dir))) return dir;
   }
   return undefined;
 }
 
 /**
- * Says why the newest run with these settings cannot be resumed, if it is unfinished and its built-in has changed.
+ * Says why the newest run with these settings cannot be resumed, if it is unfinished and its code has changed.
  * Starting afresh pays for its model calls again, which a user should be told the reason for.
  */
 export function explainOutdatedRun(base: string, wanted: WantedRun): string | undefined {
   const [newest] = runsLike(base, wanted);
-  if (!newest?.unfinished || !builtInHasChanged(newest.saved, wanted)) return undefined;
+  if (!newest?.unfinished || isSameCode(newest.saved, wanted.header)) return undefined;
   const reason = differences(newest.saved, wanted.header, wanted.builtIn).join("; ");
   return `The run in ${newest.dir} cannot be resumed, because ${reason}.`;
 }
@@ -132,7 +154,7 @@ interface FoundRun {
   unfinished: boolean;
 }
 
-/** The runs that match, or would if their built-in had not changed, from the newest to the oldest. */
+/** The runs that match, or would if their code and hidden values had not changed, from the newest to the oldest. */
 function runsLike(base: string, wanted: WantedRun): FoundRun[] {
   const runs: FoundRun[] = [];
   for (const name of namesIn(base)) {
@@ -141,8 +163,11 @@ function runsLike(base: string, wanted: WantedRun): FoundRun[] {
       const saved = readRunHeader(dir);
       if (!saved) continue;
       // A changed built-in may also build other rows.
-      const { env_hash, dataset_fingerprint } = builtInHasChanged(saved, wanted) ? wanted.header : saved;
-      if (differences({ ...saved, env_hash, dataset_fingerprint }, wanted.header).length > 0) continue;
+      const { env_hash, env_files, dataset_fingerprint } = builtInHasChanged(saved, wanted) ? wanted.header : saved;
+      // Two environments may well share their rows and settings, and neither is then an edit of the other.
+      if (saved.env_id !== wanted.header.env_id && !isSameCode(saved, wanted.header)) continue;
+      const updated = withChangesAccepted({ ...saved, env_hash, env_files, dataset_fingerprint }, wanted.header);
+      if (differences(updated, wanted.header).length > 0) continue;
       const unfinished =
         existsSync(join(dir, JOURNAL)) || readRecord(join(dir, METADATA), metadataSchema)?.num_errors !== 0;
       runs.push({ dir, saved, unfinished });

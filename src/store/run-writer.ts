@@ -4,6 +4,7 @@ import { RollpoolError } from "../core/errors.js";
 import { lockDirectory, type Stoppable } from "../core/file-lock.js";
 import { hint, words } from "../core/wording.js";
 import type { Metadata, RunHeader } from "../records/metadata.js";
+import { adviceOnChanges, withChangesAccepted } from "./changes.js";
 import {
   INDEX,
   JOURNAL,
@@ -150,19 +151,29 @@ function fileToKeep(dir: string): string | undefined {
   });
 }
 
-function resumedHeader(dir: string, { header, builtIn }: WantedRun, existingFile: string): RunHeader {
+function resumedHeader(dir: string, { header, builtIn, acceptChanges }: WantedRun, existingFile: string): RunHeader {
   const saved = readRunHeader(dir);
   if (!saved) {
     const why = `has ${existingFile} but no ${RUN_HEADER}, so it cannot be resumed. Choose another directory.`;
     throw unreadable(dir, why);
   }
-  const changed = differences(saved, header, builtIn);
-  if (changed.length === 0) return { ...header, run_id: saved.run_id, created_at: saved.created_at };
-  const wayOut = "Run it as it was, or start a new run in another directory.";
+  const accepted = withChangesAccepted(saved, header);
+  const changed = differences(acceptChanges ? accepted : saved, header, builtIn);
+  if (changed.length === 0) return continuedHeader(accepted, header);
+  const canAccept = differences(accepted, header).length === 0;
+  const wayOut = canAccept ? adviceOnChanges(accepted) : "Run it as it was, or start a new run in another directory.";
   throw new RollpoolError(
     "RUN_MISMATCH",
-    `The run in ${dir} cannot be resumed, because this differs: ${changed.join("; ")}. ${wayOut}`,
+    words`The run in ${dir} cannot be resumed, because this differs: ${changed.join("; ")}. ${wayOut}`,
   );
+}
+
+function continuedHeader(saved: RunHeader, wanted: RunHeader): RunHeader {
+  const { run_id, created_at, accepted_changes } = saved;
+  // A host of release 0.1.0 reports neither of these, and a later resume elsewhere still needs them.
+  const env_files = wanted.env_files ?? saved.env_files;
+  const env_args_check = wanted.env_args_check ?? saved.env_args_check;
+  return { ...wanted, run_id, created_at, accepted_changes, env_files, env_args_check };
 }
 
 function remove(dir: string, ...names: string[]): void {

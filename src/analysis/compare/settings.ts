@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { isSameCode } from "../../records/env-files.js";
 import type { RunHeader } from "../../records/metadata.js";
 
 /** These settings can change a reward although the policy is the same. The first list holds tables of values. */
@@ -18,7 +19,7 @@ const MAX_VALUES_SHOWN = 4;
 export function settingNotes(runs: readonly RunHeader[]): string[] {
   const notes: string[] = [];
   const ids = describeChanges(runs, (run) => run.env_id);
-  const edited = describeChanges(runs, (run) => run.env_hash) !== undefined;
+  const edited = runs.some((run, at) => !isSameCode(runs[at - 1] ?? run, run));
   // One file may be named by two paths, but a definition that came from no file has only its id.
   if (ids && (edited || runs[0]?.env_hash === null)) notes.push(`The runs are of different environments: ${ids}.`);
   else if (edited) notes.push("The environment's file changed between the runs.");

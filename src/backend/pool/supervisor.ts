@@ -1,7 +1,9 @@
 import { RollpoolError } from "../../core/errors.js";
 import { isSecretName, redactError, secretsIn } from "../../core/redact.js";
+import { option, words } from "../../core/wording.js";
 import type { EnvInfo } from "../../records/backend.js";
 import type { Capabilities } from "../../records/capabilities.js";
+import { changedFiles, describeFiles, isSameCode } from "../../records/env-files.js";
 import { isToCaller, type WorkerConfig } from "../protocol/messages.js";
 import { PeerCalls } from "../protocol/peer-calls.js";
 import type { PoolEmitter } from "./events.js";
@@ -121,8 +123,9 @@ export class Supervisor {
   }
 
   #onReady(id: number, worker: PoolWorker, info: EnvInfo, capabilities: Capabilities, startupMs: number): void {
-    if (this.info && this.info.env_hash !== info.env_hash) {
-      const message = `The file of the environment "${info.env_id}" has changed since the pool loaded it.`;
+    if (this.info && !isSameCode(this.info, info)) {
+      const files = describeFiles(changedFiles(this.info, info));
+      const message = words`Since the pool started, ${files} changed. Undo that and rescore the finished run, or resume with ${option("acceptChanges")}, which records the change.`;
       worker.refuse(new RollpoolError("ENV_LOAD_FAILED", message));
       return;
     }

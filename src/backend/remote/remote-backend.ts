@@ -1,9 +1,11 @@
 import { cancelled, closed, fromErrorRecord, RollpoolError } from "../../core/errors.js";
+import { checksDiffer } from "../../core/hidden-values.js";
 import { type Limits, limitsSchema, tooManyGroups } from "../../core/limits.js";
 import { readToken } from "../../core/token.js";
 import type { Backend, EnvInfo } from "../../records/backend.js";
 import type { Call } from "../../records/call.js";
 import { type Capabilities, requireCapability, usableOverNetwork } from "../../records/capabilities.js";
+import { isSameCode } from "../../records/env-files.js";
 import { PoolEmitter, type PoolStats } from "../pool/events.js";
 import { newCounts } from "../pool/stats.js";
 import { type Answer, isToCaller, type Request } from "../protocol/messages.js";
@@ -30,7 +32,6 @@ interface PendingRequest {
 interface KnownHost {
   info: EnvInfo;
   /** The environment's hash and arguments, which must be the same on every later connection. */
-  identity: string;
   limits: Limits;
   outgoing: OutgoingCalls;
 }
@@ -199,14 +200,13 @@ export class RemoteBackend extends RequestBackend implements Backend {
   /** Throws `HOST_CHANGED` if the host now serves something other than it did at first. */
   #rememberHost(ready: Ready): void {
     const info: EnvInfo = JSON.parse(ready.info);
-    const identity = JSON.stringify([info.env_hash, info.env_args]);
-    if (this.#knownHost && this.#knownHost.identity !== identity) {
+    if (this.#knownHost && !isSameEnvironment(this.#knownHost.info, info)) {
       const message = `The host at ${this.#address.base} came back with another environment, or other arguments.`;
       throw new RollpoolError("HOST_CHANGED", `${message} Connect again to use that.`);
     }
     // A later release may have limits that this one does not know.
     const limits = limitsSchema.strip().parse(JSON.parse(ready.limits));
-    this.#knownHost ??= { info, identity, limits, outgoing: new OutgoingCalls(limits, this.events, "The host does") };
+    this.#knownHost ??= { info, limits, outgoing: new OutgoingCalls(limits, this.events, "The host does") };
   }
 
   #onConnectionLost(error: RollpoolError): void {
@@ -254,4 +254,9 @@ export class RemoteBackend extends RequestBackend implements Backend {
     this.#rejectAll(reason.code, reason.message);
     await this.#knownHost?.outgoing.close();
   }
+}
+
+function isSameEnvironment(before: EnvInfo, now: EnvInfo): boolean {
+  if (JSON.stringify(before.env_args) !== JSON.stringify(now.env_args)) return false;
+  return isSameCode(before, now) && !checksDiffer(before.env_args_check, now.env_args_check);
 }

@@ -11,7 +11,8 @@ export interface TypedFlag {
 
 /** Stands on both sides of a variable's name within a word. No argument can hold it. */
 const MARK = "\0";
-const WHERE = new Set(["--resume", "--run-dir", "--output-dir"]);
+/** The advice names the folder itself, and must not accept a later change that nobody has seen. */
+const LEFT_OUT = new Set(["--resume", "--run-dir", "--output-dir", "--accept-changes"]);
 
 /** Gives each credential a shell variable: one that holds it already, or else a new one for the reader to set. */
 class Variables {
@@ -47,7 +48,7 @@ export function resumeAdvice(
   const words = [...invocation(), command];
   if (env !== undefined) words.push(hideInText(env, "the environment's id", variables));
   for (const { option, value } of typed) {
-    if (WHERE.has(option.long ?? "")) continue;
+    if (LEFT_OUT.has(option.long ?? "")) continue;
     const name = option.short ?? option.long ?? "";
     words.push(name);
     if (value === undefined) continue;

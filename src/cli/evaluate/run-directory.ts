@@ -9,7 +9,9 @@ import { UsageError } from "../usage-error.js";
 export const OUTPUT_DIR = "outputs";
 
 /** Checks the flags that choose a run's directory, and returns what picks it once the run is known. */
-export function runLocator({ outputDir, runDir, resume }: RunFlags): (header: RunHeader) => Promise<string> {
+export function runLocator(flags: RunFlags): (header: RunHeader) => Promise<string> {
+  const { outputDir, runDir, resume, acceptChanges } = flags;
+  if (acceptChanges && resume === undefined) throw new UsageError("--accept-changes needs -R/--resume.");
   const named = typeof resume === "string" ? resume : undefined;
   if (named !== undefined && runDir !== undefined && resolve(named) !== resolve(runDir))
     throw new UsageError("-R/--resume and --run-dir name different folders. Give one of them.");
@@ -19,7 +21,7 @@ export function runLocator({ outputDir, runDir, resume }: RunFlags): (header: Ru
   return async (header) => {
     const exact = named ?? runDir;
     if (exact !== undefined) return exact;
-    const found = resume ? await findResumable(base, header) : undefined;
+    const found = resume ? await findResumable(base, header, acceptChanges) : undefined;
     if (resume && found === undefined) log(whyAfresh(base, header));
     return found ?? join(base, folderName(header));
   };

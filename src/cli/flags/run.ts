@@ -25,6 +25,7 @@ export interface RunFlags {
   outputDir?: string;
   runDir?: string;
   resume?: string | true;
+  acceptChanges?: boolean;
   stateColumns?: string[];
   returnTokens?: boolean;
 }
@@ -84,6 +85,7 @@ export function addRunFlags(command: Command, part?: keyof typeof LEFT_OUT): voi
     flag("-o, --output-dir <dir>", "each run gets a new folder in here (default: outputs)", text),
     flag("--run-dir <dir>", "the exact folder for this run", text),
     flag("-R, --resume [dir]", "continue that run, or the newest unfinished one that matches", text),
+    new Option("--accept-changes", "with -R, go on after the code or a hidden argument changed, and record that"),
     flag("-C, --state-columns <a,b>", "keys of the state to record", commaList),
     new Option("--return-tokens", "record token ids and logprobs"),
     new Option("-s, --save-results", "accepted; every run is saved"),
@@ -114,5 +116,6 @@ export function runOptions(flags: RunFlags): EvaluateOptions {
     stateColumns: flags.stateColumns,
     returnTokens: flags.returnTokens,
     resume: flags.resume !== undefined,
+    acceptChanges: flags.acceptChanges,
   };
 }

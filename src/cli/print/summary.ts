@@ -1,6 +1,6 @@
 import { costText, roleCosts } from "../../analysis/report/cost.js";
 import { count, counted, duration, figure, oneLine, percent, table } from "../../analysis/report/text.js";
-import type { Metadata } from "../../records/metadata.js";
+import type { AcceptedChange, Metadata } from "../../records/metadata.js";
 import type { StoredResult, Usage } from "../../records/result.js";
 import { adviceForCode } from "../hints.js";
 import { heldSlots, timeShares } from "./time-spent.js";
@@ -33,6 +33,7 @@ export function renderSummary(
     ["Cache", cacheHits(metadata, usedCache)],
     ["Histogram", histogram(metadata)],
     ["Rescored", rescored(metadata)],
+    ["Changed", metadata.accepted_changes.map(acceptedChange)],
     ["Saved to", metadata.path_to_save === null ? [] : [metadata.path_to_save]],
     ["Time", [`${duration(timing.total_ms)}; in rollouts: ${timeShares(timing)}`]],
     ["Slots", heldSlots(timing)],
@@ -42,6 +43,10 @@ export function renderSummary(
     return shown.map((line, at) => `${(at === 0 ? title : "").padEnd(12)}${line}`);
   });
   return [...heading(metadata), "", ...lines].join("\n");
+}
+
+function acceptedChange({ at, files, hidden_values }: AcceptedChange): string {
+  return `${oneLine([...files, ...hidden_values].join(", "), 200)}, on resuming at ${at}`;
 }
 
 function byCount(counts: Record<string, number>): [string, number][] {

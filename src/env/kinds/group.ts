@@ -76,7 +76,7 @@ function readSource(name: string, given: unknown): CheckedSource {
       held_out: settings.heldOut || leaf.schedule?.held_out === true,
     };
     const samplingArgs = mergeSamplingArgs(leaf.samplingArgs, readSamplingArgs(settings.samplingArgs));
-    return [key, { ...leaf, schedule, samplingArgs }];
+    return [key, { ...leaf, schedule, samplingArgs, files: spec.files ?? leaf.files }];
   });
   return { name, spec, heldOut: settings.heldOut, leaves };
 }
