@@ -1,7 +1,7 @@
 // Keeps a run near its cost limit by holding groups back. No group is cancelled, so all that was paid for is kept.
 import { RollpoolError } from "../core/errors.js";
 import { option, words } from "../core/wording.js";
-import type { Prices } from "../records/price.js";
+import type { PaidCall, Prices } from "../records/price.js";
 import { POLICY, type Summary } from "../records/summary.js";
 import { chargeMicros, isFree, MICROS_PER_USD, paidCallsOf } from "./charge.js";
 import { dollars } from "./dollars.js";
@@ -21,6 +21,8 @@ export class Budget {
   #spentMicros = 0;
   /** The highest cost a rollout, averaged within each group. */
   #dearestRolloutMicros = 0;
+  /** What each group that was interrupted had spent. It is part of `#spentMicros` until that group is recorded. */
+  readonly #prepaidMicros = new Map<number, number>();
   #paidGroups = 0;
   /** Groups that cost nothing although they neither failed nor used the reply cache. */
   #freeGroups = 0;
@@ -62,14 +64,32 @@ export class Budget {
     for (const wake of this.#waiting.splice(0)) wake();
   }
 
-  /** Counts what a group cost, whether it has just finished or was saved before a resume. */
-  record(group: readonly Summary[]): void {
+  /** Counts the model calls that a group made before the run was interrupted. */
+  prepay(group: number, calls: readonly PaidCall[]): void {
+    const micros = this.#charge(calls);
+    this.#prepaidMicros.set(group, micros);
+    this.#spentMicros += micros;
+  }
+
+  /** The group has finished, and its record, which comes next, lists the calls that were prepaid. */
+  refund(group: number): void {
+    this.#spentMicros -= this.#prepaidMicros.get(group) ?? 0;
+    this.#prepaidMicros.delete(group);
+  }
+
+  #charge(calls: readonly PaidCall[]): number {
     let micros = 0;
-    for (const call of group.flatMap((summary) => paidCallsOf(summary, this.#prices))) {
+    for (const call of calls) {
       const charge = chargeMicros(call, this.#prices);
       if (charge === null) this.#uncountedRole ??= call.role;
       else micros += charge;
     }
+    return micros;
+  }
+
+  /** Counts what a group cost, whether it has just finished or was saved before a resume. */
+  record(group: readonly Summary[]): void {
+    const micros = this.#charge(group.flatMap((summary) => paidCallsOf(summary, this.#prices)));
     if (micros > 0) {
       this.#spentMicros += micros;
       this.#paidGroups++;

@@ -24,6 +24,8 @@ export type Capability =
   | "notice"
   /** Giving slots back as rollouts end, and asking for them again when a group starts over. */
   | "slots"
+  /** Reporting the model replies of unfinished groups, and taking them back with a group's next attempt. */
+  | "saved_replies"
   /** Waiting out rate limits, outages and silent requests, with the messages that those need. */
   | "admission";
 
@@ -40,6 +42,7 @@ export const NETWORK_CAPABILITIES: readonly Capability[] = [
   "notice",
   "slots",
   "admission",
+  "saved_replies",
 ];
 
 /** What a back end on the caller's own machine does. */

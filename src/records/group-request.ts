@@ -57,3 +57,8 @@ export type GroupRequest = (PlayRowRequest | MembersRequest | FailRequest) & {
   /** What earlier attempts at this group have paid for. */
   replies?: SavedReply[];
 };
+
+/** The number of the group that a request is for. */
+export function groupOf(request: GroupRequest): number {
+  return request.kind === "fail" ? request.request.group : request.group;
+}

@@ -19,6 +19,10 @@ export class ReplyStore<Group> {
     return this.#bytes;
   }
 
+  get isEmpty(): boolean {
+    return this.#replies.size === 0;
+  }
+
   has(group: Group): boolean {
     return this.#replies.has(group);
   }

@@ -29,9 +29,21 @@ export function withoutBody(reply: SavedReply): SavedReply {
 
 /** More than a saved reply takes in a frame, without its body. */
 const OVERHEAD_BYTES = 300;
+/** A frame has at least this much room beside the largest payload. */
+const MIN_ROOM_BYTES = 2 ** 19;
 
 export function frameBytesOf({ role, body }: SavedReply): number {
   return OVERHEAD_BYTES + Buffer.byteLength(role) + Buffer.byteLength(body ?? "");
+}
+
+/** Takes the bodies off the latest replies until all fit. Past that, it leaves replies out. */
+export function withinBytes(replies: readonly SavedReply[], maxBytes: number): SavedReply[] {
+  const counted = replies.slice(0, Math.max(maxBytes, MIN_ROOM_BYTES) / OVERHEAD_BYTES);
+  let roomBytes = maxBytes - counted.length * OVERHEAD_BYTES;
+  return counted.map((reply) => {
+    roomBytes -= frameBytesOf(reply) - OVERHEAD_BYTES;
+    return roomBytes >= 0 ? reply : withoutBody(reply);
+  });
 }
 
 /** Cuts an update into pieces that each fit a frame. An empty update has none. */

@@ -26,12 +26,20 @@ export function cacheSettings(
     const servers = [settings.policy, ...settings.replicas].map((route) => endpointOf(route, "client"));
     endpoints.push([POLICY, JSON.stringify([servers.sort(), modelRevision ?? null])]);
   }
-  const clients = [client, ...Object.values(models).map((choice) => choice.client)];
   return {
     dir: typeof cache === "string" ? resolve(cache) : cacheFolder("replies"),
     endpoints: Object.fromEntries(endpoints),
-    secrets: [...secretsOf(settings), ...clients.flatMap((one) => textProperty(one, "apiKey") ?? [])],
+    secrets: callersSecrets({ client, models }, settings),
   };
+}
+
+/** A call's keys, with those that only the caller's own clients hold. */
+export function callersSecrets(
+  { client, models }: Pick<CheckedCall, "client" | "models">,
+  settings: Pick<CallSettings, "policy" | "replicas" | "models">,
+): string[] {
+  const clients = [client, ...Object.values(models).map((choice) => choice.client)];
+  return [...secretsOf(settings), ...clients.flatMap((one) => textProperty(one, "apiKey") ?? [])];
 }
 
 /** One spelling for each server, which stays the same when its key changes. */

@@ -2,8 +2,9 @@ import { randomUUID } from "node:crypto";
 import { Abort } from "../core/abort.js";
 import { cancelled, RollpoolError, wrapError } from "../core/errors.js";
 import type { Backend } from "../records/backend.js";
-import type { Call, Caller, CallSettings, Notice } from "../records/call.js";
+import type { Call, Caller, CallSettings, Notice, UserNotice } from "../records/call.js";
 import { readSamplingArgs } from "../records/sampling.js";
+import type { ReplyUpdate } from "../records/saved-replies.js";
 import { cacheSettings } from "./cache.js";
 import { Concurrency } from "./concurrency.js";
 import { callListener } from "./listeners.js";
@@ -43,6 +44,11 @@ type OptionSettings = Omit<CallSettings, keyof RunSettings>;
 /** The settings that are known only once the rows have been selected, and a run that is resumed has been found. */
 type RunSettings = Pick<CallSettings, "run_id" | "selection">;
 
+/** Takes the replies that a call's groups save. */
+interface ReplyKeeper {
+  add(group: number, update: ReplyUpdate): void;
+}
+
 /** One call's life: its settings, the requests that it has in flight, and the first reason to stop. */
 export class CallScope {
   readonly id = randomUUID().replaceAll("-", "").slice(-15);
@@ -53,11 +59,14 @@ export class CallScope {
   readonly abort = new Abort();
   readonly startedAt = performance.now();
   readonly traffic: CallTraffic;
+  /** Tells whoever listens to this call, or else to its back end. */
+  readonly emitNotice: (notice: UserNotice) => void;
   readonly #caller: Caller;
   readonly #inFlight = new Set<string>();
   /** Each of these removes a listener or a timer when the call ends. */
   readonly #cleanups: (() => void)[] = [];
   #call: Call | undefined;
+  #replyKeeper: ReplyKeeper | undefined;
   #requestCount = 0;
   #onIdle: (() => void) | undefined;
 
@@ -81,12 +90,13 @@ export class CallScope {
       cache: options.cache ? cacheSettings(options, routes) : undefined,
     };
     const { onNotice } = options;
+    this.emitNotice = (notice) =>
+      onNotice ? callListener(this, "onNotice", onNotice, notice) : backend.emitNotice?.(notice);
     this.traffic = new CallTraffic(backend, {
       settings: this.settings,
       // Only runs and feeds have a group size. Any other call is one step of a harness's own run.
       trustsEarlierAnswers: !("rolloutsPerExample" in options),
-      onNotice: (notice) =>
-        onNotice ? callListener(this, "onNotice", onNotice, notice) : backend.emitNotice?.(notice),
+      onNotice: this.emitNotice,
     });
     this.#caller = {
       callModel: ({ role, request }, signal) => relay(role, request, signal),
@@ -109,6 +119,7 @@ export class CallScope {
     if (notice.kind === "overload") this.concurrency.overloaded();
     else if (notice.kind === "slots") this.ledger.reduce(notice.groups);
     else if (notice.kind === "answered") this.traffic.answered(notice.role);
+    else if (notice.kind === "replies") this.#replyKeeper?.add(notice.group, notice.update);
     else if (notice.kind === "overdue") this.traffic.overdue(notice.role, notice.silent_ms);
   }
 
@@ -125,9 +136,15 @@ export class CallScope {
   }
 
   /** Completes the settings, and gives the call that groups and rows are asked for under. A scope has one such call. */
-  open({ run_id = this.id, selection = null }: Partial<RunSettings> = {}): Call {
+  open({ run_id = this.id, selection = null }: Partial<RunSettings> = {}, replyKeeper?: ReplyKeeper): Call {
     if (this.#call) throw new RollpoolError("INTERNAL", "A call's settings were completed twice.");
-    this.#call = { id: this.id, settings: { ...this.settings, run_id, selection }, caller: this.#caller };
+    this.#replyKeeper = replyKeeper;
+    const keepsReplies = replyKeeper !== undefined && this.backend.capabilities.has("saved_replies");
+    this.#call = {
+      id: this.id,
+      settings: { ...this.settings, run_id, selection, ...(keepsReplies && { keeps_replies: true }) },
+      caller: this.#caller,
+    };
     return this.#call;
   }
 

@@ -8,12 +8,14 @@ import type { Metadata, RunHeader } from "../records/metadata.js";
 import type { Prices } from "../records/price.js";
 import type { Summary } from "../records/summary.js";
 import type { Entry } from "../store/journal.js";
+import type { ReplyLog } from "../store/reply-log.js";
 import { RunWriter } from "../store/run-writer.js";
 import { Tally } from "../store/statistics/tally.js";
 import type { CallScope } from "./call-scope.js";
 import { runHeaderOf } from "./header.js";
 import { callListener } from "./listeners.js";
 import type { CheckedRun } from "./options.js";
+import { openReplyLog, withReplies } from "./run-replies.js";
 import { checkSockets } from "./sockets.js";
 import { pricesOf, withEarlierCalls } from "./spending.js";
 import { WeightedSemaphore } from "./weighted-semaphore.js";
@@ -49,6 +51,7 @@ export class Run {
   #tally: Tally;
   #budget: Budget | undefined;
   #writer: RunWriter | undefined;
+  #replies: ReplyLog | undefined;
   #resumedRollouts = 0;
   /** The groups that have arrived since the last write to the journal. */
   #unsaved: Entry[] = [];
@@ -76,7 +79,9 @@ export class Run {
     this.#writer = writer;
     // A resumed run keeps the id that it began with.
     const header = writer?.header ?? newHeader;
-    const call = scope.open({ run_id: header.run_id, selection: this.#workload.selection });
+    this.#replies = writer && openReplyLog(writer, scope, this.#options);
+    for (const [group, replies] of this.#replies?.entries() ?? []) this.#budget?.prepay(group, replies);
+    const call = scope.open({ run_id: header.run_id, selection: this.#workload.selection }, this.#replies);
     try {
       const isKept = await this.#keepSavedGroups();
       await this.#runGroups(call, isKept);
@@ -130,7 +135,7 @@ export class Run {
     if (error?.code === "CANCELLED" || error?.code === "DEADLINE_EXCEEDED") return true;
     // The rubric needs state that was never saved, and no resume could get past that.
     if (error?.code === "STATE_NOT_SAVED" && this.#resumedRollouts === 0) return false;
-    return this.#writer?.journal.isEmpty === false;
+    return this.#writer?.journal.isEmpty === false || this.#replies?.isEmpty === false;
   }
 
   /** Hands on each saved group that is whole and has no error. Resolves to a 1 for each of those groups. */
@@ -208,8 +213,9 @@ export class Run {
     const releaseSlots = scope.ledger.open(group, size, [laneSlots, this.#slots]);
     try {
       const block = await scope.send((requestId) =>
-        scope.backend.runGroup(requestId, call, this.#workload.request(group)),
+        scope.backend.runGroup(requestId, call, withReplies(this.#workload.request(group), this.#replies?.get(group))),
       );
+      this.#budget?.refund(group);
       this.#budget?.record(summariesOf(block));
       await this.#saveSoon({ group, block: this.#withEarlierCalls(group, block) });
     } catch (error) {

@@ -10,6 +10,7 @@ import { FORMAT_VERSION } from "../records/metadata.js";
 
 export const RUN_HEADER = "run.json";
 export const JOURNAL = "journal.jsonl";
+export const SAVED_REPLIES = "saved-replies.jsonl";
 export const RESULTS = "results.jsonl";
 export const INDEX = "index.jsonl";
 export const METADATA = "metadata.json";

@@ -7,6 +7,7 @@ import { type Metadata, metadataSchema, type RunHeader } from "../records/metada
 import { type RolloutResult, reviveResult, type StoredResult } from "../records/result.js";
 import { INDEX, JOURNAL, METADATA, RESULTS, readRecord, unreadable } from "./files.js";
 import { Journal } from "./journal.js";
+import { type LoggedRun, liveLines } from "./reply-log.js";
 import { isAltered, readResults, type SavedLine } from "./results.js";
 import { requireRunHeader } from "./resume.js";
 import { Tally } from "./statistics/tally.js";
@@ -33,6 +34,7 @@ export async function loadRun(path: string): Promise<SavedRun> {
   const tally = new Tally(header);
   const journal = await openJournal(dir, header);
   if (journal) {
+    countSavedReplies(tally, { dir, runId: header.run_id, journal });
     for await (const block of blocksOf(journal, header)) tally.add(summariesOf(block));
   }
   // The run may have finished while its journal was being read.
@@ -52,6 +54,15 @@ export async function loadRun(path: string): Promise<SavedRun> {
       }
     },
   };
+}
+
+/** The groups that have not ended have paid for some calls too. */
+function countSavedReplies(tally: Tally, run: LoggedRun): void {
+  try {
+    for (const { added } of liveLines(run)) tally.addUnfinished(added);
+  } catch {
+    // Only the run's owner may read that file, and others can still read the results.
+  }
 }
 
 /** Returns undefined if there is no journal. A live run may finish and remove its journal at any moment. */

@@ -17,6 +17,7 @@ import {
   writeRecord,
 } from "./files.js";
 import { type Entry, Journal } from "./journal.js";
+import { ReplyLog, type ReplyLogOptions } from "./reply-log.js";
 import { journalFromResults, type Layout, writeResults } from "./results.js";
 import { differences, readRunHeader, type WantedRun } from "./resume.js";
 
@@ -28,6 +29,8 @@ export class RunWriter {
   readonly journal: Journal;
   readonly #layout: Layout;
   readonly #release: (discard: boolean) => void;
+
+  #replies: ReplyLog | undefined;
 
   private constructor(
     dir: string,
@@ -69,9 +72,16 @@ export class RunWriter {
     }
   }
 
+  /** Starts keeping the replies of unfinished groups, beginning with those that an earlier call left. */
+  openReplies(options: ReplyLogOptions): ReplyLog {
+    this.#replies = new ReplyLog({ dir: this.dir, runId: this.header.run_id, journal: this.journal }, options);
+    return this.#replies;
+  }
+
   append(entries: readonly Entry[]): void {
     try {
       this.journal.append(entries);
+      for (const { group } of entries) this.#replies?.forget(group);
     } catch (thrown) {
       throw saveFailed(thrown, this.dir);
     }
@@ -79,6 +89,7 @@ export class RunWriter {
 
   /** A run is finished once `metadata.json` is there. If the process dies before that, the journal is left to resume from. */
   async finish(metadata: Metadata): Promise<void> {
+    this.#replies?.remove();
     try {
       await writeResults(this.dir, this.journal, this.#layout);
       await writeRecord(join(this.dir, METADATA), metadata);
@@ -91,6 +102,8 @@ export class RunWriter {
 
   /** With `discard`, the run leaves nothing behind. */
   async close(discard: boolean): Promise<void> {
+    if (discard) this.#replies?.remove();
+    else this.#replies?.close();
     try {
       await this.journal.close();
       this.#release(discard);

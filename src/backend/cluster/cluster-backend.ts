@@ -22,6 +22,7 @@ import { PeerCalls } from "../protocol/peer-calls.js";
 import { RequestBackend } from "../protocol/request-backend.js";
 import type { ConnectSettings } from "../remote/options.js";
 import { OutgoingCalls } from "../remote/outgoing-calls.js";
+import { RemoteReplies } from "../remote/remote-replies.js";
 import { readInbox, sendToInbox } from "./inbox.js";
 import { JobQueue } from "./job-queue.js";
 import type { NodeIdentity } from "./node-identity.js";
@@ -65,6 +66,7 @@ export class ClusterBackend extends RequestBackend implements Backend {
   readonly #inboxReader: Redis;
   readonly #jobs: JobQueue;
   readonly #outgoing: OutgoingCalls;
+  readonly #replies: RemoteReplies;
   readonly #calls = new PeerCalls((frame) => this.#send(frame));
   /** The settings of each open call as JSON, by their Redis key. */
   readonly #callSettings = new Map<string, string>();
@@ -112,6 +114,7 @@ export class ClusterBackend extends RequestBackend implements Backend {
     this.#inboxReader = unref(inboxReader);
     this.#jobs = new JobQueue(libraries, redis, keys);
     this.#outgoing = new OutgoingCalls(this.limits, this.events, "The nodes do");
+    this.#replies = new RemoteReplies(this.limits, (notice) => this.emitNotice(notice));
     inboxReader.on("ready", () => {
       this.#reconnections++;
     });
@@ -128,7 +131,7 @@ export class ClusterBackend extends RequestBackend implements Backend {
       if (this.#pending.size >= this.limits.maxPendingGroups) throw tooManyGroups(this.limits);
       if (call && !this.#calls.has(call)) {
         const allowedModels = this.#nodes.flatMap((node) => node.allowed_models);
-        this.#calls.open(this.#outgoing.prepare(call, allowedModels));
+        this.#calls.open(this.#outgoing.prepare(call, allowedModels, this.capabilities));
       }
       const frame = { ...request, request_id, attempt };
       this.#pending.set(request_id, { frame, missingBeats: 0, resolve, reject });
@@ -137,7 +140,8 @@ export class ClusterBackend extends RequestBackend implements Backend {
     });
   }
 
-  #addJob(frame: RequestFrame): void {
+  #addJob(request: RequestFrame): void {
+    const frame = this.#replies.prepare(request);
     const data = { caller: this.#id, identity: this.#identity, capabilities: [...NETWORK_CAPABILITIES], frame };
     this.#jobs.add(frame.request_id, data);
   }
@@ -156,6 +160,7 @@ export class ClusterBackend extends RequestBackend implements Backend {
   #take(requestId: string): PendingRequest | undefined {
     const pending = this.#pending.get(requestId);
     this.#pending.delete(requestId);
+    if (pending) this.#replies.forget(pending.frame);
     if (this.#pending.size === 0) this.#outageTimer.unref();
     return pending;
   }
@@ -178,6 +183,7 @@ export class ClusterBackend extends RequestBackend implements Backend {
   #receive(unchecked: unknown): void {
     const frame = fromHostSchema.safeParse(unchecked).data;
     if (!frame) return;
+    if (frame.op === "notice") this.#replies.receive(frame);
     if (isToCaller(frame)) this.#calls.receive(frame);
     else if (frame.op === "refused") this.#reportRefusedNode(frame.body);
     else if (frame.op === "result") this.#take(frame.request_id)?.resolve(frame.body);

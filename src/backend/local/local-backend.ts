@@ -11,7 +11,7 @@ import { GroupReplies, ReplySaver } from "../../model/saved/group-replies.js";
 import type { Backend, EnvInfo } from "../../records/backend.js";
 import { type Call, secretsOf } from "../../records/call.js";
 import { type Capabilities, LOCAL_CAPABILITIES } from "../../records/capabilities.js";
-import type { GroupRequest, Member, PlayRowRequest } from "../../records/group-request.js";
+import { type GroupRequest, groupOf, type Member, type PlayRowRequest } from "../../records/group-request.js";
 import type { ReplyUpdate } from "../../records/saved-replies.js";
 import type { DescribeRequest, Description } from "../../records/selection.js";
 import { ModelDirectory } from "../../rollout/call-models.js";
@@ -127,7 +127,7 @@ export class LocalBackend implements Backend {
     const { onReplies } = this.#options;
     const { settings, caller } = call;
     if (!onReplies && !settings.keeps_replies) return undefined;
-    const { group } = request.kind === "fail" ? request.request : request;
+    const group = groupOf(request);
     return new GroupReplies(this.#replySaver, {
       name: `${settings.run_id}-${group}`,
       saved: request.replies ?? [],

@@ -5,15 +5,17 @@ import { socketsPerProcess } from "../../model/open-files.js";
 import type { Backend, EnvInfo } from "../../records/backend.js";
 import { type Call, secretsOf } from "../../records/call.js";
 import type { Capabilities } from "../../records/capabilities.js";
+import { groupOf } from "../../records/group-request.js";
+import type { ReplyUpdate } from "../../records/saved-replies.js";
 import type { Session } from "../../records/session.js";
 import type { Answer } from "../protocol/messages.js";
+import { PendingReplies } from "../protocol/pending-replies.js";
 import { RequestBackend } from "../protocol/request-backend.js";
 import type { LastActivity } from "./blame.js";
 import { Dispatcher, type DropReason } from "./dispatcher.js";
 import { PoolEmitter, type PoolStats } from "./events.js";
 import { type Health, healthOf } from "./health.js";
 import { noDeaths } from "./job.js";
-import { JobReplies } from "./job-replies.js";
 import type { PoolSettings } from "./options.js";
 import { type JobRequest, kindOf, needsDataset, type PendingJob, recordsFailure } from "./pending-job.js";
 import { PoolSession, type SessionJob } from "./session.js";
@@ -44,7 +46,7 @@ export class Pool extends RequestBackend implements Backend {
   /** Jobs and sessions are both found by the id of their request. */
   readonly #jobs = new Map<string, PendingJob>();
   readonly #sessions = new Map<string, PoolSession>();
-  readonly #replies: JobReplies;
+  readonly #replies: PendingReplies<PendingJob>;
   readonly #counts = newCounts();
   readonly #processCount: number;
   #lifecycle: Lifecycle = { state: "open" };
@@ -72,7 +74,7 @@ export class Pool extends RequestBackend implements Backend {
     super();
     const { numWorkers, maxWorkerAttempts, maxGroupsPerWorker } = settings;
     this.limits = settings.limits;
-    this.#replies = new JobReplies(this.limits.maxSavedReplyBytes, (notice) => this.emitNotice(notice));
+    this.#replies = new PendingReplies(this.limits.maxSavedReplyBytes, (notice) => this.emitNotice(notice));
     this.#processCount = settings.isolation === "process" ? numWorkers : 1;
     this.#supervisor = new Supervisor(startWorker, env, settings, this.events, {
       ready: (id) => this.#onReady(id),
@@ -229,7 +231,7 @@ export class Pool extends RequestBackend implements Backend {
     if (!supervised || this.#lifecycle.state === "closing") return;
     const { worker, calls } = supervised;
     const { requestId, call } = job;
-    const request = this.#replies.requestOf(job);
+    const request = this.#replies.addTo(job, job.request);
     if (job.attempt > 1 && !recordsFailure(request)) this.#counts.retries++;
     if (call && !calls.has(call)) calls.open(call, secretsOf(call.settings));
     worker.send({ ...request, request_id: requestId, attempt: job.attempt, trace: traced ? job.traceId : NO_TRACE });
@@ -261,7 +263,7 @@ export class Pool extends RequestBackend implements Backend {
     }
     const { group } = request.body;
     const failure = { code: error.code, message: error.message };
-    const failing = { kind: "fail", request: group, error: failure } as const;
+    const failing = { kind: "fail", request: group, error: failure, replies: group.replies } as const;
     job.request = { op: "run_group", body: { ...request.body, group: failing } };
     // Recording the error is not another attempt at the group.
     job.attempt--;
@@ -292,7 +294,7 @@ export class Pool extends RequestBackend implements Backend {
     const job = this.#jobs.get(frame.request_id);
     if (!job) return;
     if (frame.op === "replies") {
-      this.#replies.receive(job, frame.body);
+      this.#onReplies(job, frame.body);
       return;
     }
     const isCurrentAttempt = this.#dispatcher.answered(workerId, job, frame.attempt);
@@ -304,6 +306,13 @@ export class Pool extends RequestBackend implements Backend {
     if (job.kind === "group") this.#counts.completedGroups++;
     this.#forget(job);
     job.resolve(frame.body);
+  }
+
+  #onReplies(job: PendingJob, update: ReplyUpdate): void {
+    const { request, call } = job;
+    this.#replies.receive(job, request, update);
+    if (request.op !== "run_group" || !call?.settings.keeps_replies) return;
+    call.caller.notify({ kind: "replies", group: groupOf(request.body.group), update });
   }
 
   #onReady(workerId: number): void {

@@ -5,6 +5,7 @@ import { jsonObjectSchema } from "../../core/json.js";
 import { durationMs, wholeNumber } from "../../core/validation.js";
 import { CHAT, type HttpRoute } from "../../records/call.js";
 import { DIGEST_LENGTH } from "../../records/identity.js";
+import { replyUpdateSchema, savedReplySchema } from "../../records/saved-replies.js";
 
 /** A host's path for frames, below its base URL. */
 export const FRAMES_PATH = "/rollpool/frames";
@@ -59,6 +60,7 @@ export const settingsSchema = z.object({
   env_seed: z.int(),
   state_columns: z.array(name).max(1000),
   selection: selectionSchema.nullable(),
+  keeps_replies: z.boolean().optional(),
 });
 export type NetworkSettings = z.infer<typeof settingsSchema>;
 
@@ -70,6 +72,7 @@ export const exchangeSchema = z.discriminatedUnion("kind", [
 
 const requestHeader = { request_id, attempt };
 const group = wholeNumber(0);
+const replies = z.array(savedReplySchema).optional();
 
 /** A peer of release 0.1.0 may list no capabilities. */
 export const capabilitiesSchema = z.array(id).max(1000).optional();
@@ -85,8 +88,9 @@ const groupRequestSchema = z.union([
     hash,
     size: wholeNumber(1, MAX_GROUP_SIZE),
     position: wholeNumber(0).optional(),
+    replies,
   }),
-  z.object({ kind: z.enum(["play", "score"]).default("play"), group, members: z.string() }),
+  z.object({ kind: z.enum(["play", "score"]).default("play"), group, members: z.string(), replies }),
 ]);
 
 const slotNeedSchema = z.object({ group, attempt, needs: wholeNumber(0) });
@@ -95,6 +99,7 @@ const noticeSchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("overload") }),
   z.object({ kind: z.literal("slots"), groups: z.array(slotNeedSchema) }),
   z.object({ kind: z.literal("answered"), role: name }),
+  z.object({ kind: z.literal("replies"), group, update: replyUpdateSchema }),
   z.object({ kind: z.literal("overdue"), role: name, silent_ms: z.number() }),
 ]);
 

@@ -16,6 +16,7 @@ import {
   type ModelRoute,
   routeSecrets,
 } from "../../records/call.js";
+import type { Capabilities } from "../../records/capabilities.js";
 import { POLICY } from "../../records/summary.js";
 import type { PoolEmitter } from "../pool/events.js";
 import { type NetworkRoute, type NetworkSettings, serverName } from "../protocol/network.js";
@@ -53,13 +54,15 @@ export class OutgoingCalls {
   }
 
   /** `allowed` names the model servers that the host or a node calls itself. */
-  prepare({ id, settings, caller }: Call, allowed: readonly string[]): NetworkCall {
+  prepare({ id, settings, caller }: Call, allowed: readonly string[], capabilities: Capabilities): NetworkCall {
     const { policy, replicas, models, cache: _staysHere, ...rest } = settings;
     const convert = (route: ModelRoute): NetworkRoute => this.#toNetworkRoute(route, allowed);
     return {
       id,
       settings: {
         ...rest,
+        // The other side may be lost, so its replies are wanted even where the caller keeps none for a resume.
+        ...(capabilities.has("saved_replies") && { keeps_replies: true }),
         policy: policy === null || policy === "baseline" ? policy : convert(policy),
         replicas: replicas.map(convert),
         models: Object.fromEntries(Object.entries(models).map(([name, route]) => [name, convert(route)])),

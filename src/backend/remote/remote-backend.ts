@@ -15,6 +15,7 @@ import { RequestBackend } from "../protocol/request-backend.js";
 import { type Address, Connection, readAddress } from "./connection.js";
 import type { ConnectSettings } from "./options.js";
 import { OutgoingCalls } from "./outgoing-calls.js";
+import { RemoteReplies } from "./remote-replies.js";
 
 type Ready = Extract<FromHost, { op: "ready" }>["body"];
 
@@ -34,6 +35,7 @@ interface KnownHost {
   /** The environment's hash and arguments, which must be the same on every later connection. */
   limits: Limits;
   outgoing: OutgoingCalls;
+  replies: RemoteReplies;
 }
 
 type ConnectionState =
@@ -123,9 +125,9 @@ export class RemoteBackend extends RequestBackend implements Backend {
     if (this.#current.state !== "open") return;
     const { connection, calls, allowedModels } = this.#current;
     const { call } = pending;
-    if (call && !calls.has(call)) calls.open(this.#host.outgoing.prepare(call, allowedModels));
+    if (call && !calls.has(call)) calls.open(this.#host.outgoing.prepare(call, allowedModels, this.capabilities));
     pending.attempt++;
-    connection.send({ ...pending.request, request_id, attempt: pending.attempt });
+    connection.send({ ...this.#host.replies.prepare(pending.request), request_id, attempt: pending.attempt });
   }
 
   cancel(requestId: string): void {
@@ -152,6 +154,7 @@ export class RemoteBackend extends RequestBackend implements Backend {
   #take(requestId: string): PendingRequest | undefined {
     const pending = this.#pending.get(requestId);
     this.#pending.delete(requestId);
+    if (pending) this.#host.replies.forget(pending.request);
     if (this.#pending.size === 0) this.#keepAlive.unref();
     return pending;
   }
@@ -170,6 +173,7 @@ export class RemoteBackend extends RequestBackend implements Backend {
     } else if (frame.op === "beat") {
       this.#stats = JSON.parse(frame.body);
     } else if (this.#current.state === "open") {
+      if (frame.op === "notice") this.#host.replies.receive(frame);
       if (isToCaller(frame)) this.#current.calls.receive(frame);
       else this.#settle(frame);
     }
@@ -206,7 +210,12 @@ export class RemoteBackend extends RequestBackend implements Backend {
     }
     // A later release may have limits that this one does not know.
     const limits = limitsSchema.strip().parse(JSON.parse(ready.limits));
-    this.#knownHost ??= { info, limits, outgoing: new OutgoingCalls(limits, this.events, "The host does") };
+    this.#knownHost ??= {
+      info,
+      limits,
+      outgoing: new OutgoingCalls(limits, this.events, "The host does"),
+      replies: new RemoteReplies(limits, (notice) => this.emitNotice(notice)),
+    };
   }
 
   #onConnectionLost(error: RollpoolError): void {

@@ -30,6 +30,7 @@ export function renderSummary(
     ["Warnings", warnings(metadata)],
     ["Tokens", tokens(metadata)],
     ["Cost", cost(metadata)],
+    ["Thrown away", discarded(metadata)],
     ["Cache", cacheHits(metadata, usedCache)],
     ["Histogram", histogram(metadata)],
     ["Rescored", rescored(metadata)],
@@ -141,6 +142,20 @@ function cost(metadata: Metadata): string[] {
   const rows = roleCosts(metadata).map(({ role, cost, note }) => [oneLine(role), cost, oneLine(note, 200)]);
   if (rows.length > 1) rows.unshift(["in all", costText(metadata.cost_usd)]);
   return table(rows, [1]);
+}
+
+function discarded({ discarded: { calls, usage, cost_usd } }: Metadata): string[] {
+  if (calls === 0) return [];
+  const tokens = [usage.policy, ...Object.values(usage.models)].reduce(
+    (sum, used) => sum + (used?.total_tokens ?? 0),
+    0,
+  );
+  const amounts = [
+    counted(calls, "model call"),
+    counted(tokens, "token"),
+    ...(cost_usd === null ? [] : [costText(cost_usd)]),
+  ];
+  return [`${amounts.join(", ")}; in the totals, but in no result`];
 }
 
 function histogram({ reward_histogram: bins }: Metadata): string[] {

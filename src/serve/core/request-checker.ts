@@ -3,6 +3,7 @@ import { checkSize } from "../../core/limits.js";
 import type { Backend } from "../../records/backend.js";
 import type { Call } from "../../records/call.js";
 import type { GroupRequest, MembersRequest, PlayRowRequest } from "../../records/group-request.js";
+import { frameBytesOf } from "../../records/saved-replies.js";
 import type { DescribeRequest, Description } from "../../records/selection.js";
 import type { SlotLedger, SlotSource } from "../../run/slot-ledger.js";
 import { KnownSelections } from "./known-selections.js";
@@ -49,14 +50,18 @@ export class RequestChecker {
   }
 
   runGroup(call: Call, request: GroupRequest, attempt: number, ledger: SlotLedger): CheckedRequest<Buffer> {
+    const { replies } = request;
+    const replyBytes = replies?.reduce((sum, reply) => sum + frameBytesOf(reply), 0) ?? 0;
     const startFor =
       (checked: PlayRowRequest | MembersRequest, size: number) => (requestId: string, slots: SlotSource) => {
         const releaseSlots = ledger.open(checked.group, size, [slots]);
-        return this.#backend.runGroup(requestId, call, checked, attempt).finally(releaseSlots);
+        return this.#backend
+          .runGroup(requestId, call, replies ? { ...checked, replies } : checked, attempt)
+          .finally(releaseSlots);
       };
     if (request.kind === "play_row") {
       const confirmation = this.#confirmRow(call, request.position ?? request.group);
-      return { rollouts: request.size, bytes: 0, confirmation, start: startFor(request, request.size) };
+      return { rollouts: request.size, bytes: replyBytes, confirmation, start: startFor(request, request.size) };
     }
     if (request.kind === "fail" || request.kind === "rescore") {
       throw new RollpoolError("PROTOCOL_ERROR", `A client cannot ask to ${request.kind} a group.`);
@@ -66,7 +71,11 @@ export class RequestChecker {
     const checked: MembersRequest = { kind, group: request.group, members: JSON.stringify(members) };
     // Checking fills in fields, so the rows can be longer now than when they arrived.
     checkSize(checked.members, "A group's inputs", limits, "maxFrameBytes");
-    return { rollouts: members.length, bytes: checked.members.length, start: startFor(checked, members.length) };
+    return {
+      rollouts: members.length,
+      bytes: checked.members.length + replyBytes,
+      start: startFor(checked, members.length),
+    };
   }
 
   #confirmRow({ settings: { selection } }: Call, row: number): Promise<unknown> | undefined {

@@ -1,5 +1,5 @@
 import { chargeMicros, MICROS_PER_USD, paidCallsOf } from "../../cost/charge.js";
-import type { Prices } from "../../records/price.js";
+import type { PaidCall, Prices } from "../../records/price.js";
 import type { Summary } from "../../records/summary.js";
 import { entryOf } from "./figures.js";
 import { ExactSum } from "./numbers.js";
@@ -38,13 +38,16 @@ export class CostTally {
 
   add(summary: Summary): void {
     if (this.#prices === null) return;
-    for (const call of paidCallsOf(summary, this.#prices)) {
-      const micros = chargeMicros(call, this.#prices);
-      this.#total.add(micros);
-      if (call.discarded) this.#discarded.add(micros);
-      billOf(this.#roles, call.role).add(micros);
-      if (summary.source !== null) billOf(this.#sources, summary.source).add(micros);
-    }
+    for (const call of paidCallsOf(summary, this.#prices)) this.addCall(call, summary.source);
+  }
+
+  addCall(call: PaidCall, source: string | null): void {
+    if (this.#prices === null) return;
+    const micros = chargeMicros(call, this.#prices);
+    this.#total.add(micros);
+    if (call.discarded) this.#discarded.add(micros);
+    billOf(this.#roles, call.role).add(micros);
+    if (source !== null) billOf(this.#sources, source).add(micros);
   }
 
   get total(): number | null {

@@ -1,4 +1,5 @@
 import type { Metadata, RunHeader, Statistics, TimeSpent } from "../../records/metadata.js";
+import type { SavedReply } from "../../records/saved-replies.js";
 import { STATE_MISSING, type Summary } from "../../records/summary.js";
 import { CostTally } from "./costs.js";
 import { entryOf, FigureTally, increment } from "./figures.js";
@@ -36,6 +37,14 @@ export class Tally {
       this.#addOutcome(summary);
       this.#addTokensAndTime(summary);
       this.cost.add(summary);
+    }
+  }
+
+  /** Counts the model calls of a group that has no results yet. */
+  addUnfinished(replies: readonly SavedReply[]): void {
+    for (const { role, tokens, usage } of replies) {
+      this.#usage.addCall(role, usage);
+      this.cost.addCall({ role, tokens }, null);
     }
   }
 
