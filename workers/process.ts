@@ -1,4 +1,4 @@
-// A worker process. Frames travel on descriptor 3 and traces on 4, so the environment may print what it likes.
+// A worker process. Frames travel on descriptor 3, traces on 4 and pulses on 5, so the environment may print what it likes.
 import { writeSync } from "node:fs";
 import { Socket } from "node:net";
 import { WorkerRuntime } from "./runtime.js";
@@ -7,6 +7,15 @@ const channel = new Socket({ fd: 3 });
 const trace = Buffer.alloc(4);
 const runtime = new WorkerRuntime({
   write: (bytes) => channel.write(bytes),
+  pulse() {
+    // Frames that did not fit in the pipe wait for the event loop to turn, and a heartbeat waits behind them.
+    if (channel.writableLength === 0) return;
+    try {
+      writeSync(5, ".");
+    } catch {
+      // The pool is gone, and the channel is about to close.
+    }
+  },
   noteTrace(value) {
     trace.writeUInt32BE(value);
     try {

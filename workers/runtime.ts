@@ -16,6 +16,8 @@ export interface WorkerPlatform {
   write(bytes: Buffer<ArrayBuffer>): void;
   /** The note must have reached the pool when this returns, because the worker may die right afterwards. */
   noteTrace(trace: number): void;
+  /** Shows the pool that the worker is alive, where a heartbeat that was just written may be held up. */
+  pulse?(): void;
   memoryBytes(): number;
 }
 
@@ -99,7 +101,7 @@ export class WorkerRuntime {
         limits: config.limits,
         workerId: config.worker_id,
         onBuilding: (building) => this.#sendNow({ op: "building", body: building }),
-        onProgress: () => this.#sendHeartbeatIfDue(config.beat_ms),
+        stallWatch: { limitMs: config.stall_ms, onProgress: () => this.#sendHeartbeatIfDue(config.beat_ms) },
         onReplies: (request_id, body, isUrgent) => {
           this.#writer.send({ op: "replies", request_id, body });
           if (isUrgent) this.#writer.flush();
@@ -133,6 +135,7 @@ export class WorkerRuntime {
     this.#lastHeartbeatAt = performance.now();
     const { active, idle } = performance.eventLoopUtilization(this.#loopAtReady);
     this.#sendNow({ op: "beat", body: { memory_bytes: this.#platform.memoryBytes(), busy_ms: active, idle_ms: idle } });
+    this.#platform.pulse?.();
   }
 
   #sendNow(frame: FromWorker): void {

@@ -12,6 +12,8 @@ export type { RequestBody };
 export interface CallOwner {
   /** Awaits something that the server, and not the rollout, is to blame for. The time is not counted against it. */
   excuse<T>(wait: Promise<T>): Promise<T>;
+  /** Runs the environment's own code. If that blocks the event loop, the time counts against this rollout. */
+  charge<T>(code: () => T): T;
 }
 
 export interface CallContext {

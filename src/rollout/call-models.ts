@@ -56,13 +56,15 @@ export class ModelDirectory {
 function scriptedPolicy({ baseline }: EnvSpec): Policy {
   return {
     model: "baseline",
-    async complete({ messages, tools }) {
+    async complete({ messages, tools }, { owner }) {
       let returned: unknown;
       try {
-        returned = await baseline?.({
-          messages: cloneJson([...messages]),
-          tools: Array.isArray(tools) ? cloneJson(tools) : [],
-        });
+        returned = await owner.charge(() =>
+          baseline?.({
+            messages: cloneJson([...messages]),
+            tools: Array.isArray(tools) ? cloneJson(tools) : [],
+          }),
+        );
       } catch (thrown) {
         throw wrapError(thrown, "ENV_ERROR", "baseline failed");
       }

@@ -81,12 +81,11 @@ export class Clock {
 
   /** Runs the rollout's own code. If that blocks the event loop, the time counts against this rollout's limit. */
   charge<T>(code: () => T): T {
-    const before = performance.now();
-    try {
-      return code();
-    } finally {
-      this.#deadline?.ranFor(performance.now() - before);
-    }
+    return this.#loop.runHook(this, code);
+  }
+
+  ranFor(ms: number): void {
+    this.#deadline?.ranFor(ms);
   }
 
   /** Awaits a model server that is limiting calls or is down. That time does not count against the limit. */

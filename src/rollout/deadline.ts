@@ -1,9 +1,13 @@
+import { type HookOwner, HookTimer, type StallWatch } from "./hook-timer.js";
+
 const TICK_MS = 100;
 /** A longer gap between two ticks means that the loop was blocked. */
 const BLOCK_MS = 300;
+/** Hooks are followed across their awaits for this long after a block, since more are likely to come. */
+const FOLLOW_MS = 60_000;
 /**
- * The most time that a deadline is extended by. A rollout that blocks the loop after an await cannot be told from
- * its neighbours, and without this bound it could extend its own deadline for ever.
+ * The most time that a deadline is extended by for blocks whose cause is unknown, such as a timer's callback. Without
+ * this bound, a rollout could extend its own deadline for ever.
  */
 const MAX_CREDIT_MS = 60_000;
 
@@ -15,11 +19,14 @@ export class EventLoopMonitor {
   #blockedMs = 0;
   #lastTick = 0;
   #timer: NodeJS.Timeout | undefined;
-  /** Is called after a slow hook. Many such hooks in a row keep timers from firing, yet the worker has not stalled. */
-  readonly onProgress: () => void;
+  #lastBlockAt = Number.NEGATIVE_INFINITY;
+  readonly hooks: HookTimer;
+  #deadlines = 0;
+  /** The most deadlines that have run at once since there was none. */
+  peakDeadlines = 0;
 
-  constructor(onProgress: () => void = () => {}) {
-    this.onProgress = onProgress;
+  constructor(stallWatch?: StallWatch) {
+    this.hooks = new HookTimer(stallWatch);
   }
 
   get groups(): number {
@@ -38,6 +45,23 @@ export class EventLoopMonitor {
     this.#groups--;
   }
 
+  addDeadline(): void {
+    this.#deadlines++;
+    this.peakDeadlines = this.#deadlines === 1 ? 1 : Math.max(this.peakDeadlines, this.#deadlines);
+  }
+
+  removeDeadline(): void {
+    this.#deadlines--;
+  }
+
+  /** Runs a hook of the environment, and tells its owner for how long it blocks the loop. */
+  runHook<T>(owner: HookOwner, code: () => T): T {
+    // A hook that runs after the last tick could turn the following on, and nothing would turn it off.
+    if (!this.#timer) return code();
+    if (performance.now() - this.#lastTick > BLOCK_MS) this.hooks.follow();
+    return this.hooks.run(owner, code);
+  }
+
   blockedMs(now: number): number {
     const gap = now - this.#lastTick;
     return this.#blockedMs + (this.#wasShared && gap > BLOCK_MS ? gap : 0);
@@ -46,9 +70,13 @@ export class EventLoopMonitor {
   #tick(): void {
     const now = performance.now();
     this.#blockedMs = this.blockedMs(now);
+    if (now - this.#lastTick > BLOCK_MS) this.#lastBlockAt = now;
     this.#lastTick = now;
+    this.hooks.nextTurn(now);
+    if (now - this.#lastBlockAt > FOLLOW_MS) this.hooks.rest();
     this.#wasShared = this.#groups > 1;
     if (this.#groups > 0) return;
+    this.hooks.reset();
     clearInterval(this.#timer);
     this.#timer = undefined;
   }
@@ -61,7 +89,9 @@ export class Deadline {
   readonly #expire: () => void;
   readonly #startedAt = performance.now();
   readonly #blockedAtStart: number;
-  #ownBlockMs = 0;
+  readonly #slowAtStart: number;
+  #ownSlowMs = 0;
+  #isCleared = false;
   /** Pauses may overlap, since a rollout can make several model calls at once. */
   #openPauses = 0;
   #pausedAt = 0;
@@ -73,13 +103,14 @@ export class Deadline {
     this.#limitMs = limitMs;
     this.#expire = expire;
     this.#blockedAtStart = loop.blockedMs(this.#startedAt);
+    this.#slowAtStart = loop.hooks.slowMs;
+    loop.addDeadline();
     this.#timer = setTimeout(() => this.#fire(), limitMs);
   }
 
   /** Reports time that this rollout's own code ran without yielding. */
   ranFor(ms: number): void {
-    if (ms > 1) this.#loop.onProgress();
-    if (ms > BLOCK_MS / 2) this.#ownBlockMs += ms;
+    this.#ownSlowMs += ms;
   }
 
   pause(): void {
@@ -95,12 +126,24 @@ export class Deadline {
   leftMs(now: number): number {
     const countedUpTo = this.#openPauses > 0 ? this.#pausedAt : now;
     const usedMs = countedUpTo - this.#startedAt - this.#pausedMs;
-    const credit = this.#loop.blockedMs(now) - this.#blockedAtStart - this.#ownBlockMs;
-    return this.#limitMs - usedMs + Math.min(Math.max(credit, 0), MAX_CREDIT_MS);
+    return this.#limitMs - usedMs + this.#creditMs(now);
+  }
+
+  #creditMs(now: number): number {
+    const slowMs = this.#loop.hooks.slowMs - this.#slowAtStart;
+    const unexplainedMs = this.#loop.blockedMs(now) - this.#blockedAtStart - slowMs;
+    // Each neighbour may use up a whole limit. Beyond that, a busy worker must not keep a hung rollout for ever.
+    const neighboursMs = Math.min(
+      slowMs - this.#ownSlowMs,
+      Math.max(MAX_CREDIT_MS, this.#loop.peakDeadlines * this.#limitMs),
+    );
+    return neighboursMs + Math.min(Math.max(unexplainedMs, 0), MAX_CREDIT_MS);
   }
 
   clear(): void {
     clearTimeout(this.#timer);
+    if (!this.#isCleared) this.#loop.removeDeadline();
+    this.#isCleared = true;
   }
 
   #fire(): void {

@@ -46,13 +46,10 @@ async function runEntry(scope: GroupScope, entry: RewardEntry, rollouts: readonl
   const stopWaiting = (): void => waiting.abort(scope.abort.reason ?? timeout);
   const leftMs = rollouts.reduce((most, rollout) => Math.max(most, rollout.clock.leftMsFor(entry)), 1);
   const deadline = new Deadline(scope.loop, leftMs, stopWaiting);
-  const startedAt = performance.now();
   scope.abort.on(stopWaiting);
   try {
     const score = async (): Promise<unknown> => entry.scoreGroup?.(rollouts.map(({ episode }) => episode.context));
-    const scoring = score();
-    deadline.ranFor(performance.now() - startedAt);
-    const scores = await waiting.race(scoring);
+    const scores = await waiting.race(scope.loop.runHook(deadline, score));
     if (deadline.leftMs(performance.now()) <= 0) throw timeout;
     if (Array.isArray(scores) && scores.length === rollouts.length) return { kind: "scores", scores };
     const thrown = `it returned ${preview(scores)}, and not one score for each of ${rollouts.length} rollouts.`;

@@ -119,7 +119,7 @@ export class Rollout implements DrivenRollout {
     const timer = setTimeout(giveUp, limitMs);
     const span = this.clock.openSpan("env", "cleanup");
     try {
-      await waiting.race(this.episode.close());
+      await waiting.race(this.clock.charge(() => this.episode.close()));
     } catch (thrown) {
       this.sheet.warnings.push({ code: "CLEANUP_FAILED", name: "cleanup", message: messageOf(thrown) });
     }

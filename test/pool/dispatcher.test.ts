@@ -68,13 +68,13 @@ test("whatever sessions stay open, every waiting job gets a worker, and the work
       const pool = play(scenario);
       expect(pool.dispatcher.waiting).toBe(0);
       expect(pool.jobs.filter(({ outcomes }) => outcomes.length !== 1)).toEqual(pool.openSessions);
-      expect(pool.workers.size).toBeLessThanOrEqual(2 * numWorkers);
+      expect(pool.workers.size).toBeLessThanOrEqual(3 * numWorkers);
 
       for (const session of pool.openSessions) pool.dispatcher.cancel(session);
       pool.settle();
       expect(pool.jobs.filter(({ outcomes }) => outcomes.length !== 1)).toEqual([]);
-      expect(pool.peakWorkers).toBeLessThanOrEqual(3 * numWorkers);
-      expect(pool.workers.size).toBeLessThanOrEqual(numWorkers);
+      expect(pool.peakWorkers).toBeLessThanOrEqual(6 * numWorkers);
+      expect(pool.workers.size).toBeLessThanOrEqual(2 * numWorkers);
     }),
     seeded,
   );
@@ -113,7 +113,29 @@ test.each([
   );
 });
 
+test("no session is lost to a group, since no worker is ever given both", () => {
+  fc.assert(
+    fc.property(scenarios([...USUAL, ...SESSIONS]), (scenario) => {
+      const pool = play(scenario);
+      const workersOf = (kind: string) => new Set(pool.sent.filter(({ job }) => job.kind === kind).map(({ id }) => id));
+      const ranGroups = workersOf("group");
+      expect([...workersOf("session")].filter((id) => ranGroups.has(id))).toEqual([]);
+      expect(pool.jobs.filter(({ outcomes }) => outcomes.includes("session-lost"))).toEqual([]);
+    }),
+    seeded,
+  );
+});
+
 const rules = { numWorkers: 2, maxAttempts: 2 };
+
+test("sessions take the workers that a pool opened with", () => {
+  const pool = new SimulatedPool(rules);
+  pool.dispatcher.growTo(2);
+  pool.settle();
+  for (let count = 0; count < 4; count++) pool.submit("session");
+  pool.dispatcher.growTo(1);
+  expect([...pool.workers.values()].map(({ jobs }) => jobs.size)).toEqual([2, 2]);
+});
 
 test("failed starts back off, to a second at most", () => {
   const pool = new SimulatedPool(rules);
@@ -139,7 +161,6 @@ test("a job is refused when no worker can start, and only a session keeps the la
   const pool = new SimulatedPool({ ...rules, numWorkers: 1 });
   const session = pool.submit("session");
   pool.settle();
-  pool.dispatcher.recycle(1);
   const group = pool.submit("group");
   failFiveStarts(pool);
   expect(group.outcomes).toEqual(["no-workers"]);

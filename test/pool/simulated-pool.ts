@@ -1,5 +1,6 @@
-import { Dispatcher, type DispatchRules } from "../../dist/src/backend/pool/dispatcher.js";
+import type { DispatchRules } from "../../dist/src/backend/pool/dispatcher.js";
 import { type Job, type JobKind, noDeaths } from "../../dist/src/backend/pool/job.js";
+import { SplitDispatcher } from "../../dist/src/backend/pool/split-dispatcher.js";
 
 /** A `poison` job kills its worker. A `mine` is answered, and kills its worker later. */
 export type Behaviour = "healthy" | "poison" | "mine";
@@ -17,12 +18,12 @@ export class SimulatedPool {
   readonly workers = new Map<number, { ready: boolean; mined: boolean; jobs: Set<TestJob> }>();
   readonly sent: { id: number; job: TestJob; attempt: number }[] = [];
   readonly pauses: number[] = [];
-  readonly dispatcher: Dispatcher<TestJob>;
+  readonly dispatcher: SplitDispatcher<TestJob>;
   paused = false;
   peakWorkers = 0;
 
   constructor(rules: DispatchRules) {
-    this.dispatcher = new Dispatcher<TestJob>(rules, {
+    this.dispatcher = new SplitDispatcher<TestJob>(rules, {
       start: (id) => {
         this.workers.set(id, { ready: false, mined: false, jobs: new Set() });
         this.peakWorkers = Math.max(this.peakWorkers, this.workers.size);

@@ -35,6 +35,25 @@ describe.each(isolations)("stalls on a %s pool", (isolation) => {
     expect(codes(rollouts)).toEqual([null, "TIMEOUT"]);
   });
 
+  test("many hooks that each await and then block neither stall nor time out", LONGER_ON_RETRY, async () => {
+    // The results are too large for the pipe, so heartbeats queue up behind them.
+    const args = { replyLength: 500_000 };
+    const { env, exits } = await loadUnruly(args, { isolation, numWorkers: 1, stallTimeoutMs: scaled(700) });
+    for (const deed of ["awaitThenBlock", "blockInParts", "shareThenBlock"]) {
+      const inputs = [...healthy(3), ...new Array<string>(10).fill(`${deed}:${scaled(160)}`)].map((one) => input(one));
+      const { rollouts } = await env.generate(inputs, { ...baseline, timeoutMs: scaled(1000) });
+      expect(codes(rollouts), deed).toEqual(inputs.map(() => null));
+    }
+    expect(exits).toEqual([]);
+  });
+
+  test("a block after an await counts against its own rollout, and not a neighbour", LONGER_ON_RETRY, async () => {
+    const rows = ["sleep:200", `lateBlock:${scaled(1500)}`];
+    const { env } = await loadUnruly({ rows }, { isolation, numWorkers: 1 });
+    const { rollouts } = await env.evaluate({ ...baseline, timeoutMs: scaled(1000) });
+    expect(codes(rollouts)).toEqual([null, "TIMEOUT"]);
+  });
+
   test("a slow synchronous dataset build is no stall", LONGER_ON_RETRY, async () => {
     const { env, exits } = await loadUnruly(
       { rows: healthy(1), build: `block:${scaled(1500)}` },
@@ -44,3 +63,13 @@ describe.each(isolations)("stalls on a %s pool", (isolation) => {
     expect(exits).toEqual([]);
   });
 });
+
+test.each([0, 40])(
+  "endless loops of awaits that block for %i ms each time are a stall",
+  LONGER_ON_RETRY,
+  async (ms) => {
+    const rows = ["sleep:50", `awaitForEver:${ms}`, `awaitForEver:${ms}`];
+    const { env } = await loadUnruly({ rows }, { numWorkers: 1, stallTimeoutMs: scaled(500), maxWorkerAttempts: 1 });
+    expect(codes((await env.evaluate(baseline)).rollouts)).toEqual([null, "WORKER_STALLED", "WORKER_STALLED"]);
+  },
+);

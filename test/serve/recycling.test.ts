@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { eventLog } from "../conformance/suite.js";
-import { until } from "../pool/unruly.js";
+import { codes, UNRULY, until } from "../pool/unruly.js";
 import { connect, isolations, startHost } from "../support/backends.js";
 import { COUNTER, openSocket } from "./sockets.js";
 
@@ -19,14 +19,24 @@ test("open sessions never keep groups from a worker, and none of them is lost", 
     sessions.push(session);
     const { metadata } = await client.evaluate({ model: "baseline", numExamples: 1 });
     expect(metadata).toMatchObject({ num_rollouts: 1, num_errors: 0 });
-    expect(server.stats().workers.length).toBeLessThanOrEqual(2);
+    expect(server.stats().workers.length).toBeLessThanOrEqual(3);
   }
   await until(() => healthOf(server.url)).toBe("healthy");
   for (const [start, { ask, socket }] of sessions.entries()) {
     expect((await ask("step", { amount: 1 })).observation).toEqual({ count: start + 1 });
     socket.close();
   }
-  await until(() => server.stats().recycled).toBe(2);
+  await until(() => server.stats().recycled).toBe(5);
+});
+
+test.each(isolations)("a client's row that takes a %s down loses none of 100 sessions", async (isolation) => {
+  const server = await startHost(UNRULY, { rows: ["ok", "exit"] }, { isolation, numWorkers: 1, maxWorkerAttempts: 1 });
+  const sessions = await Promise.all(Array.from({ length: 100 }, () => openSocket(`${server.url}/ws`)));
+  await Promise.all(sessions.map(({ ask }) => ask("reset", { index: 0 })));
+  const { rollouts } = await (await connect(server.url)).evaluate({ model: "baseline" });
+  expect(codes(rollouts)).toEqual([null, "WORKER_CRASHED"]);
+  const steps = await Promise.all(sessions.map(({ ask }) => ask("step", { message: "done" })));
+  expect(steps).toMatchObject(sessions.map(() => ({ done: true, reward: 1 })));
 });
 
 describe.each(isolations)("on a %s pool that serves only sessions", (isolation) => {

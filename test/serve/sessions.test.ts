@@ -99,7 +99,7 @@ test.each([
   await expect.poll(async () => (await rpc(url, "tools/list", { session_id })).error?.code).toBe(-32602);
 });
 
-test("a session keeps a recycled worker until it ends", async () => {
+test("a session goes on while a worker for groups is recycled", async () => {
   const server = await startHost(COUNTER, {}, { numWorkers: 1, maxGroupsPerWorker: 1 });
   const { socket, ask } = await openSocket(`${server.url}/ws`);
   await ask("reset", { start: 1 });

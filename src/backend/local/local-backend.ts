@@ -19,6 +19,7 @@ import { EventLoopMonitor } from "../../rollout/deadline.js";
 import { recordError } from "../../rollout/failure.js";
 import { runGroup } from "../../rollout/group.js";
 import type { GroupScope } from "../../rollout/group-scope.js";
+import type { StallWatch } from "../../rollout/hook-timer.js";
 import { LocalSession } from "../../rollout/session.js";
 import { SessionRows } from "./session-rows.js";
 
@@ -27,8 +28,7 @@ interface LocalOptions {
   workerId: string;
   /** Is called when a dataset build becomes, or stops being, the only thing that can keep the event loop busy. */
   onBuilding?: (building: boolean) => void;
-  /** Is called after a slow hook, to show that a busy event loop has not stalled. */
-  onProgress?: () => void;
+  stallWatch?: StallWatch;
   /** Takes the replies that a request saves, in place of its caller. If it is urgent, they must leave before it returns. */
   onReplies?: (requestId: string, update: ReplyUpdate, isUrgent: boolean) => void;
 }
@@ -61,7 +61,7 @@ export class LocalBackend implements Backend {
     this.limits = options.limits;
     this.#env = env;
     this.#options = options;
-    this.#loop = new EventLoopMonitor(options.onProgress);
+    this.#loop = new EventLoopMonitor(options.stallWatch);
     this.#connections = new Connections(this.limits);
     this.#models = new ModelDirectory(this.limits, this.#connections);
     this.#datasets = new Datasets(env.spec, this.limits, this.#watchBuild);

@@ -1,6 +1,6 @@
 import { assignBlame, type WorkerDeath } from "./blame.js";
 import type { Job } from "./job.js";
-import { drainDueWorkers, shouldSessionLeave, workerForSession } from "./recycling.js";
+import { drainDueWorkers, shouldSessionLeave } from "./recycling.js";
 import { WaitingJobs } from "./waiting-jobs.js";
 import { WorkerLoad, WorkerLoads } from "./worker-loads.js";
 
@@ -8,7 +8,7 @@ import { WorkerLoad, WorkerLoads } from "./worker-loads.js";
 export type DropReason = "cancelled" | "culprit" | "no-workers" | "session-lost";
 
 /** What the dispatcher asks its owner to do. */
-interface Effects<J> {
+export interface Effects<J> {
   start(workerId: number): void;
   send(workerId: number, job: J, traced: boolean): void;
   /** Closes a worker that has nothing left to do. */
@@ -31,23 +31,27 @@ const MAX_START_FAILURES = 5;
 const BASE_BACKOFF_MS = 25;
 const MAX_BACKOFF_MS = 1000;
 
-/** Makes every scheduling decision of the pool. It has no clock and no real workers, so that property tests can drive it. */
+/**
+ * Makes every scheduling decision for one side of a pool: its sessions, or its other jobs. It has no clock and no real
+ * workers, so that property tests can drive it.
+ */
 export class Dispatcher<J extends Job> {
   readonly workers = new WorkerLoads<J>();
   readonly #rules: DispatchRules;
   readonly #effects: Effects<J>;
+  readonly #newWorkerId: () => number;
   readonly #waiting = new WaitingJobs<J>();
   readonly #inFlight = new Map<J, WorkerLoad<J>>();
   #size = 0;
-  #nextWorkerId = 1;
   #deaths = 0;
   #deathsSinceAnswer = 0;
   #startFailuresInARow = 0;
   #startsArePaused = false;
 
-  constructor(rules: DispatchRules, effects: Effects<J>) {
+  constructor(rules: DispatchRules, effects: Effects<J>, newWorkerId: () => number) {
     this.#rules = rules;
     this.#effects = effects;
+    this.#newWorkerId = newWorkerId;
   }
 
   /** How many workers should be taking work. It grows with the load, up to `numWorkers`. */
@@ -58,6 +62,11 @@ export class Dispatcher<J extends Job> {
   /** How many jobs have no worker. */
   get waiting(): number {
     return this.#waiting.size;
+  }
+
+  /** How many jobs are in flight or waiting. */
+  get load(): number {
+    return this.#inFlight.size + this.waiting;
   }
 
   get startsAreFailing(): boolean {
@@ -77,6 +86,22 @@ export class Dispatcher<J extends Job> {
   growTo(size: number): void {
     this.#size = Math.max(this.#size, size);
     this.#schedule();
+  }
+
+  /** Removes an idle worker that has never run a group, and so holds nothing that one has left behind. */
+  giveUpSpareWorker(): WorkerLoad<J> | undefined {
+    if (this.waiting > 0) return undefined;
+    const spare = this.workers.leastLoaded((worker) => worker.jobs.size + worker.given.group === 0);
+    if (!spare) return undefined;
+    this.workers.delete(spare.id);
+    this.#size--;
+    return spare;
+  }
+
+  /** Grows by a worker that another dispatcher has given up. */
+  adopt(worker: WorkerLoad<J>): void {
+    this.workers.set(worker.id, worker);
+    this.#size++;
   }
 
   submit(job: J): void {
@@ -150,7 +175,7 @@ export class Dispatcher<J extends Job> {
 
     const culprits = this.#requeueJobsOf(worker, evidence);
     // An idle pool does not replace a worker that died without having been of use. The next load will.
-    if (worker.totalGiven === 0 && this.#inFlight.size + this.waiting === 0) this.#size = Math.max(0, this.#size - 1);
+    if (worker.totalGiven === 0 && this.load === 0) this.#size = Math.max(0, this.#size - 1);
     const abandoned = failedToStart ? this.#takeHopelessJobs() : [];
     this.#backOff();
     this.#drainDueWorkers();
@@ -190,8 +215,8 @@ export class Dispatcher<J extends Job> {
     if (this.#startFailuresInARow < MAX_START_FAILURES) return [];
     const mayBecomeFree = (worker: WorkerLoad<J>): boolean => worker.state !== "starting" && worker.openSessions === 0;
     if ([...this.workers.values()].some(mayBecomeFree)) return [];
-    // A ready worker with sessions still takes ordinary jobs, but suspects need a worker to themselves.
-    if (this.workers.count("ready") > 0) return this.#waiting.takeSuspects();
+    // A ready worker with sessions still takes more of them.
+    if (this.workers.count("ready") > 0) return [];
     this.#size = 0;
     this.#startFailuresInARow = 0;
     return this.#waiting.takeAll();
@@ -212,7 +237,7 @@ export class Dispatcher<J extends Job> {
   #schedule(): void {
     const { numWorkers } = this.#rules;
     const { queue, retries, suspectBatches } = this.#waiting;
-    const neededSize = Math.min(numWorkers, this.#inFlight.size + this.waiting);
+    const neededSize = Math.min(numWorkers, this.load);
     const growth = Math.max(0, neededSize - this.#size);
     this.#size += growth;
 
@@ -267,7 +292,7 @@ export class Dispatcher<J extends Job> {
     const load = this.#inFlight.size + queue.size;
     const share = awaited === 0 ? load : Math.ceil(load / (awaited + this.workers.count("ready")));
     for (const job of queue) {
-      const worker = job.kind === "session" ? workerForSession(this.workers, this.#size) : this.workers.leastLoaded();
+      const worker = this.workers.leastLoaded();
       if (!worker || worker.jobs.size >= share) return;
       queue.delete(job);
       this.#send(worker, job, false);
@@ -290,7 +315,7 @@ export class Dispatcher<J extends Job> {
   #retireWorkers(): void {
     // A ready worker beyond the pool's size was of no use to the waiting suspects, and would keep out one that is.
     for (let surplus = this.workers.count("ready") - this.#size; surplus > 0; surplus--) {
-      const extra = this.workers.leastLoaded((worker) => worker.openSessions === 0);
+      const extra = this.workers.leastLoaded();
       if (extra) extra.state = "draining";
     }
     for (const worker of this.workers.values()) {
@@ -310,7 +335,7 @@ export class Dispatcher<J extends Job> {
     for (let started = 0; started < missing - excessDraining; started++) {
       // While starts are failing, they are tried one at a time.
       if (this.startsAreFailing && this.workers.count("starting") > 0) return;
-      const id = this.#nextWorkerId++;
+      const id = this.#newWorkerId();
       this.workers.set(id, new WorkerLoad(id, started < growth ? "growth" : "replacement"));
       this.#effects.start(id);
     }

@@ -1,10 +1,13 @@
-import type { Dispatcher } from "./dispatcher.js";
 import type { Job } from "./job.js";
+import type { SplitDispatcher } from "./split-dispatcher.js";
 
 export type Health = "healthy" | "degraded" | "unhealthy";
 
 /** A pool is healthy only if some worker takes new work, and no worker is missing or silent. */
-export function healthOf<J extends Job>(dispatcher: Dispatcher<J>, isAnswering: (workerId: number) => boolean): Health {
+export function healthOf<J extends Job>(
+  dispatcher: SplitDispatcher<J>,
+  isAnswering: (workerId: number) => boolean,
+): Health {
   const { workers } = dispatcher;
   const answering = [...workers.values()].filter(({ id }) => isAnswering(id));
   if (!answering.some(({ state }) => state === "ready")) {

@@ -10,7 +10,10 @@ export interface LoadOptions {
 }
 
 export interface PoolOptions extends LoadOptions {
-  /** The most workers that take new work; the pool grows to it with load. 1 to 1,024; default the cores, up to 4. */
+  /**
+   * The most workers that take new work; the pool grows to it with load. 1 to 1,024; default the cores, up to 4.
+   * A host's sessions get up to as many again, of their own.
+   */
   numWorkers?: number;
   /** Default `"process"`, which also contains native crashes and running out of memory. */
   isolation?: "process" | "thread";

@@ -12,13 +12,14 @@ import type { Answer } from "../protocol/messages.js";
 import { PendingReplies } from "../protocol/pending-replies.js";
 import { RequestBackend } from "../protocol/request-backend.js";
 import type { LastActivity } from "./blame.js";
-import { Dispatcher, type DropReason } from "./dispatcher.js";
+import type { DropReason } from "./dispatcher.js";
 import { PoolEmitter, type PoolStats } from "./events.js";
 import { type Health, healthOf } from "./health.js";
 import { noDeaths } from "./job.js";
 import type { PoolSettings } from "./options.js";
 import { type JobRequest, kindOf, needsDataset, type PendingJob, recordsFailure } from "./pending-job.js";
 import { PoolSession, type SessionJob } from "./session.js";
+import { SplitDispatcher } from "./split-dispatcher.js";
 import { COUNTED_AS, newCounts, workerStats } from "./stats.js";
 import { type AnswerFrame, type EnvToLoad, Supervisor } from "./supervisor.js";
 import type { WorkerEnding } from "./worker.js";
@@ -37,12 +38,12 @@ interface Closing {
   failure?: RollpoolError;
 }
 
-/** A back end over supervised workers. It settles requests; `Dispatcher` decides, and `Supervisor` runs the workers. */
+/** A back end over supervised workers. It settles requests; `SplitDispatcher` decides, and `Supervisor` runs the workers. */
 export class Pool extends RequestBackend implements Backend {
   readonly limits: Limits;
   readonly events = new PoolEmitter();
   readonly #supervisor: Supervisor;
-  readonly #dispatcher: Dispatcher<PendingJob>;
+  readonly #dispatcher: SplitDispatcher<PendingJob>;
   /** Jobs and sessions are both found by the id of their request. */
   readonly #jobs = new Map<string, PendingJob>();
   readonly #sessions = new Map<string, PoolSession>();
@@ -83,7 +84,7 @@ export class Pool extends RequestBackend implements Backend {
       ended: (id, name, ending) => this.#onEnded(id, name, ending),
       answer: (id, frame) => this.#onAnswer(id, frame),
     });
-    this.#dispatcher = new Dispatcher<PendingJob>(
+    this.#dispatcher = new SplitDispatcher<PendingJob>(
       { numWorkers, maxAttempts: maxWorkerAttempts, maxGroups: maxGroupsPerWorker },
       {
         start: (id) => this.#startWorker(id),

@@ -1,10 +1,9 @@
 // When a worker that has passed a limit stops taking work.
 //
 // Groups and lookups end by themselves, so a worker with only those drains at once. A session may stay open for ever,
-// and its episode cannot move. Three rules keep sessions from blocking the pool, or from growing it without end:
+// and its episode cannot move. Two rules keep sessions from blocking the pool, or from growing it without end:
 // - At most `numWorkers` draining workers hold sessions, which always leaves room to start replacements. A further
 //   worker with sessions goes on taking work past its limit, until one of those ends or its own sessions leave.
-// - No more ready workers hold sessions than the pool's size, so an extra worker for suspects can always be ended.
 // - A session leaves a worker that is being recycled when its next episode starts.
 import type { Job } from "./job.js";
 import type { WorkerLoad, WorkerLoads } from "./worker-loads.js";
@@ -17,13 +16,7 @@ export function drainDueWorkers<J extends Job>(workers: WorkerLoads<J>, numWorke
   }
 }
 
-/** Chooses a new session's worker by the second rule. */
-export function workerForSession<J extends Job>(workers: WorkerLoads<J>, poolSize: number): WorkerLoad<J> | undefined {
-  if (workers.countWithSessions("ready") < poolSize) return workers.leastLoaded();
-  return workers.leastLoaded((worker) => worker.openSessions > 0);
-}
-
-/** Whether a session that is between episodes should leave this worker, by the third rule. */
+/** Whether a session that is between episodes should leave this worker, by the second rule. */
 export function shouldSessionLeave(worker: WorkerLoad<Job>): boolean {
   if (worker.state === "draining") return true;
   // A worker that still takes work could be given the session again, unless losing its last session lets it drain.

@@ -16,7 +16,9 @@ export function startProcess(events: HandleEvents): WorkerHandle {
   const hasProcessGroup = process.platform !== "win32";
   const tag = randomUUID();
   const child = spawn(process.execPath, [...process.execArgv.filter((flag) => INHERITED_FLAG.test(flag)), ENTRY], {
-    stdio: ["ignore", "pipe", "pipe", "pipe", "pipe"],
+    // On Windows a plain pipe does one thing at a time, so the worker's pending read of descriptor 3 would hold up its
+    // writes for ever. Descriptors 4 and 5 must stay plain, since the worker writes to them synchronously.
+    stdio: ["ignore", "pipe", "pipe", "overlapped", "pipe", "pipe"],
     detached: hasProcessGroup,
     env: { ...process.env, [WORKER_TAG]: tag },
   });
@@ -25,13 +27,14 @@ export function startProcess(events: HandleEvents): WorkerHandle {
   const pipes = Array.from(child.stdio ?? [], (pipe) =>
     pipe instanceof Socket ? pipe.on("error", () => {}).unref() : undefined,
   );
-  const [, stdout, stderr, channel, traces] = pipes;
+  const [, stdout, stderr, channel, traces, pulses] = pipes;
   child.unref();
 
   // Only the last trace id matters, which is the last four bytes.
   let lastTrace = Buffer.alloc(4);
   for (const stream of [stdout, stderr]) stream?.setEncoding("utf8").on("data", events.output);
   channel?.on("data", events.data);
+  pulses?.on("data", events.pulse);
   traces?.on("data", (chunk) => {
     lastTrace = Buffer.concat([lastTrace, chunk]).subarray(-4);
   });

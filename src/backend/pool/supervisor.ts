@@ -83,6 +83,7 @@ export class Supervisor {
       limits,
       eager: buildDataset === "eager",
       beat_ms: this.#heartbeatMs,
+      stall_ms: this.#settings.stallTimeoutMs,
       max_memory_bytes: maxWorkerMemoryMb === undefined ? null : maxWorkerMemoryMb * 2 ** 20,
     };
     const startedAt = performance.now();

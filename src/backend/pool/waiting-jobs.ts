@@ -26,12 +26,8 @@ export class WaitingJobs<J> {
     return true;
   }
 
-  takeSuspects(): J[] {
-    return this.suspectBatches.splice(0).flat();
-  }
-
   takeAll(): J[] {
-    const jobs = [...this.queue, ...this.retries.keys(), ...this.takeSuspects()];
+    const jobs = [...this.queue, ...this.retries.keys(), ...this.suspectBatches.splice(0).flat()];
     this.queue.clear();
     this.retries.clear();
     return jobs;

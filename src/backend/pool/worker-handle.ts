@@ -15,6 +15,8 @@ export interface WorkerHandle {
 export interface HandleEvents {
   data(chunk: Buffer): void;
   output(text: string): void;
+  /** The worker is making progress, though its frames may be held up. */
+  pulse(): void;
   /**
    * Is called once, after everything that the worker sent. `how` continues the sentence "The worker ...", and
    * `traceId` is the last one that the worker noted.

@@ -78,6 +78,9 @@ export class PoolWorker {
         this.#tail = (this.#tail + text).slice(-TAIL_LENGTH);
         events.output(text);
       },
+      pulse: () => {
+        this.#silentMs = 0;
+      },
       exit: (how, traceId) => this.#onExit(how, traceId),
     });
     this.send({ op: "start", body: { protocol: WORKER_PROTOCOL_VERSION, config: JSON.stringify(config) } });

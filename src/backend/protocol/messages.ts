@@ -23,6 +23,7 @@ export interface WorkerConfig {
   limits: Limits;
   eager: boolean;
   beat_ms: number;
+  stall_ms: number;
   max_memory_bytes: number | null;
 }
 
