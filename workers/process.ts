@@ -1,6 +1,7 @@
 // A worker process. Frames travel on descriptor 3, traces on 4 and pulses on 5, so the environment may print what it likes.
 import { writeSync } from "node:fs";
 import { Socket } from "node:net";
+import { collectSoonerUnderManyCalls } from "./heap-growth.js";
 import { WorkerRuntime } from "./runtime.js";
 
 const channel = new Socket({ fd: 3 });
@@ -27,6 +28,7 @@ const runtime = new WorkerRuntime({
   memoryBytes: () => process.memoryUsage.rss(),
 });
 
+collectSoonerUnderManyCalls();
 channel.on("data", (chunk) => runtime.receive(chunk));
 channel.on("error", () => {});
 channel.on("close", () => process.exit(0));
