@@ -1,4 +1,15 @@
-import { closeSync, fsync, fsyncSync, openSync, readFileSync, readSync, renameSync, rmSync, writeSync } from "node:fs";
+import {
+  closeSync,
+  fsync,
+  fsyncSync,
+  openSync,
+  readFileSync,
+  readSync,
+  renameSync,
+  rmSync,
+  writeSync,
+  writevSync,
+} from "node:fs";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { promisify } from "node:util";
 import type { z } from "zod";
@@ -48,9 +59,17 @@ export function writeAll(fd: number, bytes: Buffer, position: number): void {
   }
 }
 
-/** Returns fewer bytes than were asked for only at the end of the file. */
-export function readAt(fd: number, position: number, length: number): Buffer {
-  const bytes = Buffer.allocUnsafe(length);
+/** Writes several buffers one after another, without joining them first. */
+export function writeParts(fd: number, parts: readonly Buffer[], position: number): void {
+  const total = parts.reduce((sum, part) => sum + part.length, 0);
+  const done = total === 0 ? 0 : writevSync(fd, parts, position);
+  // A write that is cut short, as by a full disk, gives its error only when the rest is tried.
+  if (done < total) writeAll(fd, Buffer.concat(parts).subarray(done), position + done);
+}
+
+/** Returns fewer bytes than were asked for only at the end of the file. They are read into `scratch` if they fit. */
+export function readAt(fd: number, position: number, length: number, scratch?: Buffer): Buffer {
+  const bytes = scratch && length <= scratch.length ? scratch : Buffer.allocUnsafe(length);
   let done = 0;
   while (done < length) {
     const read = readSync(fd, bytes, done, length - done, position + done);

@@ -3,13 +3,11 @@
 import { closeSync, constants, fdatasync, ftruncateSync, openSync } from "node:fs";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { crc32 } from "node:zlib";
-import { linesFrom, type ReadableFile, readAt, readableFile, writeAll } from "./files.js";
+import { linesFrom, type ReadableFile, readAt, readableFile, writeParts } from "./files.js";
 
 const ENTRY_HEADER = /^\{"group":(\d+),"bytes":(\d+),"crc32":(\d+)\}\n$/;
 const MAX_HEADER_BYTES = 80;
 const SYNC_EVERY_MS = 2000;
-const READ_AHEAD_BYTES = 2 ** 18;
-const MAX_WINDOWS = 32;
 
 export interface Entry {
   group: number;
@@ -48,20 +46,12 @@ export function* entriesFrom(file: ReadableFile, from: number, groups: number): 
   }
 }
 
-/** A stretch of the file that has been read into memory. */
-interface ReadWindow {
-  offset: number;
-  bytes: Buffer;
-}
-
 export class Journal {
   readonly #fd: number;
   readonly #offsets: Float64Array;
   readonly #lengths: Uint32Array;
   /** The end of the last whole entry. */
   #end = 0;
-  /** The latest reads, newest first. */
-  #windows: ReadWindow[] = [];
   #syncedAt = performance.now();
   #syncing: Promise<unknown> = Promise.resolve();
 
@@ -104,8 +94,9 @@ export class Journal {
 
   /** When this returns, the entries survive the death of the process. They reach the disk within seconds. */
   append(entries: readonly Entry[]): void {
-    const headed = entries.map((entry) => ({ ...entry, header: entryHeaderOf(entry) }));
-    writeAll(this.#fd, Buffer.concat(headed.flatMap(({ header, block }) => [header, block])), this.#end);
+    const headed = entries.map((entry) => ({ group: entry.group, block: entry.block, header: entryHeaderOf(entry) }));
+    const parts = headed.flatMap(({ header, block }) => [header, block]);
+    writeParts(this.#fd, parts, this.#end);
     for (const { group, header, block } of headed) {
       this.#recordExtent(group, this.#end + header.length, this.#end + header.length + block.length);
     }
@@ -117,26 +108,11 @@ export class Journal {
     });
   }
 
-  /** Groups arrive nearly in order, so reading them in order is mostly served from a few recent reads. */
-  read(group: number): Buffer | undefined {
-    const offset = this.#offsets[group] ?? 0;
+  /** A block that fits in `scratch` is read into it, and so lasts only until that is used again. */
+  read(group: number, scratch?: Buffer): Buffer | undefined {
     const length = this.#lengths[group] ?? 0;
     if (length === 0) return undefined;
-    const end = offset + length;
-    const cached = this.#windows.find((one) => one.offset <= offset && end <= one.offset + one.bytes.length);
-    const window = cached ?? this.#readWindow(offset, end);
-    return window.bytes.subarray(offset - window.offset, end - window.offset);
-  }
-
-  /** A large block is read alone. A small one is read with its neighbours, which are likely to be wanted next. */
-  #readWindow(blockStart: number, blockEnd: number): ReadWindow {
-    const isLarge = blockEnd - blockStart > READ_AHEAD_BYTES / 4;
-    const start = isLarge ? blockStart : blockStart - (blockStart % READ_AHEAD_BYTES);
-    const end = start === blockStart ? blockEnd : Math.max(blockEnd, start + READ_AHEAD_BYTES * 1.25);
-    const window = { offset: start, bytes: readAt(this.#fd, start, Math.min(end, this.#end) - start) };
-    const kept = this.#windows.slice(0, MAX_WINDOWS - 1).filter(({ bytes }) => bytes.length < 2 * READ_AHEAD_BYTES);
-    this.#windows = [window, ...kept];
-    return window;
+    return readAt(this.#fd, this.#offsets[group] ?? 0, length, scratch);
   }
 
   async close(): Promise<void> {

@@ -39,10 +39,12 @@ type LineOffsets = readonly [summary: number, result: number, end: number];
 
 async function copy(journal: Journal, layout: Layout, results: AtomicFile, index: AtomicFile): Promise<void> {
   let current: { group: number; block: Buffer; spans: LineOffsets[] } | undefined;
+  // V8 collects the whole heap after every few megabytes of new buffers, so blocks are all read into this one.
+  const scratch = Buffer.allocUnsafe(BYTES_PER_TURN);
   let nextYield = BYTES_PER_TURN;
   for (const [group, member] of layout.order()) {
     if (group !== current?.group) {
-      const block = journal.read(group) ?? Buffer.alloc(0);
+      const block = journal.read(group, scratch) ?? Buffer.alloc(0);
       current = { group, block, spans: scanBlock(block, (summary, result, end) => [summary, result, end] as const) };
     }
     const span = current.spans[member];

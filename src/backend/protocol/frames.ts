@@ -23,6 +23,8 @@ const JOIN_BYTES = 1024;
 /** Room for a frame's own parts around a payload of the largest size. */
 const ENVELOPE_BYTES = 2 ** 20;
 
+const BIN_32 = 0xc6;
+
 const packr = new Packr({
   useRecords: false,
   variableMapSize: true,
@@ -32,18 +34,36 @@ const packr = new Packr({
 
 /** Encodes frames, each given as `{ ...header, body }`, into one buffer that owns its memory, so that it can be transferred. */
 export function encodeFrames(frames: readonly (Header & { body?: unknown })[]): Buffer<ArrayBuffer> {
-  const parts = frames.map(({ body = null, ...header }) => [packr.pack(header), packr.pack(body)] as const);
-  const totalBytes = parts.reduce((sum, [header, body]) => sum + PREFIX_BYTES + header.length + body.length, 0);
-  const bytes = Buffer.allocUnsafeSlow(totalBytes);
+  const parts = frames.flatMap(partsOf);
+  const bytes = Buffer.allocUnsafeSlow(lengthOf(parts));
   let at = 0;
-  for (const [header, body] of parts) {
-    at = bytes.writeUInt32BE(1 + header.length + body.length, at);
-    at = bytes.writeUInt8(header.length, at);
-    bytes.set(header, at);
-    bytes.set(body, at + header.length);
-    at += header.length + body.length;
+  for (const part of parts) {
+    bytes.set(part, at);
+    at += part.length;
   }
   return bytes;
+}
+
+function partsOf({ body = null, ...rest }: Header & { body?: unknown }): Buffer[] {
+  const header = packr.pack(rest);
+  // Results are most of what is sent, and the packer would copy them once more.
+  const bodyParts = Buffer.isBuffer(body) ? [binaryTagFor(body), body] : [packr.pack(body)];
+  const prefix = Buffer.allocUnsafe(PREFIX_BYTES);
+  prefix.writeUInt32BE(1 + header.length + lengthOf(bodyParts));
+  prefix.writeUInt8(header.length, LENGTH_BYTES);
+  return [prefix, header, ...bodyParts];
+}
+
+/** What msgpack puts before a binary value. */
+function binaryTagFor({ length }: Buffer): Buffer {
+  const tag = Buffer.allocUnsafe(1 + LENGTH_BYTES);
+  tag.writeUInt8(BIN_32);
+  tag.writeUInt32BE(length, 1);
+  return tag;
+}
+
+function lengthOf(parts: readonly Buffer[]): number {
+  return parts.reduce((sum, part) => sum + part.length, 0);
 }
 
 /** The frame's type is taken on trust, so a frame from a network must also be checked with a schema. */
@@ -75,11 +95,17 @@ export class FrameReader {
 
   /** Returns the frames that the chunk completes. After it throws `PROTOCOL_ERROR`, the stream cannot be read on. */
   push(chunk: Buffer): RawFrame[] {
-    if (chunk.length === 0) return [];
-    this.#hold(chunk);
-    if (this.#heldBytes < this.#neededBytes) return [];
-    const bytes = this.#heldBytes === chunk.length ? chunk : Buffer.concat(this.#chunks);
-    return this.#takeFrames(bytes);
+    const frames: RawFrame[] = [];
+    let rest = chunk;
+    // Only the frame that an earlier chunk began is copied. Those after it are read where they lie.
+    while (this.#heldBytes > 0 && rest.length > 0) {
+      const part = rest.subarray(0, this.#neededBytes - this.#heldBytes);
+      rest = rest.subarray(part.length);
+      this.#hold(part);
+      if (this.#heldBytes === this.#neededBytes) this.#takeFrames(Buffer.concat(this.#chunks), frames);
+    }
+    if (rest.length > 0) this.#takeFrames(rest, frames);
+    return frames;
   }
 
   #hold(chunk: Buffer): void {
@@ -89,9 +115,8 @@ export class FrameReader {
     this.#heldBytes += chunk.length;
   }
 
-  /** Returns the whole frames in `bytes`, and goes on holding what is left. */
-  #takeFrames(bytes: Buffer): RawFrame[] {
-    const frames: RawFrame[] = [];
+  /** Adds the whole frames in `bytes` to `frames`, and goes on holding what is left. */
+  #takeFrames(bytes: Buffer, frames: RawFrame[]): void {
     let start = 0;
     this.#neededBytes = PREFIX_BYTES;
     while (bytes.length - start >= PREFIX_BYTES) {
@@ -116,7 +141,6 @@ export class FrameReader {
     }
     this.#heldBytes = bytes.length - start;
     this.#chunks = this.#heldBytes > 0 ? [bytes.subarray(start)] : [];
-    return frames;
   }
 }
 
