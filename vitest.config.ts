@@ -20,6 +20,7 @@ const QUICK = [
   "test/pool/{dispatcher,health}.test.ts",
   "test/providers/{conversations,keys}.test.ts",
   "test/run/{concurrency,throttle,feed-stops,slot-ledger,weighted-semaphore}.test.ts",
+  "test/saved/{orders,reply-log}.test.ts",
   "test/serve/fair-queue.test.ts",
   "test/store/{audit,format,lines,load-run,refusals}.test.ts",
 ];

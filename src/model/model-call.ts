@@ -1,6 +1,7 @@
 // The one shape of a model call. A model API is a `Send`, and each wrapper turns one `Send` into another.
 import type { Abort } from "../core/abort.js";
 import type { Outcome } from "./outcome.js";
+import type { ModelReply } from "./reply.js";
 import type { ReplyCache } from "./reply-cache.js";
 import type { RequestBody } from "./request-body.js";
 import type { RetryState } from "./retry-policy.js";
@@ -27,6 +28,8 @@ export interface CallContext {
   retry?: RetryState;
   /** Whether this is the small request that finds out if the server answers anything. */
   isProbe?: boolean;
+  /** Is given the reply to a probe, which was paid for too. */
+  onProbeReply?: (reply: ModelReply) => void;
   /** Called whenever part of a reply arrives. */
   onBytes?: () => void;
 }

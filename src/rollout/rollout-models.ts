@@ -125,7 +125,8 @@ export class RolloutModels {
     this.#abort.throwIfAborted();
     const span = this.#clock.openSpan("model", name);
     try {
-      const context = { abort, owner: this.#clock, cache: this.#cacheFor(span), saved: this.#saved };
+      const onProbeReply = (reply: ModelReply): void => this.#addProbe(name, reply);
+      const context = { abort, owner: this.#clock, cache: this.#cacheFor(span), saved: this.#saved, onProbeReply };
       const reply = await endpoint.complete(request, context);
       this.#addUsage(name, reply);
       if (!span.cached) this.#addPaidCall(name, reply, request.model === endpoint.model);
@@ -150,6 +151,12 @@ export class RolloutModels {
   #addPaidCall(role: string, reply: ModelReply, isRolesModel: boolean): void {
     if (role === POLICY && this.#group.settings.policy === "baseline") return;
     this.#paidCalls.push({ role, tokens: billedTokensOf(reply, isRolesModel) });
+  }
+
+  /** A server that reports no usage for so small a call must not make the whole run's cost unknown. */
+  #addProbe(role: string, reply: ModelReply): void {
+    const tokens = billedTokensOf(reply, true);
+    if (tokens) this.#paidCalls.push(toDiscardedCall({ role, tokens, usage: reply.usage }));
   }
 
   #handleFor(name: string, endpoint: Endpoint): ModelHandle {

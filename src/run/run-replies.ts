@@ -1,6 +1,4 @@
 import { withoutSecrets } from "../model/saved/reply-body.js";
-import type { GroupRequest } from "../records/group-request.js";
-import type { SavedReply } from "../records/saved-replies.js";
 import type { ReplyLog } from "../store/reply-log.js";
 import type { RunWriter } from "../store/run-writer.js";
 import { callersSecrets } from "./cache.js";
@@ -15,8 +13,4 @@ export function openReplyLog(writer: RunWriter, scope: CallScope, options: Check
     clean: (body) => withoutSecrets(body, secrets),
     onNotice: scope.emitNotice,
   });
-}
-
-export function withReplies(request: GroupRequest, replies: SavedReply[] | undefined): GroupRequest {
-  return replies ? { ...request, replies } : request;
 }

@@ -4,6 +4,7 @@ import { RollpoolError } from "../core/errors.js";
 import { Budget } from "../cost/budget.js";
 import type { Call } from "../records/call.js";
 import { summariesOf } from "../records/group-block.js";
+import type { GroupRequest } from "../records/group-request.js";
 import type { Metadata, RunHeader } from "../records/metadata.js";
 import type { Prices } from "../records/price.js";
 import type { Summary } from "../records/summary.js";
@@ -15,9 +16,9 @@ import type { CallScope } from "./call-scope.js";
 import { runHeaderOf } from "./header.js";
 import { callListener } from "./listeners.js";
 import type { CheckedRun } from "./options.js";
-import { openReplyLog, withReplies } from "./run-replies.js";
+import { openReplyLog } from "./run-replies.js";
 import { checkSockets } from "./sockets.js";
-import { pricesOf, withEarlierCalls } from "./spending.js";
+import { pricesOf, withEarlierCalls, withUnusedReplies } from "./spending.js";
 import { WeightedSemaphore } from "./weighted-semaphore.js";
 import type { Lane, Workload } from "./workload.js";
 
@@ -212,9 +213,7 @@ export class Run {
     const size = this.#workload.sizeOf(group);
     const releaseSlots = scope.ledger.open(group, size, [laneSlots, this.#slots]);
     try {
-      const block = await scope.send((requestId) =>
-        scope.backend.runGroup(requestId, call, withReplies(this.#workload.request(group), this.#replies?.get(group))),
-      );
+      const block = await this.#request(call, group);
       this.#budget?.refund(group);
       this.#budget?.record(summariesOf(block));
       await this.#saveSoon({ group, block: this.#withEarlierCalls(group, block) });
@@ -223,6 +222,18 @@ export class Run {
     }
     this.#budget?.release(size);
     releaseSlots();
+  }
+
+  /** Runs a group, with whatever replies it saved before the run was interrupted. */
+  #request(call: Call, group: number): Promise<Buffer> {
+    const scope = this.#scope;
+    const request = this.#workload.request(group);
+    const send = (sent: GroupRequest): Promise<Buffer> =>
+      scope.send((requestId) => scope.backend.runGroup(requestId, call, sent));
+    const replies = this.#replies?.get(group);
+    if (!replies) return send(request);
+    if (scope.backend.capabilities.has("saved_replies")) return send({ ...request, replies });
+    return send(request).then((block) => withUnusedReplies(block, replies, this.#prices));
   }
 
   #withEarlierCalls(group: number, block: Buffer): Buffer {

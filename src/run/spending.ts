@@ -1,9 +1,11 @@
 // What a run does about money, apart from counting it: it finds its prices, and remembers what failed groups cost.
-import { paidCallsOf } from "../cost/charge.js";
+import { paidCallsOf, toDiscardedCall } from "../cost/charge.js";
 import { choosePrices, type PricedRole } from "../cost/prices.js";
-import { linesOf, storedResultsOf, toBlock } from "../records/group-block.js";
+import { callsOfReplaced } from "../cost/replaced-calls.js";
+import { linesOf, storedResultsOf, summariesOf, toBlock } from "../records/group-block.js";
 import type { RunHeader } from "../records/metadata.js";
-import type { Prices } from "../records/price.js";
+import type { PaidCall, Prices } from "../records/price.js";
+import type { SavedReply } from "../records/saved-replies.js";
 import { POLICY, type Summary, summarise } from "../records/summary.js";
 import { withChangesAccepted } from "../store/changes.js";
 import { differences, readRunHeader } from "../store/resume.js";
@@ -42,13 +44,32 @@ function savedPrices(dir: string, header: RunHeader): Prices {
 
 /**
  * Adds the model calls of a group that failed to the block that replaces it. They were paid for, and so stay part of
- * the run's cost, in the same write that removes their rollouts.
+ * the run's usage and cost, in the same write that removes their rollouts.
  */
 export function withEarlierCalls(block: Buffer, failed: readonly Summary[], prices: Prices): Buffer {
-  const earlierCalls = failed.map((summary) => paidCallsOf(summary, prices));
-  if (earlierCalls.every((calls) => calls.length === 0)) return block;
+  return withMoreCalls(block, prices, (result, index) => {
+    const replaced = failed[index];
+    return replaced ? callsOfReplaced(replaced, result, prices) : [];
+  });
+}
+
+/** Counts the saved replies that a group's back end could not take, since it is of an earlier release. */
+export function withUnusedReplies(block: Buffer, replies: readonly SavedReply[], prices: Prices): Buffer {
+  return withMoreCalls(block, prices, (_, index) =>
+    replies.filter(({ rollout }) => rollout === index).map(toDiscardedCall),
+  );
+}
+
+function withMoreCalls(
+  block: Buffer,
+  prices: Prices,
+  callsFor: (result: Summary, index: number) => PaidCall[],
+): Buffer {
+  const summaries = summariesOf(block);
+  const added = summaries.map(callsFor);
+  if (added.every((calls) => calls.length === 0)) return block;
   const lines = storedResultsOf(block).flatMap((result, index) => {
-    const paid_calls = [...(earlierCalls[index] ?? []), ...paidCallsOf(summarise(result), prices)];
+    const paid_calls = [...(added[index] ?? []), ...paidCallsOf(summarise(result), prices)];
     return linesOf({ ...result, timing: { ...result.timing, paid_calls } });
   });
   return toBlock(lines);

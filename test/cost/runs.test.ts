@@ -6,7 +6,7 @@ import { renderSummary } from "../../dist/src/cli/print/summary.js";
 import { auditRun } from "../../dist/src/store/audit.js";
 import { mergeShards } from "../../dist/src/store/merge.js";
 import { copyOf, expectSound, filesOf, loadQuiz, savedRollouts } from "../store/support.js";
-import { completion, startModel } from "../support/model-server.js";
+import { completion, send, startModel } from "../support/model-server.js";
 import { fixture, scratchDir } from "../support/scratch.js";
 
 /** The stand-in model's 10 tokens in and 5 out cost a cent at this price. */
@@ -117,13 +117,27 @@ test("what failed rollouts cost stays counted after resuming and merging", async
   const second = { ...options, shard: { index: 2, count: 2 }, runDir: scratchDir(), resume: true };
   await env.evaluate(second);
   const merged = scratchDir();
-  expect((await mergeShards([first.runDir, second.runDir], merged)).cost_usd).toBe(0.06);
+  const metadata = await mergeShards([first.runDir, second.runDir], merged);
+  expect(metadata).toMatchObject({
+    cost_usd: 0.06,
+    usage: { policy: { total_tokens: 90 } },
+    discarded: { calls: 2, cost_usd: 0.02, usage: { policy: { total_tokens: 30 } } },
+  });
+  expect(renderSummary(metadata)).toMatch(/Thrown away +2 model calls, 30 tokens, \$0\.02/);
   expect(model.requests).toHaveLength(6);
   await expectSound(merged, 4);
 
   const repriced = await env.evaluate({ ...second, price: { input: 1000, output: 2000 } });
   expect(repriced.metadata.cost_usd).toBe(0.04);
   expect((await mergeShards([first.runDir, second.runDir], scratchDir())).cost_usd).toBeNull();
+});
+
+test("the call that asks whether a failing server answers anything is counted", async () => {
+  const { env, options } = await pricedQuiz(1, ({ last }, response) =>
+    last === "ping" ? last : send(response, 500, "no"),
+  );
+  const { metadata } = await env.evaluate({ ...options, maxModelRetries: 1 });
+  expect(metadata).toMatchObject({ num_errors: 1, cost_usd: 0.01, discarded: { calls: 1 } });
 });
 
 test("a limit stops a run within one group, loses no call, and counts what a resumed run has spent", async () => {

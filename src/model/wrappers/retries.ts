@@ -21,8 +21,9 @@ export function withRetries(model: string, rules: RetryRules, memory: ServerMemo
     const answersProbe = async (context: CallContext): Promise<boolean> => {
       try {
         const ping = { model, messages: [{ role: "user", content: "ping" }], max_tokens: 1 };
-        const { kind } = await context.owner.excuse(tryOnce(ping, { ...context, isProbe: true }));
-        return ANSWERS.has(kind);
+        const outcome = await context.owner.excuse(tryOnce(ping, { ...context, isProbe: true }));
+        if (outcome.kind === "reply") context.onProbeReply?.(outcome.reply);
+        return ANSWERS.has(outcome.kind);
       } catch {
         // A caller's cache or test double may throw on a prompt that it does not know, which is no fault of the row.
         context.abort.throwIfAborted();

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { jobSchema } from "../../backend/cluster/job-queue.js";
+import { DATA_TTL_MS } from "../../backend/cluster/timing.js";
 import { isCallerAnswer } from "../../backend/protocol/messages.js";
 import { toHostSchema } from "../../backend/protocol/network.js";
 import { usableOverNetwork } from "../../records/capabilities.js";
@@ -29,6 +30,12 @@ export class JobRunner {
     const [cancelled, settings] = await redis.mget(keys.cancelled(frame.request_id), keys.callSettings(callId ?? ""));
     const hasCallEnded = callId !== undefined && !settings;
     if (cancelled !== null || hasCallEnded) return;
+
+    if (timesStarted > 1 && frame.op === "run_group" && job.capabilities?.includes("saved_replies")) {
+      // The client has the replies that the dead node bought, and adds the job again with them.
+      await redis.set(keys.interrupted(frame.request_id), frame.attempt + timesStarted - 2, "PX", DATA_TTL_MS);
+      return;
+    }
 
     await this.#clientOf(job.caller, job.capabilities).run({
       frame: { ...frame, attempt: frame.attempt + timesStarted - 1 },
