@@ -55,7 +55,7 @@ export async function resolveEnv(given: string | URL, from = process.cwd()): Pro
 
 function pathOf(id: string, from: string): string {
   try {
-    return id.startsWith("file:") ? fileURLToPath(id) : resolve(from, id);
+    return /^file:/i.test(id) ? fileURLToPath(id) : resolve(from, id);
   } catch {
     return id;
   }

@@ -20,11 +20,14 @@ async function freePort() {
 }
 
 /** A real Redis on a free loopback port. It saves nothing, so a restart loses every key. */
-export async function startRedis(given?: number): Promise<{ url: string; port: number; stop(): Promise<unknown> }> {
+export async function startRedis(
+  given?: number,
+  settings: string[] = [],
+): Promise<{ url: string; port: number; stop(): Promise<unknown> }> {
   const port = given ?? (await freePort());
   const child = spawn(
     "redis-server",
-    ["--bind", "127.0.0.1", "--port", String(port), "--save", "", "--dbfilename", `none-${port}.rdb`],
+    ["--bind", "127.0.0.1", "--port", String(port), "--save", "", "--dbfilename", `none-${port}.rdb`, ...settings],
     { cwd: tmpdir() },
   );
   const exited = once(child, "exit");
@@ -33,7 +36,7 @@ export async function startRedis(given?: number): Promise<{ url: string; port: n
     exited.then(() => resolve(false));
   });
   // Another test may have taken the port meanwhile.
-  if (!ready) return startRedis(given);
+  if (!ready) return startRedis(given, settings);
   const stop = () => {
     child.kill("SIGKILL");
     return exited;

@@ -4,7 +4,7 @@ import { cancelled, closed, fromErrorRecord, RollpoolError } from "../../core/er
 import { type Limits, limitsSchema, tooManyGroups } from "../../core/limits.js";
 import { type MessageText, withMessage, words } from "../../core/wording.js";
 import type { Backend, EnvInfo } from "../../records/backend.js";
-import type { Call } from "../../records/call.js";
+import type { Call, UserNotice } from "../../records/call.js";
 import { type Capabilities, NETWORK_CAPABILITIES, usableOverNetwork } from "../../records/capabilities.js";
 import { PoolEmitter, type PoolStats } from "../pool/events.js";
 import { sumStats } from "../pool/stats.js";
@@ -23,11 +23,12 @@ import { RequestBackend } from "../protocol/request-backend.js";
 import type { ConnectSettings } from "../remote/options.js";
 import { OutgoingCalls } from "../remote/outgoing-calls.js";
 import { RemoteReplies } from "../remote/remote-replies.js";
-import { readInbox, sendToInbox } from "./inbox.js";
+import { InboxWriter, readInbox } from "./inbox.js";
 import { JobQueue } from "./job-queue.js";
 import type { NodeIdentity } from "./node-identity.js";
 import { type NodeStatus, readNodes } from "./node-status.js";
 import { connectRedis, type Libraries, loadLibraries, unref } from "./redis.js";
+import { channelProblem, checkRedis, redisError } from "./redis-faults.js";
 import { RedisKeys } from "./redis-keys.js";
 import { CLIENT_TTL_MS, HEARTBEAT_MS, NODE_TTL_MS, onEachHeartbeat, waitAtMost } from "./timing.js";
 import { noNodes, waitForNodes } from "./waiting.js";
@@ -52,6 +53,7 @@ interface ClusterParts {
   keys: RedisKeys;
   firstNode: NodeStatus;
   reconnectTimeoutMs: number;
+  warnings: UserNotice[];
 }
 
 /** A back end over a queue's nodes. Delivery is at least once, and the first answer to a request is the one kept. */
@@ -64,6 +66,7 @@ export class ClusterBackend extends RequestBackend implements Backend {
   readonly #keys: RedisKeys;
   readonly #redis: Redis;
   readonly #inboxReader: Redis;
+  readonly #inboxes: InboxWriter;
   readonly #jobs: JobQueue;
   readonly #outgoing: OutgoingCalls;
   readonly #replies: RemoteReplies;
@@ -79,7 +82,12 @@ export class ClusterBackend extends RequestBackend implements Backend {
   #nodes: NodeStatus[];
   #reconnections = 0;
   #outageBeats = 0;
+  /** Nobody can listen to a client that is still connecting, so these are given out with its first request. */
+  readonly #warnings: UserNotice[];
+  /** Why the latest node to leave the queue did so. */
   #lastRefusal = "";
+  /** Why Redis refused the writes of the latest heartbeat, if it did. */
+  #writeFailure: RollpoolError | undefined;
   #closed = false;
 
   static async connect(url: string, settings: ConnectSettings & { queue: string }): Promise<ClusterBackend> {
@@ -87,21 +95,25 @@ export class ClusterBackend extends RequestBackend implements Backend {
     const keys = new RedisKeys(settings.queue);
     const redis = await connectRedis(libraries, url);
     try {
-      const firstNode = await waitForNodes(redis, keys, settings);
+      const warnings = await checkRedis(redis, keys);
+      // A client can do without the channel, since nodes also look for cancellations at each heartbeat.
+      const noChannel = await channelProblem(redis, keys);
+      if (noChannel) warnings.push({ code: "REDIS_SETTINGS", message: noChannel });
+      const firstNode = await waitForNodes(redis, keys, settings, noChannel);
       if (firstNode.protocol !== PROTOCOL_VERSION) {
         const message = `The node "${firstNode.identity.node}" speaks another protocol. Upgrade the older side.`;
         throw new RollpoolError("PROTOCOL_ERROR", message);
       }
       const inboxReader = await connectRedis(libraries, url);
       const { reconnectTimeoutMs } = settings;
-      return new ClusterBackend({ libraries, redis, inboxReader, keys, firstNode, reconnectTimeoutMs });
+      return new ClusterBackend({ libraries, redis, inboxReader, keys, firstNode, reconnectTimeoutMs, warnings });
     } catch (error) {
       redis.disconnect();
-      throw error;
+      throw redisError(redis, error);
     }
   }
 
-  private constructor({ libraries, redis, inboxReader, keys, firstNode, reconnectTimeoutMs }: ClusterParts) {
+  private constructor({ libraries, redis, inboxReader, keys, firstNode, reconnectTimeoutMs, warnings }: ClusterParts) {
     super();
     this.info = JSON.parse(firstNode.info);
     this.limits = limitsSchema.strip().parse(JSON.parse(firstNode.limits));
@@ -112,6 +124,8 @@ export class ClusterBackend extends RequestBackend implements Backend {
     this.#reconnectTimeoutMs = reconnectTimeoutMs;
     this.#redis = unref(redis);
     this.#inboxReader = unref(inboxReader);
+    this.#warnings = warnings;
+    this.#inboxes = new InboxWriter(redis);
     this.#jobs = new JobQueue(libraries, redis, keys);
     this.#outgoing = new OutgoingCalls(this.limits, this.events, "The nodes do");
     this.#replies = new RemoteReplies(this.limits, (notice) => this.emitNotice(notice));
@@ -128,6 +142,7 @@ export class ClusterBackend extends RequestBackend implements Backend {
   protected submit(request_id: string, call: Call | undefined, request: Request, attempt: number): Promise<Answer> {
     return new Promise((resolve, reject) => {
       if (this.#closed) throw closed();
+      for (const warning of this.#warnings.splice(0)) this.events.emit("notice", warning);
       if (this.#pending.size >= this.limits.maxPendingGroups) throw tooManyGroups(this.limits);
       if (call && !this.#calls.has(call)) {
         const allowedModels = this.#nodes.flatMap((node) => node.allowed_models);
@@ -168,7 +183,7 @@ export class ClusterBackend extends RequestBackend implements Backend {
   /** A failed write is ignored, because a node asks its question again and each heartbeat writes the settings again. */
   #send(frame: ToServer): void {
     if (isCallerAnswer(frame)) {
-      sendToInbox(this.#redis, this.#keys.inbox(nodeIdOf(frame.request_id)), frame).catch(() => {});
+      void this.#inboxes.send(this.#keys.inbox(nodeIdOf(frame.request_id)), frame);
     } else if (frame.op === "open") {
       const key = this.#keys.callSettings(frame.body.call_id);
       this.#callSettings.set(key, frame.body.settings);
@@ -215,7 +230,8 @@ export class ClusterBackend extends RequestBackend implements Backend {
       // While work is pending, a node of another environment must not take the queue over.
       commands.set(this.#keys.identity, JSON.stringify(this.#identity), "PX", NODE_TTL_MS, "NX");
     }
-    await commands.exec();
+    const [refusal] = (await commands.exec())?.find(([error]) => error !== null) ?? [];
+    this.#writeFailure = refusal ? redisError(this.#redis, refusal) : undefined;
   }
 
   /** Renews the requests' jobs, and returns the requests whose jobs are gone although no answer has come. */
@@ -241,23 +257,28 @@ export class ClusterBackend extends RequestBackend implements Backend {
     }
   }
 
-  /** Gives up on the pending requests once there has been no Redis, or no node, for `reconnectTimeoutMs`. */
+  /** Gives up on the pending requests once there has been no usable Redis, or no node, for `reconnectTimeoutMs`. */
   #checkForOutage(): void {
-    const hasRedis = this.#redis.status === "ready";
-    const canRun = hasRedis && this.#nodes.length > 0;
-    if (canRun || this.#pending.size === 0) {
+    const outage = this.#outage();
+    if (!outage || this.#pending.size === 0) {
       this.#outageBeats = 0;
       return;
     }
     this.#outageBeats++;
-    const code = hasRedis ? "NO_NODES" : "HOST_UNAVAILABLE";
-    const problem = hasRedis ? noNodes(this.#keys) : "Redis cannot be reached.";
+    const { code, problem } = outage;
     if (this.#outageBeats === BEATS_UNTIL_WAITING_NOTICE) {
       this.events.emit("notice", withMessage({ code }, words`${problem} Waiting.`));
     }
     if (this.#outageBeats * HEARTBEAT_MS > this.#reconnectTimeoutMs) {
       this.#rejectAll(code, words`Waited ${this.#reconnectTimeoutMs / 1000} s. ${problem}`);
     }
+  }
+
+  #outage(): { code: string; problem: MessageText } | undefined {
+    if (this.#redis.status !== "ready") return { code: "HOST_UNAVAILABLE", problem: "Redis cannot be reached." };
+    if (this.#writeFailure) return { code: this.#writeFailure.code, problem: this.#writeFailure.message };
+    if (this.#nodes.length === 0) return { code: "NO_NODES", problem: noNodes(this.#keys, this.#lastRefusal) };
+    return undefined;
   }
 
   #rejectAll(code: string, message: MessageText): void {

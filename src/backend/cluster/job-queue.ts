@@ -31,7 +31,8 @@ export class JobQueue {
     this.#keys = keys;
     // Results come through an inbox, so nothing reads the queue's events and few need to be kept.
     const streams = { events: { maxLen: 100 } };
-    this.#queue = new Queue(keys.queue, { connection: redis, prefix: KEY_PREFIX, streams });
+    // `checkRedis` has looked at the server, and BullMQ's own check would print its warnings.
+    this.#queue = new Queue(keys.queue, { connection: redis, prefix: KEY_PREFIX, streams, skipVersionCheck: true });
     this.#queue.on("error", () => {});
   }
 

@@ -14,6 +14,8 @@ const nodeStatusSchema = z.object({
   limits: z.string(),
   allowed_models: z.array(z.string()),
   stats: z.string(),
+  /** The id under which it answers other nodes' inquiries. A node of release 0.1.0 answers none, and gives none. */
+  id: z.string().optional(),
 });
 export type NodeStatus = z.infer<typeof nodeStatusSchema>;
 

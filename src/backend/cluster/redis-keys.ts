@@ -20,6 +20,10 @@ export class RedisKeys {
   readonly nodes: string;
   /** The channel on which clients publish the ids of cancelled jobs. */
   readonly cancellations: string;
+  /** Is written and deleted, to find out whether Redis takes writes. */
+  readonly probe: string;
+  /** A Redis hash of what nodes have failed at, and want the others to try, by the id of the inquiry. */
+  readonly inquiries: string;
   readonly #base: string;
 
   constructor(queue: string) {
@@ -29,6 +33,8 @@ export class RedisKeys {
     this.fingerprints = `${this.#base}own:data`;
     this.nodes = `${this.#base}own:nodes`;
     this.cancellations = `${this.#base}own:cancellations`;
+    this.probe = `${this.#base}own:probe`;
+    this.inquiries = `${this.#base}own:inquiries`;
   }
 
   /** BullMQ's record of a job. */
@@ -44,6 +50,11 @@ export class RedisKeys {
   /** Holds the number of the job's latest attempt that a node began and then gave up. */
   interrupted(jobId: string): string {
     return `${this.#base}own:interrupted:${jobId}`;
+  }
+
+  /** A Redis hash with each node's finding in one inquiry. */
+  findings(inquiryId: string): string {
+    return `${this.#base}own:findings:${inquiryId}`;
   }
 
   /** Holds a node's `NodeStatus`. */

@@ -1,6 +1,7 @@
-import type { Redis } from "ioredis";
-import { messageOf, RollpoolError, textProperty } from "../../core/errors.js";
-import { redactUrls } from "../../core/redact.js";
+import { isIP } from "node:net";
+import type { Redis, RedisOptions } from "ioredis";
+import { RollpoolError, textProperty } from "../../core/errors.js";
+import { redisError } from "./redis-faults.js";
 
 export type Libraries = Pick<typeof import("bullmq"), "Queue" | "Worker"> & { Redis: typeof Redis };
 
@@ -23,13 +24,17 @@ const RETRY_MS = 250;
  * commands until then.
  */
 export async function connectRedis({ Redis }: Libraries, url: string): Promise<Redis> {
-  if (!/^rediss?:\/\//i.test(url) || !URL.canParse(url)) {
-    throw new RollpoolError("INVALID_OPTIONS", "A Redis address is a URL such as redis://127.0.0.1:6379.");
-  }
+  const tls = tlsOptionsOf(readRedisUrl(url));
   let connected = false;
   let failure: unknown;
   const retryStrategy = (): number | null => (connected ? RETRY_MS : null);
-  const redis = new Redis(url, { lazyConnect: true, maxRetriesPerRequest: null, retryStrategy, disconnectTimeout: 0 });
+  const redis = new Redis(url, {
+    tls,
+    lazyConnect: true,
+    maxRetriesPerRequest: null,
+    retryStrategy,
+    disconnectTimeout: 0,
+  });
   redis.on("error", (error) => {
     failure = error;
   });
@@ -38,11 +43,35 @@ export async function connectRedis({ Redis }: Libraries, url: string): Promise<R
     await redis.ping();
   } catch (thrown) {
     redis.disconnect();
-    const message = `Redis at ${redactUrls(url)} cannot be used: ${messageOf(failure ?? thrown)}.`;
-    throw new RollpoolError("HOST_UNAVAILABLE", message);
+    throw redisError(redis, failure ?? thrown);
   }
   connected = true;
   return redis;
+}
+
+/** The error does not repeat the URL, which may hold a password. */
+function readRedisUrl(text: string): URL {
+  const url = /^rediss?:\/\//i.test(text) && URL.canParse(text) ? new URL(text) : undefined;
+  // An @ after the host means that a password's own / or # was taken for the end of the host.
+  if (url && !`${url.pathname}${url.hash}`.includes("@") && canDecode(`${url.username}:${url.password}`)) return url;
+  const message = "A Redis address is a URL such as redis://127.0.0.1:6379, with any password percent-encoded.";
+  throw new RollpoolError("INVALID_OPTIONS", message);
+}
+
+function canDecode(text: string): boolean {
+  try {
+    decodeURIComponent(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Left to itself, ioredis uses TLS only for a scheme in lower case, and never tells the server which name it wants. */
+function tlsOptionsOf({ protocol, hostname }: URL): RedisOptions["tls"] {
+  if (protocol !== "rediss:") return undefined;
+  const isName = hostname !== "" && !hostname.startsWith("[") && isIP(hostname) === 0;
+  return isName ? { servername: hostname.toLowerCase().replace(/\.$/, "") } : {};
 }
 
 /** Lets the process end while this connection is open. */

@@ -24,8 +24,8 @@ export function locate(source: unknown, choice: HubChoice, cacheMaxAgeMs: number
   const text = source instanceof URL ? source.href : source;
   if (typeof text !== "string" || text === "") throw refusal(preview(source));
   const name = redactUrls(text);
-  if (text.startsWith("hf:")) {
-    const readings = parseHubAddress(text, choice);
+  if (/^hf:/i.test(text)) {
+    const readings = parseHubAddress(text.replace(/^hf:/i, "hf:"), choice);
     return {
       name,
       async *files() {

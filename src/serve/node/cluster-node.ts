@@ -1,11 +1,13 @@
+import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import type { Worker } from "bullmq";
 import type { Redis } from "ioredis";
 import { z } from "zod";
-import { readInbox } from "../../backend/cluster/inbox.js";
+import { InboxWriter, readInbox } from "../../backend/cluster/inbox.js";
 import type { NodeIdentity } from "../../backend/cluster/node-identity.js";
 import type { NodeStatus } from "../../backend/cluster/node-status.js";
 import { connectRedis, type Libraries, loadLibraries } from "../../backend/cluster/redis.js";
+import { channelProblem, checkRedis, redisError, refusalIn } from "../../backend/cluster/redis-faults.js";
 import { KEY_PREFIX, RedisKeys } from "../../backend/cluster/redis-keys.js";
 import { HEARTBEAT_MS, onEachHeartbeat, waitAtMost } from "../../backend/cluster/timing.js";
 import { poolOptionsSchema } from "../../backend/pool/options.js";
@@ -15,6 +17,7 @@ import { queueOption } from "../../backend/remote/options.js";
 import { envToLoad } from "../../client/arguments.js";
 import { RollpoolError } from "../../core/errors.js";
 import { validateOptions, wholeNumber } from "../../core/validation.js";
+import type { UserNotice } from "../../records/call.js";
 import { NETWORK_CAPABILITIES } from "../../records/capabilities.js";
 import { ClientBackend } from "../core/client-backend.js";
 import { FairQueue } from "../core/fair-queue.js";
@@ -22,7 +25,9 @@ import { ModelAllowlist } from "../core/model-allowlist.js";
 import { serverOptionsSchema } from "../core/options.js";
 import { RequestChecker } from "../core/request-checker.js";
 import { DataCheck } from "./data-check.js";
+import { Diagnosis } from "./diagnosis.js";
 import { identityOf } from "./identity.js";
+import type { Inquiries } from "./inquiries.js";
 import { JobRunner } from "./job-runner.js";
 import { Membership } from "./membership.js";
 
@@ -54,8 +59,9 @@ type Connections = Record<"commands" | "inboxReader" | "subscriber", Redis>;
 export class ClusterNode {
   readonly pool: Pool;
   readonly name: string;
-  /** Resolves if the queue turns out to belong to another environment, or to other data. The node then closes. */
+  /** Resolves if the queue turns out to have another environment or other data, or this node to be broken. It then closes. */
   readonly refused: Promise<RollpoolError>;
+  readonly #id = randomUUID().slice(-12);
   readonly #settings: Settings;
   readonly #keys: RedisKeys;
   readonly #connections: Connections;
@@ -64,6 +70,11 @@ export class ClusterNode {
   readonly #jobs: JobRunner;
   readonly #dataCheck: DataCheck;
   readonly #membership: Membership;
+  readonly #inquiries: Inquiries;
+  /** Nobody can listen to a node that is still starting, so these are given out at its first heartbeat. */
+  #warnings: UserNotice[] = [];
+  /** What was last reported to be wrong with Redis, until it takes writes again. */
+  #redisProblem: string | undefined;
   #onMismatch: (error: RollpoolError) => void = () => {};
   #queueWorker: Worker | undefined;
   #heartbeatTimer: NodeJS.Timeout | undefined;
@@ -86,11 +97,15 @@ export class ClusterNode {
     };
     try {
       const connections = { commands: await connect(), inboxReader: await connect(), subscriber: await connect() };
+      const warnings = await checkRedisForNode(connections.commands, new RedisKeys(settings.queue));
       const pool = await Pool.open(env, settings);
       undoSteps.push(() => pool.close());
       const identity = await identityOf(settings.name, env.env, pool.info);
       const node = new ClusterNode(pool, settings, connections, identity, allowlist);
-      await node.#join(libraries);
+      node.#warnings = warnings;
+      await node.#join(libraries).catch((thrown) => {
+        throw refusalIn(thrown) === undefined ? thrown : redisError(connections.commands, thrown);
+      });
       return node;
     } catch (error) {
       await Promise.allSettled(undoSteps.map(async (step) => step()));
@@ -121,16 +136,19 @@ export class ClusterNode {
     const shared = { pool, checker: new RequestChecker(pool), queue: new FairQueue(unbounded), maxQueued: unbounded };
     const redis = connections.commands;
     this.#dataCheck = new DataCheck(pool, redis, this.#keys, this.name);
+    const common = { redis, keys: this.#keys, nodeId: this.#id, dataCheck: this.#dataCheck };
+    const diagnosis = new Diagnosis({ ...common, pool, nodeName: this.name });
+    this.#inquiries = diagnosis.inquiries;
     this.#jobs = new JobRunner({
-      redis,
-      keys: this.#keys,
+      ...common,
+      inboxes: new InboxWriter(redis),
       identity,
       allowlist,
-      dataCheck: this.#dataCheck,
+      diagnosis,
       onMismatch: this.#onMismatch,
       newClientBackend: () => new ClientBackend(shared),
     });
-    this.#membership = new Membership(redis, this.#keys, this.#jobs.nodeId, identity);
+    this.#membership = new Membership(redis, this.#keys, this.#id, identity);
   }
 
   async #join(libraries: Libraries): Promise<void> {
@@ -147,7 +165,7 @@ export class ClusterNode {
     subscriber.on("message", (_channel, jobId) => this.#jobs.cancel(jobId));
     await subscriber.subscribe(this.#keys.cancellations);
     inboxReader.on("ready", () => this.#jobs.repeatQuestions());
-    void readInbox(inboxReader, this.#keys.inbox(this.#jobs.nodeId), (frame) => this.#jobs.receive(frame));
+    void readInbox(inboxReader, this.#keys.inbox(this.#id), (frame) => this.#jobs.receive(frame));
   }
 
   #takeJobs({ Worker }: Libraries): void {
@@ -156,6 +174,8 @@ export class ClusterNode {
       prefix: KEY_PREFIX,
       concurrency: this.#settings.maxGroups,
       runRetryDelay: HEARTBEAT_MS,
+      // `checkRedis` has looked at the server, and BullMQ's own check would print its warnings.
+      skipVersionCheck: true,
       ...JOB_LOCKS,
     });
     // BullMQ reports each failed command while Redis is away, and tries again by itself.
@@ -163,18 +183,28 @@ export class ClusterNode {
   }
 
   async #heartbeat(): Promise<void> {
+    for (const warning of this.#warnings.splice(0)) this.pool.emitNotice(warning);
     await this.#jobs.catchUp();
     if (this.#closing) return;
     try {
       await this.#membership.announce(this.#status());
+      this.#redisProblem = undefined;
+      await this.#inquiries.answerOthers();
     } catch (thrown) {
       // Any other error comes from Redis, and the next heartbeat tries again.
       if (RollpoolError.is(thrown)) this.#onMismatch(thrown);
+      else if (refusalIn(thrown) !== undefined) this.#reportRedis(redisError(this.#connections.commands, thrown));
     }
+  }
+
+  #reportRedis({ code, message }: RollpoolError): void {
+    if (message !== this.#redisProblem) this.pool.emitNotice({ code, message: `${message} Waiting.` });
+    this.#redisProblem = message;
   }
 
   #status(): NodeStatus {
     return {
+      id: this.#id,
       protocol: PROTOCOL_VERSION,
       capabilities: [...NETWORK_CAPABILITIES],
       identity: this.#identity,
@@ -192,6 +222,7 @@ export class ClusterNode {
   }
 
   async #close(): Promise<void> {
+    this.#inquiries.close();
     const drained = this.#queueWorker?.close();
     await waitAtMost(this.#settings.drainTimeoutMs, drained);
     await this.#jobs.close();
@@ -201,4 +232,12 @@ export class ClusterNode {
     for (const connection of Object.values(this.#connections)) connection.disconnect();
     await this.pool.close();
   }
+}
+
+/** Rejects if a node cannot use this Redis, and otherwise resolves to warnings. */
+async function checkRedisForNode(redis: Redis, keys: RedisKeys): Promise<UserNotice[]> {
+  const warnings = await checkRedis(redis, keys);
+  const noChannel = await channelProblem(redis, keys);
+  if (noChannel) throw new RollpoolError("HOST_REFUSED", noChannel);
+  return warnings;
 }

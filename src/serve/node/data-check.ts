@@ -36,10 +36,18 @@ export class DataCheck {
 
   /** Rejects with `NODE_MISMATCH` if this node selects other rows than the first node did. */
   confirm(selection: SelectionRequest): Promise<unknown> {
-    return this.#compareOnce(selection, () => {
-      this.#requestCount++;
-      return this.#pool.describe(`data.${this.#requestCount}`, { selection, offset: 0 });
-    });
+    return this.#compareOnce(selection, () => this.#describe(selection));
+  }
+
+  /** Like `confirm`, but asks a worker even if the selection has been confirmed before. */
+  async confirmAgain(selection: SelectionRequest): Promise<void> {
+    const { fingerprint } = await this.#describe(selection);
+    await this.#compare(keyOf(selection), fingerprint);
+  }
+
+  #describe(selection: SelectionRequest): Promise<Description> {
+    this.#requestCount++;
+    return this.#pool.describe(`data.${this.#requestCount}`, { selection, offset: 0 });
   }
 
   /** Checks and records a description that this node is about to give to a client. */
@@ -50,11 +58,8 @@ export class DataCheck {
     await this.#compareOnce({ split, shuffle_seed, limit }, async () => description);
   }
 
-  #compareOnce(
-    { split, shuffle_seed, limit }: SelectionRequest,
-    describe: () => Promise<Description>,
-  ): Promise<unknown> {
-    const key = JSON.stringify([split, shuffle_seed, limit]);
+  #compareOnce(selection: SelectionRequest, describe: () => Promise<Description>): Promise<unknown> {
+    const key = keyOf(selection);
     const known = this.#confirmed.get(key);
     if (known) return known;
     const confirming = describe().then(({ fingerprint }) => this.#compare(key, fingerprint));
@@ -73,4 +78,8 @@ export class DataCheck {
     const [firstFingerprint, ...nameParts] = firstEntry.split(" ");
     if (firstFingerprint !== fingerprint) throw nodeMismatch(this.#node, "other data", nameParts.join(" "));
   }
+}
+
+function keyOf({ split, shuffle_seed, limit }: SelectionRequest): string {
+  return JSON.stringify([split, shuffle_seed, limit]);
 }

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { jobSchema } from "../../backend/cluster/job-queue.js";
 import { DATA_TTL_MS } from "../../backend/cluster/timing.js";
 import { isCallerAnswer } from "../../backend/protocol/messages.js";
@@ -8,7 +7,6 @@ import { type NodeParts, ServedClient } from "./served-client.js";
 
 /** Checks the jobs and frames that a node gets from Redis, and hands each to the `ServedClient` that it belongs to. */
 export class JobRunner {
-  readonly nodeId = randomUUID().slice(-12);
   readonly #node: NodeParts;
   readonly #clients = new Map<string, ServedClient>();
 
@@ -47,7 +45,7 @@ export class JobRunner {
   #clientOf(id: string, capabilities: string[] | undefined): ServedClient {
     let client = this.#clients.get(id);
     if (!client) {
-      client = new ServedClient(this.#node, this.nodeId, id, usableOverNetwork(capabilities));
+      client = new ServedClient(this.#node, id, usableOverNetwork(capabilities));
       this.#clients.set(id, client);
     }
     return client;

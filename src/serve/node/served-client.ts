@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { Redis } from "ioredis";
-import { sendToInbox } from "../../backend/cluster/inbox.js";
+import type { InboxWriter } from "../../backend/cluster/inbox.js";
 import { mismatchOf, type NodeIdentity } from "../../backend/cluster/node-identity.js";
+import { refusalIn } from "../../backend/cluster/redis-faults.js";
 import type { RedisKeys } from "../../backend/cluster/redis-keys.js";
 import { DATA_TTL_MS } from "../../backend/cluster/timing.js";
 import { BackendServer } from "../../backend/protocol/backend-server.js";
@@ -13,27 +14,29 @@ import type {
   RequestFrame,
 } from "../../backend/protocol/messages.js";
 import type { FromHost } from "../../backend/protocol/network.js";
-import { RollpoolError } from "../../core/errors.js";
-import { wordingOf, words } from "../../core/wording.js";
+import { closed, RollpoolError } from "../../core/errors.js";
 import type { Capabilities } from "../../records/capabilities.js";
+import type { SelectionRequest } from "../../records/selection.js";
 import { readCallSettings } from "../core/call-settings.js";
 import type { ClientBackend } from "../core/client-backend.js";
 import type { ModelAllowlist } from "../core/model-allowlist.js";
 import type { DataCheck } from "./data-check.js";
+import type { Diagnosis } from "./diagnosis.js";
 
 /** A call whose settings are missing is not ended at once, since after Redis restarts its client writes them again. */
 const MAX_MISSING_BEATS = 4;
-/** These errors are the fault of one machine, so the client must be told which. */
-const MACHINE_FAULTS = new Set(["DATASET_MISMATCH", "NO_WORKERS", "STARTUP_TIMEOUT"]);
 
 export interface NodeParts {
   redis: Redis;
   keys: RedisKeys;
+  inboxes: InboxWriter;
+  nodeId: string;
   identity: NodeIdentity;
   allowlist: ModelAllowlist;
   dataCheck: DataCheck;
+  diagnosis: Diagnosis;
   newClientBackend(): ClientBackend;
-  /** Called when the node turns out not to match its queue. */
+  /** Called when the node turns out not to match its queue, or to be broken. */
   onMismatch(error: RollpoolError): void;
 }
 
@@ -59,7 +62,7 @@ export class ServedClient {
   readonly #unanswered = new Map<string, CallerQuestion>();
   #reconnections = "0";
 
-  constructor(node: NodeParts, nodeId: string, clientId: string, capabilities: Capabilities) {
+  constructor(node: NodeParts, clientId: string, capabilities: Capabilities) {
     this.#node = node;
     this.#id = clientId;
     this.#backend = node.newClientBackend();
@@ -67,7 +70,7 @@ export class ServedClient {
       send: (frame) => this.#send(frame),
       capabilities,
       // The client finds this node's inbox by the first part of a question's id.
-      idPrefix: `${nodeId}.${randomUUID().slice(-6)}.`,
+      idPrefix: `${node.nodeId}.${randomUUID().slice(-6)}.`,
     });
   }
 
@@ -80,7 +83,7 @@ export class ServedClient {
     // After Redis restarts, the client adds its jobs again, and some of them are still running here.
     if (this.#runningJobs.has(jobId)) return;
     this.#runningJobs.add(jobId);
-    await this.#server.answer(job.frame, () => this.#serve(job));
+    await this.#server.answer(job.frame, () => this.#serve(job).catch(giveBackIfRedisRefused));
     await this.#outcomeWrites.get(jobId);
     this.#outcomeWrites.delete(jobId);
     this.#runningJobs.delete(jobId);
@@ -93,24 +96,30 @@ export class ServedClient {
       this.#server.open(call.id, readCallSettings(call.settings, this.#backend, this.#node.allowlist));
       this.#openCalls.set(call.id, 0);
     }
+    const selection = this.#selectionOf(frame);
     try {
-      return await this.#serveWithDataCheck(frame);
+      return await this.#serveWithDataCheck(frame, selection);
     } catch (thrown) {
-      if (!RollpoolError.is(thrown) || !MACHINE_FAULTS.has(thrown.code)) throw thrown;
-      const message = words`On the node "${this.#node.identity.node}": ${wordingOf(thrown)}`;
-      throw new RollpoolError(thrown.code, message, { cause: thrown });
+      throw RollpoolError.is(thrown) ? await this.#node.diagnosis.judge(thrown, selection) : thrown;
     }
   }
 
-  async #serveWithDataCheck(frame: RequestFrame): Promise<Answer> {
+  /** Returns undefined for a request that brings its own rows. */
+  #selectionOf(frame: RequestFrame): SelectionRequest | undefined {
+    if (frame.op === "describe") return frame.body.selection;
+    const { selection } = this.#server.call(frame.body.call_id).settings;
+    if (!selection || (frame.op === "run_group" && frame.body.group.kind !== "play_row")) return undefined;
+    return { split: selection.split, shuffle_seed: selection.shuffle_seed, limit: selection.count };
+  }
+
+  async #serveWithDataCheck(frame: RequestFrame, selection: SelectionRequest | undefined): Promise<Answer> {
     const { dataCheck } = this.#node;
     if (frame.op === "describe") {
       const description = await this.#backend.describe(frame.request_id, frame.body);
       await dataCheck.record(frame.body.selection, description);
       return description;
     }
-    const { selection } = this.#server.call(frame.body.call_id).settings;
-    if (selection) await dataCheck.confirm({ ...selection, limit: selection.count });
+    if (selection) await dataCheck.confirm(selection);
     return this.#server.serve(frame);
   }
 
@@ -130,7 +139,7 @@ export class ServedClient {
   async #reportError(frame: Extract<FromServer, { op: "error" }>): Promise<void> {
     const { redis, keys } = this.#node;
     const { code, message } = frame.body;
-    // The node was already closing when it took the job, so no attempt was made.
+    // The node was already closing when it took the job, or Redis refused it a write, so no attempt was made.
     if (code === "CLOSED") return;
     if (code === "CANCELLED") {
       // If the client still wants the job, then this node's shutdown or the client's long silence cut it short.
@@ -144,10 +153,9 @@ export class ServedClient {
     }
   }
 
-  /** A failed write is ignored, because a lost job is added again and a lost question is repeated. */
   #write(frame: FromServer | FromHost): Promise<unknown> {
-    const { redis, keys } = this.#node;
-    return sendToInbox(redis, keys.inbox(this.#id), frame).catch(() => {});
+    const { inboxes, keys } = this.#node;
+    return inboxes.send(keys.inbox(this.#id), frame);
   }
 
   /** An answer to a question that was put to another client is ignored. */
@@ -201,4 +209,9 @@ export class ServedClient {
   close(): Promise<void> {
     return this.#backend.close();
   }
+}
+
+/** The job goes back to its client, which finds out for itself what is wrong with Redis. */
+function giveBackIfRedisRefused(thrown: unknown): never {
+  throw refusalIn(thrown) === undefined ? thrown : closed();
 }

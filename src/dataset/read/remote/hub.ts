@@ -60,7 +60,7 @@ export async function* hubFiles(readings: HubAddress[], maxAgeMs: number): Async
 
 async function findHub(): Promise<Hub> {
   const endpoint = (process.env.HF_ENDPOINT || "https://huggingface.co").replace(/\/+$/, "");
-  if (!/^https?:\/\//.test(endpoint) || !URL.canParse(endpoint)) throw new Error("HF_ENDPOINT is not an http(s) URL.");
+  if (!/^https?:\/\//i.test(endpoint) || !URL.canParse(endpoint)) throw new Error("HF_ENDPOINT is not an http(s) URL.");
   return { endpoint, token: await findToken(), offline: isSwitchedOn("HF_HUB_OFFLINE") };
 }
 
