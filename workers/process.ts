@@ -6,6 +6,7 @@ import { WorkerRuntime } from "./runtime.js";
 
 const channel = new Socket({ fd: 3 });
 const trace = Buffer.alloc(4);
+let lastMemoryBytes = 0;
 const runtime = new WorkerRuntime({
   write: (bytes) => channel.write(bytes),
   pulse() {
@@ -25,7 +26,14 @@ const runtime = new WorkerRuntime({
       // Without a trace the pool finds a culprit by halving.
     }
   },
-  memoryBytes: () => process.memoryUsage.rss(),
+  memoryBytes() {
+    try {
+      lastMemoryBytes = process.memoryUsage.rss();
+    } catch {
+      // Reading it opens a file, which fails while model calls have taken every descriptor.
+    }
+    return lastMemoryBytes;
+  },
 });
 
 collectSoonerUnderManyCalls();

@@ -65,9 +65,9 @@ export class BackendEnvironment implements Environment {
   #runGroup(inputs: readonly RolloutInput[], options: CheckedCall): Promise<RolloutResult[]> {
     const backend = this.#backend;
     return this.#runAsCall(options, "all", async (scope) => {
-      const checked = readInputs(inputs, backend.limits);
+      const checked = readInputs(inputs, scope);
       if (checked.length === 0) return [];
-      const request = loneGroupRequest(checked, backend.limits);
+      const request = loneGroupRequest(checked, scope);
       const call = scope.open();
       return resultsOf(await scope.ask((requestId) => backend.runGroup(requestId, call, request)));
     });
@@ -75,9 +75,8 @@ export class BackendEnvironment implements Environment {
 
   async generate(inputs: readonly RolloutInput[], given: RunOptions): Promise<GenerateOutputs> {
     const options = checkOptions(runOptionsSchema, given, "generate");
-    const { limits } = this.#backend;
-    return this.#collect(options, "all", () =>
-      inputsWorkload("generate", readInputs(inputs, limits), options.rolloutsPerExample, limits),
+    return this.#collect(options, "all", (scope) =>
+      inputsWorkload("generate", readInputs(inputs, scope), options.rolloutsPerExample, scope),
     );
   }
 
@@ -88,11 +87,11 @@ export class BackendEnvironment implements Environment {
   ): Promise<GenerateOutputs> {
     const options = checkOptions(runOptionsSchema, given, "score");
     const { limits } = this.#backend;
-    return this.#collect(options, "others", () => {
-      const checked = readInputs(inputs, limits);
+    return this.#collect(options, "others", (scope) => {
+      const checked = readInputs(inputs, scope);
       addCompletions(checked, completions, limits);
       // A completion is scored once, so the options that made it can be passed as they are.
-      return inputsWorkload("score", checked, 1, limits);
+      return inputsWorkload("score", checked, 1, scope);
     });
   }
 

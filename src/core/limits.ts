@@ -6,11 +6,17 @@ import { wholeNumber } from "./validation.js";
 const MIB = 2 ** 20;
 /** Whatever a byte limit bounds is held as one string, and Node's longest string is just under 512 MiB. */
 export const MAX_BYTES = 500 * MIB;
+/** A group's results are bytes and no string. They must fit one write to a pipe or a file, which is under 2 GiB. */
+export const MAX_GROUP_BYTES = 2000 * MIB;
 const byteCount = wholeNumber(1, MAX_BYTES);
 
 export interface Limits {
-  /** One group's inputs, or its results. At least 4 KiB; default 256 MiB. */
+  /** One group's inputs, or one rollout's result. At least 4 KiB; default 256 MiB. */
   maxFrameBytes: number;
+  /** One group's results. From 4 KiB to 2,000 MiB; default 500 MiB, which is also the most for a node. */
+  maxGroupBytes: number;
+  /** The rollouts of a group that calls a model. At most 65,536; default 32,768. */
+  maxGroupSize: number;
   /** One row as JSON. Default 32 MiB. */
   maxRowBytes: number;
   /** One HTTP reply of a model. Default 128 MiB. */
@@ -27,6 +33,9 @@ export interface Limits {
 
 export const limitsSchema = z.strictObject({
   maxFrameBytes: wholeNumber(4096, MAX_BYTES).default(256 * MIB),
+  maxGroupBytes: wholeNumber(4096, MAX_GROUP_BYTES).default(MAX_BYTES),
+  // One machine has about 28,000 ports from which to reach one server.
+  maxGroupSize: wholeNumber(1, 65_536).default(32_768),
   maxRowBytes: byteCount.default(32 * MIB),
   maxReplyBytes: byteCount.default(128 * MIB),
   maxToolOutputBytes: byteCount.default(8 * MIB),

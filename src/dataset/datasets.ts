@@ -5,6 +5,7 @@ import type { CheckedRow } from "../records/input.js";
 import {
   type DescribeRequest,
   type Description,
+  type OnDescribeProgress,
   ROWS_PER_PAGE,
   type Selection,
   type SelectionRequest,
@@ -61,15 +62,16 @@ export class Datasets {
   }
 
   /** Describes a selection, with the page of its rows' hashes that starts at `offset`. */
-  async describe({ selection: asked, offset }: DescribeRequest): Promise<Description> {
+  async describe({ selection: asked, offset }: DescribeRequest, onProgress?: OnDescribeProgress): Promise<Description> {
     const request: SelectionRequest = { ...asked, split: this.#sources[asked.split] ? asked.split : "train" };
     const source = this.#source(request.split);
-    const { selection, fingerprint, pages, held } = await this.#described.get(JSON.stringify(request), () =>
-      this.#watch(() => describeSelection(source, request, this.#limits, this.#hasSources), true),
+    const { selection, fingerprint, pages, longest, held } = await this.#described.get(JSON.stringify(request), () =>
+      this.#watch(() => describeSelection(source, request, this.#limits, this.#hasSources, onProgress), true),
     );
     if (held) void this.#held.get(keyOf(selection), async () => held);
     const page = pages[offset / ROWS_PER_PAGE];
-    return { selection, fingerprint, hashes: page?.hashes.toString("hex") ?? "", sources: page?.sources ?? "[]" };
+    const hashes = page?.hashes.toString("hex") ?? "";
+    return { selection, fingerprint, hashes, sources: page?.sources ?? "[]", longest };
   }
 
   /** The row at a position of a call's selection. */

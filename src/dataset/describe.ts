@@ -3,7 +3,14 @@ import { RollpoolError, readDifferently } from "../core/errors.js";
 import type { Limits } from "../core/limits.js";
 import { DIGEST_LENGTH, shuffledIndices } from "../records/identity.js";
 import { type CheckedRow, checkRow, fingerprintPart } from "../records/input.js";
-import { ROWS_PER_PAGE, type Selection, type SelectionRequest } from "../records/selection.js";
+import {
+  type OnDescribeProgress,
+  ROWS_PER_PAGE,
+  type RowLength,
+  type Selection,
+  type SelectionRequest,
+} from "../records/selection.js";
+import { RowCounter } from "./row-counter.js";
 import { type RowSource, scan } from "./source.js";
 
 /** A selection of an iterable with more characters than this is not held in memory, unless it is shuffled. */
@@ -19,6 +26,7 @@ export interface Described {
   selection: Selection;
   fingerprint: string;
   pages: { hashes: Buffer; sources: string }[];
+  longest: RowLength[];
   held: HeldRows | undefined;
 }
 
@@ -27,20 +35,25 @@ export function checkDatasetRow(row: unknown, index: number, limits: Limits): Ch
 }
 
 /** Reads the selected rows into memory, in the order of the selection. */
-export async function holdRows(source: RowSource, { shuffle_seed, count, total }: Selection): Promise<HeldRows> {
+export async function holdRows(
+  source: RowSource,
+  { shuffle_seed, count, total }: Selection,
+  counter?: RowCounter,
+): Promise<HeldRows> {
   const indices = shuffle_seed === null || total === null ? undefined : shuffledIndices(total, count, shuffle_seed);
   const array = await source.array();
   if (array) return { rows: indices ? Array.from(indices, (index) => array[index]) : array, indices };
   const positions = indices && new Map(Array.from(indices, (index, position) => [index, position]));
   const rows = new Array<unknown>(count);
   let found = 0;
-  await scan(source, (row, index) => {
+  const keepIfSelected = (row: unknown, index: number): boolean => {
     const position = positions ? positions.get(index) : index;
     if (position === undefined) return true;
     rows[position] = row;
     found++;
     return found < count;
-  });
+  };
+  await scan(source, keepIfSelected, (read) => counter?.reached("reading", read, total));
   if (found < count) throw readDifferently();
   return { rows, indices };
 }
@@ -55,6 +68,7 @@ class RowHasher {
   readonly #hasSources: boolean;
   readonly #fingerprint = createHash("sha256");
   readonly #pages: Described["pages"] = [];
+  readonly #longestBySource = new Map<string | null, RowLength>();
   #pageHashes: string[] = [];
   /** The open page's sources, with one entry for each stretch of rows that share one. */
   #pageSources: [source: string | null, rows: number][] = [];
@@ -71,6 +85,9 @@ class RowHasher {
     this.count++;
     // In an environment with no sources, a `source` column is only a label, and may differ on every row.
     const source = this.#hasSources ? checked.row.source : null;
+    if (checked.length > (this.#longestBySource.get(source)?.length ?? 0)) {
+      this.#longestBySource.set(source, { position: this.count - 1, length: checked.length });
+    }
     const stretch = this.#pageSources.at(-1);
     if (stretch && stretch[0] === source) stretch[1]++;
     else this.#pageSources.push([source, 1]);
@@ -78,9 +95,10 @@ class RowHasher {
     if (this.#pageHashes.length === ROWS_PER_PAGE) this.#endPage();
   }
 
-  finish(): Pick<Described, "fingerprint" | "pages"> {
+  finish(): Pick<Described, "fingerprint" | "pages" | "longest"> {
     if (this.#pageHashes.length > 0) this.#endPage();
-    return { fingerprint: this.#fingerprint.digest("hex").slice(0, DIGEST_LENGTH), pages: this.#pages };
+    const fingerprint = this.#fingerprint.digest("hex").slice(0, DIGEST_LENGTH);
+    return { fingerprint, pages: this.#pages, longest: [...this.#longestBySource.values()] };
   }
 
   #endPage(): void {
@@ -92,14 +110,20 @@ class RowHasher {
 }
 
 /** Hashes the first rows of an iterable, and gives them back if they are small enough to hold. */
-async function hashInOrder(source: RowSource, limit: number, hasher: RowHasher): Promise<HeldRows | undefined> {
+async function hashInOrder(
+  source: RowSource,
+  limit: number,
+  hasher: RowHasher,
+  counter: RowCounter,
+): Promise<HeldRows | undefined> {
   let rows: unknown[] | undefined = [];
-  await scan(source, (row, index) => {
+  const hash = (row: unknown, index: number): boolean => {
     hasher.add(row, index);
     if (hasher.length > MAX_HELD_LENGTH) rows = undefined;
     rows?.push(row);
     return hasher.count < limit;
-  });
+  };
+  await scan(source, hash, (read) => counter.reached("hashing", read, null));
   return rows && { rows, indices: undefined };
 }
 
@@ -109,22 +133,27 @@ export async function describeSelection(
   request: SelectionRequest,
   limits: Limits,
   hasSources: boolean,
+  onProgress?: OnDescribeProgress,
 ): Promise<Described> {
   const { split, shuffle_seed } = request;
   const limit = request.limit ?? Number.POSITIVE_INFINITY;
   const hasher = new RowHasher(limits, hasSources);
+  const counter = new RowCounter(onProgress);
   const array = await source.array();
   let total: number | null = null;
   let held: HeldRows | undefined;
   if (array || shuffle_seed !== null) {
-    total = array?.length ?? (await scan(source, () => true));
+    const countRows = (read: number): Promise<void> | undefined => counter.reached("reading", read, null);
+    total = array?.length ?? (await scan(source, () => true, countRows));
     const wanted = Math.min(total, limit);
-    if (wanted > 0) held = await holdRows(source, { split, shuffle_seed, count: wanted, total, held: true });
+    if (wanted > 0) held = await holdRows(source, { split, shuffle_seed, count: wanted, total, held: true }, counter);
     for (let position = 0; position < wanted; position++) {
       hasher.add(held?.rows[position], held?.indices?.[position] ?? position);
+      const pause = counter.reached("hashing", position + 1, wanted);
+      if (pause) await pause;
     }
   } else {
-    held = await hashInOrder(source, limit, hasher);
+    held = await hashInOrder(source, limit, hasher, counter);
   }
   const { count } = hasher;
   if (count === 0) {

@@ -94,14 +94,23 @@ function buildError(thrown: unknown): RollpoolError {
   return RollpoolError.is(thrown) ? thrown : failedBecause("DATASET_FAILED", "The dataset could not be built", thrown);
 }
 
-/** Visits rows from the start, until `visit` returns false. Resolves to how many it read. */
-export async function scan(source: RowSource, visit: (row: unknown, index: number) => boolean): Promise<number> {
+/**
+ * Visits rows from the start, until `visit` returns false. Resolves to how many it read. `afterRows` is told how many
+ * that is so far, and may hold the scan up.
+ */
+export async function scan(
+  source: RowSource,
+  visit: (row: unknown, index: number) => boolean,
+  afterRows?: (count: number) => Promise<void> | undefined,
+): Promise<number> {
   const cursor = await source.open();
   try {
     for (let index = 0; ; index++) {
       const next = await cursor.next();
       if (next.done) return index;
       if (!visit(next.value, index)) return index + 1;
+      const pause = afterRows?.(index + 1);
+      if (pause) await pause;
     }
   } finally {
     await cursor.close();

@@ -2,11 +2,11 @@
 
 import type { JsonObject } from "../core/json.js";
 import type { Limits } from "../core/limits.js";
-import type { Call, UserNotice } from "./call.js";
+import type { Call, HttpRoute, UserNotice } from "./call.js";
 import type { Capabilities } from "./capabilities.js";
 import type { EnvFile } from "./env-files.js";
 import type { GroupRequest } from "./group-request.js";
-import type { DescribeRequest, Description } from "./selection.js";
+import type { DescribeRequest, Description, OnDescribeProgress } from "./selection.js";
 import type { Controls } from "./session.js";
 
 /** What a caller may know of an environment that it did not load itself. */
@@ -49,9 +49,11 @@ export interface Backend {
   readonly capabilities: Capabilities;
   /** How many model calls it can have open at once, if it knows. */
   maxSockets?(): number;
+  /** Whether another machine makes the calls of this route, so that they take no socket here. */
+  callsElsewhere?(route: HttpRoute): boolean;
   /** Passes a notice on to whoever listens to this back end's events, if it has any. */
   emitNotice?(notice: UserNotice): void;
-  describe(requestId: string, request: DescribeRequest): Promise<Description>;
+  describe(requestId: string, request: DescribeRequest, onProgress?: OnDescribeProgress): Promise<Description>;
   /** One page of the call's selection, from `offset` on: `DatasetRow[]` as JSON. */
   getRows(requestId: string, call: Call, offset: number): Promise<string>;
   /**

@@ -26,6 +26,8 @@ export type Capability =
   | "slots"
   /** Reporting the model replies of unfinished groups, and taking them back with a group's next attempt. */
   | "saved_replies"
+  /** Hearing how far a long request to describe has got. */
+  | "progress"
   /** Waiting out rate limits, outages and silent requests, with the messages that those need. */
   | "admission";
 
@@ -41,6 +43,7 @@ export const NETWORK_CAPABILITIES: readonly Capability[] = [
   "permit",
   "notice",
   "slots",
+  "progress",
   "admission",
   "saved_replies",
 ];

@@ -33,4 +33,20 @@ export interface Description {
   hashes: string;
   /** The same rows' sources, as JSON: a list of `[source, how many in a row]`. */
   sources: string;
+  /** The longest row of each source, in characters. An older host does not say. */
+  longest?: RowLength[];
 }
+
+export interface RowLength {
+  position: number;
+  length: number;
+}
+
+/** How far a long request to describe has got. Rows are read without hashing where a shuffle must count them first. */
+export interface DescribeProgress {
+  stage: "reading" | "hashing";
+  rows: number;
+  total: number | null;
+}
+
+export type OnDescribeProgress = (progress: DescribeProgress) => void;

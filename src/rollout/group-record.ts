@@ -1,3 +1,4 @@
+import type { RollpoolError } from "../core/errors.js";
 import { type Limits, tooLarge } from "../core/limits.js";
 import { linesOf, toBlock } from "../records/group-block.js";
 import type { StoredResult } from "../records/result.js";
@@ -10,7 +11,7 @@ type Lines = [string, string] | undefined;
 /** UTF-8 takes at most this many bytes for each UTF-16 unit of a string. */
 const MAX_BYTES_PER_UNIT = 3;
 
-/** Returns the group's block. If that would pass the frame limit, the largest rollouts become errors. */
+/** Returns the group's block. A rollout that is too large becomes an error, as do the largest of a group that is. */
 export function encodeGroup(scored: readonly ScoredRollout[], group: number, labels: GroupLabels): Buffer {
   const results = scored.map((one) => toResult(one, group, labels));
   const limits = scored[0]?.rollout.group.limits;
@@ -18,19 +19,25 @@ export function encodeGroup(scored: readonly ScoredRollout[], group: number, lab
   for (;;) {
     assignAdvantages(results);
     const encoded = results.map(tryEncode);
-    let excessBytes = limits ? bytesOver(encoded, limits.maxFrameBytes) : 0;
-    if (!limits || excessBytes <= 0) return joinLines(encoded);
+    if (!limits || surelyFits(encoded, limits)) return joinLines(encoded);
 
-    const whole = results
-      .map((result, index) => ({ result, bytes: bytesOf(encoded[index]) }))
-      .filter(({ result }) => !stripped.has(result));
-    if (whole.length === 0) throw tooLarge(`Group ${group}, even without its transcripts,`, limits, "maxFrameBytes");
+    const sized = results.map((result, index) => ({ result, bytes: bytesOf(encoded[index]) }));
+    const whole = sized.filter(({ result }) => !stripped.has(result));
+    const oversized = whole.filter(({ bytes }) => bytes > limits.maxFrameBytes);
+    for (const { result } of oversized) {
+      strip(result, tooLarge("The rollout's result", limits, "maxFrameBytes"));
+      stripped.add(result);
+    }
+    if (oversized.length > 0) continue;
+
+    let excessBytes = sized.reduce((sum, { bytes }) => sum + bytes, 0) - limits.maxGroupBytes;
+    if (excessBytes <= 0) return joinLines(encoded);
+    if (whole.length === 0) throw tooLarge(`Group ${group}, even without its transcripts,`, limits, "maxGroupBytes");
     for (const { result, bytes } of whole.sort((one, other) => other.bytes - one.bytes)) {
-      strip(result, limits);
+      strip(result, tooLarge("The group's result", limits, "maxGroupBytes"));
       stripped.add(result);
       excessBytes -= bytes;
-      // Taking off an infinite size leaves NaN, and the group must then be measured again.
-      if (excessBytes <= 0 || Number.isNaN(excessBytes)) break;
+      if (excessBytes <= 0) break;
     }
   }
 }
@@ -60,13 +67,11 @@ function joinLines(encoded: readonly Lines[]): Buffer {
   return toBlock(all);
 }
 
-/** Returns 0 or less if the lines fit. */
-function bytesOver(encoded: readonly Lines[], maxBytes: number): number {
+/** Most groups fit whatever their characters are, so their bytes need not be counted. */
+function surelyFits(encoded: readonly Lines[], { maxFrameBytes, maxGroupBytes }: Limits): boolean {
   let length = 0;
   for (const lines of encoded) length += lines ? lines[0].length + lines[1].length + 2 : Number.POSITIVE_INFINITY;
-  // Most groups fit whatever their characters are, so their bytes need not be counted.
-  if (MAX_BYTES_PER_UNIT * length <= maxBytes) return 0;
-  return encoded.reduce((sum, lines) => sum + bytesOf(lines), 0) - maxBytes;
+  return MAX_BYTES_PER_UNIT * length <= Math.min(maxFrameBytes, maxGroupBytes);
 }
 
 function bytesOf(lines: Lines): number {
@@ -74,8 +79,7 @@ function bytesOf(lines: Lines): number {
 }
 
 /** Turns a result into an error, and empties each part of it that can be large. */
-function strip(result: StoredResult, limits: Limits): void {
-  const { code, message } = tooLarge("The group's result", limits, "maxFrameBytes");
+function strip(result: StoredResult, { code, message }: RollpoolError): void {
   const emptied = { prompt: [], completion: [], trajectory: [], tools: null, answer: null, info: {}, state: {} };
   Object.assign(result, emptied, { reward: null, error: { code, message }, stop_condition: "error" });
   result.before_scoring = undefined;

@@ -9,6 +9,7 @@ import { cacheSettings } from "./cache.js";
 import { Concurrency } from "./concurrency.js";
 import { callListener } from "./listeners.js";
 import type { CheckedCall, InflightOptions } from "./options.js";
+import { Preparation } from "./preparation.js";
 import { type Needs, routeModels } from "./routes.js";
 import { SlotLedger } from "./slot-ledger.js";
 import { CallTraffic } from "./traffic/call-traffic.js";
@@ -61,6 +62,7 @@ export class CallScope {
   readonly traffic: CallTraffic;
   /** Tells whoever listens to this call, or else to its back end. */
   readonly emitNotice: (notice: UserNotice) => void;
+  readonly preparation: Preparation;
   readonly #caller: Caller;
   readonly #inFlight = new Set<string>();
   /** Each of these removes a listener or a timer when the call ends. */
@@ -92,6 +94,7 @@ export class CallScope {
     const { onNotice } = options;
     this.emitNotice = (notice) =>
       onNotice ? callListener(this, "onNotice", onNotice, notice) : backend.emitNotice?.(notice);
+    this.preparation = new Preparation(this.emitNotice);
     this.traffic = new CallTraffic(backend, {
       settings: this.settings,
       // Only runs and feeds have a group size. Any other call is one step of a harness's own run.

@@ -31,7 +31,7 @@ export interface CallOptions {
   outageTimeoutMs?: number;
   /** A model call that gets no bytes for this long is tried again, with twice the time. Default 20 minutes. */
   requestTimeoutMs?: number;
-  /** Told when a model is limiting calls, is down or is overdue. Without it, an `EnvClient` emits a `notice` event. */
+  /** Told of a slow start, and of a model that limits calls, is down or is overdue. Without it, an `EnvClient` emits a `notice` event. */
   onNotice?: (notice: { code: string; message: string }) => void;
   /** Ends a rollout once the policy has used this many tokens, prompts included. Default no limit. */
   maxTotalTokens?: number;

@@ -37,6 +37,8 @@ const MAX_TURN_MS = 10;
 /** How often a run looks whether its models have begun or ceased to slow it. */
 const WATCH_MS = 250;
 
+const READING_SAVED_RUN = "Reading the saved run";
+
 const ONLY_LANE: Lane = { maxConcurrent: Number.POSITIVE_INFINITY, has: () => true };
 
 /** One run over any back end. It starts groups as slots come free, then saves, counts and hands on each. */
@@ -111,9 +113,12 @@ export class Run {
 
   #openWriter(header: RunHeader, dir: string): Promise<RunWriter> {
     const located = { ...header, working_dir: relative(dir, ".") || "." };
-    const { acceptChanges } = this.#options;
+    const { resume, acceptChanges } = this.#options;
     const wanted = { header: located, builtIn: this.#scope.backend.info.built_in ?? false, acceptChanges };
-    return RunWriter.open(resolve(dir), wanted, this.#workload, this.#options.resume, this.#scope.abort);
+    const { abort, preparation } = this.#scope;
+    return preparation.during(resume ? READING_SAVED_RUN : "Opening the run's directory", () =>
+      RunWriter.open(resolve(dir), wanted, this.#workload, resume, abort),
+    );
   }
 
   /** Resolves to the error that the call rejects with. */
@@ -146,6 +151,7 @@ export class Run {
     for (let group = 0; journal?.isEmpty === false && group < isKept.length; group++) {
       const block = journal.read(group);
       if (!block) continue;
+      this.#scope.preparation.update(`${READING_SAVED_RUN}'s groups`, group, isKept.length);
       const summaries = summariesOf(block);
       if (summaries.length !== this.#workload.sizeOf(group)) continue;
       this.#budget?.record(summaries);

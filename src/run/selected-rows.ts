@@ -1,12 +1,16 @@
 import { readDifferently } from "../core/errors.js";
+import { tooLarge } from "../core/limits.js";
 import type { SourceInfo } from "../records/backend.js";
 import { DIGEST_LENGTH } from "../records/identity.js";
 import type { Selection } from "../records/selection.js";
-import { type Description, ROWS_PER_PAGE } from "../records/selection.js";
+import { type DescribeProgress, type Description, ROWS_PER_PAGE } from "../records/selection.js";
 import type { CallScope } from "./call-scope.js";
+import { checkGroupResults, checkGroupSize } from "./group-limits.js";
 import type { CheckedSelection } from "./options.js";
 
 const HASH_BYTES = DIGEST_LENGTH / 2;
+const STAGES = { reading: "Reading rows", hashing: "Checking and hashing rows" };
+const COLLECTING = "Collecting the rows' hashes";
 const ONLY_SOURCE: SelectedSource = { name: "", ratio: 1, group_size: null, max_concurrent: null, held_out: false };
 
 /** A source of an `EnvGroup`. Any other environment is one source, with no name. */
@@ -29,12 +33,39 @@ export interface SelectedRows {
 export function describe(scope: CallScope, options: CheckedSelection, offset: number): Promise<Description> {
   const { split, shuffleSeed, shuffle = shuffleSeed !== undefined, numExamples } = options;
   const selection = { split, shuffle_seed: shuffle ? (shuffleSeed ?? 0) : null, limit: numExamples ?? null };
-  return scope.ask((requestId) => scope.backend.describe(requestId, { selection, offset }));
+  const { backend, preparation } = scope;
+  const onProgress = ({ stage, rows, total }: DescribeProgress): void => preparation.update(STAGES[stage], rows, total);
+  const ask = (): Promise<Description> => scope.ask((id) => backend.describe(id, { selection, offset }, onProgress));
+  return offset === 0 ? preparation.during("Building the dataset", ask) : ask();
 }
 
-/** Asks the back end to describe each page of the selection. */
-export async function selectRows(scope: CallScope, options: CheckedSelection): Promise<SelectedRows> {
+/** Selects rows to make groups of, and refuses them if a group would be too large. A source's own group size wins. */
+export async function selectRows(
+  scope: CallScope,
+  options: CheckedSelection,
+  groupSize: number,
+): Promise<SelectedRows> {
+  const { info, limits } = scope.backend;
+  // Unless sources have sizes of their own, there is no need to wait for the dataset.
+  if (Object.values(info.sources).every(({ group_size }) => group_size === null)) checkGroupSize(scope, groupSize);
   const firstPage = await describe(scope, options, 0);
+  const rows = await scope.preparation.during(COLLECTING, () => collectPages(scope, options, firstPage));
+  for (const { group_size } of rows.sources) checkGroupSize(scope, group_size ?? groupSize);
+  for (const { position, length } of firstPage.longest ?? []) {
+    const subject = `Row ${position} of the selection (counted from 0)`;
+    const size = rows.sourceOf(position).group_size ?? groupSize;
+    if (length > limits.maxFrameBytes) throw tooLarge(subject, limits, "maxFrameBytes");
+    checkGroupResults(subject, length * size, size, limits);
+  }
+  return rows;
+}
+
+/** Asks the back end to describe each further page of the selection. */
+async function collectPages(
+  scope: CallScope,
+  options: CheckedSelection,
+  firstPage: Description,
+): Promise<SelectedRows> {
   const { selection, fingerprint } = firstPage;
   const { count } = selection;
   const named = Object.entries(scope.backend.info.sources).map(([name, info]) => ({ name, ...info }));

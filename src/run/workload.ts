@@ -33,7 +33,7 @@ export interface Workload extends Layout {
 
 /** A group for each selected row. A source's own group size wins over `rolloutsPerExample`. */
 export async function datasetWorkload(scope: CallScope, options: CheckedEvaluate): Promise<Workload> {
-  const rows = await selectRows(scope, options);
+  const rows = await selectRows(scope, options, options.rolloutsPerExample);
   const { shard = { index: 1, count: 1 }, rolloutsPerExample } = options;
   if (shard.count > rows.count) {
     const message = `There are ${shard.count} shards, and only ${rows.count} rows. Use fewer.`;

@@ -13,6 +13,7 @@ from websockets.exceptions import ConnectionClosed
 
 from ._address import Address, encode
 from ._errors import RollpoolError
+from ._inputs import InputWindow
 from ._model import Model, ModelCall
 
 # How many items the host may send ahead of their reader.
@@ -33,6 +34,7 @@ class Connection:
         self.failure: RollpoolError | None = None
         self._address = address
         self._socket = address.open("/rollpool/calls/v1")
+        self._inputs = InputWindow()
         self._ids = itertools.count()
         self._calls: dict[int, _Call] = {}
         self._model_calls: dict[int, ModelCall] = {}
@@ -47,6 +49,13 @@ class Connection:
         """
         id = next(self._ids)
         request = encode({"type": "call", "id": id, "op": op, "args": args})
+        # A stream may stay open for as long as its reader likes, so only calls with inputs take a turn.
+        with self._inputs.holding(len(request)) if "inputs" in args else contextlib.nullcontext():
+            return (yield from self._exchange(id, request, models, steer))
+
+    def _exchange(
+        self, id: int, request: str, models: Mapping[str, Model], steer: Steer | None
+    ) -> Generator[Any, None, Any]:
         call = self._calls[id] = _Call(models)
         try:
             if self.failure:

@@ -4,8 +4,9 @@ import { cancelled, closed, fromErrorRecord, RollpoolError } from "../../core/er
 import { type Limits, limitsSchema, tooManyGroups } from "../../core/limits.js";
 import { type MessageText, withMessage, words } from "../../core/wording.js";
 import type { Backend, EnvInfo } from "../../records/backend.js";
-import type { Call, UserNotice } from "../../records/call.js";
+import type { Call, HttpRoute, UserNotice } from "../../records/call.js";
 import { type Capabilities, NETWORK_CAPABILITIES, usableOverNetwork } from "../../records/capabilities.js";
+import type { GroupRequest } from "../../records/group-request.js";
 import { PoolEmitter, type PoolStats } from "../pool/events.js";
 import { sumStats } from "../pool/stats.js";
 import {
@@ -20,8 +21,9 @@ import {
 import { fromHostSchema } from "../protocol/network.js";
 import { PeerCalls } from "../protocol/peer-calls.js";
 import { RequestBackend } from "../protocol/request-backend.js";
+import { InputWindow } from "../remote/input-window.js";
 import type { ConnectSettings } from "../remote/options.js";
-import { OutgoingCalls } from "../remote/outgoing-calls.js";
+import { isCalledByPeer, OutgoingCalls } from "../remote/outgoing-calls.js";
 import { RemoteReplies } from "../remote/remote-replies.js";
 import { InboxWriter, readInbox } from "./inbox.js";
 import { JobQueue } from "./job-queue.js";
@@ -74,6 +76,7 @@ export class ClusterBackend extends RequestBackend implements Backend {
   /** The settings of each open call as JSON, by their Redis key. */
   readonly #callSettings = new Map<string, string>();
   readonly #pending = new Map<string, PendingRequest>();
+  readonly #inputs = new InputWindow(() => this.#nodes.length);
   readonly #identity: NodeIdentity;
   readonly #reconnectTimeoutMs: number;
   readonly #heartbeatTimer = onEachHeartbeat(() => this.#heartbeat()).unref();
@@ -139,15 +142,25 @@ export class ClusterBackend extends RequestBackend implements Backend {
     return sumStats(this.#nodes.map(({ identity, stats }) => [identity.node, JSON.parse(stats)]));
   }
 
+  get #allowedModels(): string[] {
+    return this.#nodes.flatMap((node) => node.allowed_models);
+  }
+
+  callsElsewhere(route: HttpRoute): boolean {
+    return isCalledByPeer(route, this.#allowedModels);
+  }
+
+  override runGroup(requestId: string, call: Call, group: GroupRequest, attempt = 1): Promise<Buffer> {
+    return this.#inputs.send(requestId, group, () => super.runGroup(requestId, call, group, attempt));
+  }
+
   protected submit(request_id: string, call: Call | undefined, request: Request, attempt: number): Promise<Answer> {
     return new Promise((resolve, reject) => {
       if (this.#closed) throw closed();
       for (const warning of this.#warnings.splice(0)) this.events.emit("notice", warning);
       if (this.#pending.size >= this.limits.maxPendingGroups) throw tooManyGroups(this.limits);
-      if (call && !this.#calls.has(call)) {
-        const allowedModels = this.#nodes.flatMap((node) => node.allowed_models);
-        this.#calls.open(this.#outgoing.prepare(call, allowedModels, this.capabilities));
-      }
+      if (call && !this.#calls.has(call))
+        this.#calls.open(this.#outgoing.prepare(call, this.#allowedModels, this.capabilities));
       const frame = { ...request, request_id, attempt };
       this.#pending.set(request_id, { frame, missingBeats: 0, resolve, reject });
       this.#outageTimer.ref();
@@ -162,6 +175,7 @@ export class ClusterBackend extends RequestBackend implements Backend {
   }
 
   cancel(requestId: string): void {
+    this.#inputs.cancel(requestId);
     const pending = this.#take(requestId);
     if (!pending) return;
     this.#jobs.cancel(requestId);
@@ -201,6 +215,7 @@ export class ClusterBackend extends RequestBackend implements Backend {
     if (frame.op === "notice") this.#replies.receive(frame);
     if (isToCaller(frame)) this.#calls.receive(frame);
     else if (frame.op === "refused") this.#reportRefusedNode(frame.body);
+    else if (frame.op === "progress") this.receiveProgress(frame);
     else if (frame.op === "result") this.#take(frame.request_id)?.resolve(frame.body);
     else if (frame.op === "error") this.#take(frame.request_id)?.reject(fromErrorRecord(frame.body));
   }

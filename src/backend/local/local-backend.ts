@@ -13,7 +13,7 @@ import { type Call, secretsOf } from "../../records/call.js";
 import { type Capabilities, LOCAL_CAPABILITIES } from "../../records/capabilities.js";
 import { type GroupRequest, groupOf, type Member, type PlayRowRequest } from "../../records/group-request.js";
 import type { ReplyUpdate } from "../../records/saved-replies.js";
-import type { DescribeRequest, Description } from "../../records/selection.js";
+import type { DescribeRequest, Description, OnDescribeProgress } from "../../records/selection.js";
 import { ModelDirectory } from "../../rollout/call-models.js";
 import { EventLoopMonitor } from "../../rollout/deadline.js";
 import { recordError } from "../../rollout/failure.js";
@@ -76,8 +76,8 @@ export class LocalBackend implements Backend {
     return socketsPerProcess();
   }
 
-  describe(requestId: string, request: DescribeRequest): Promise<Description> {
-    return this.#serve(requestId, (abort) => abort.race(this.#datasets.describe(request)));
+  describe(requestId: string, request: DescribeRequest, onProgress?: OnDescribeProgress): Promise<Description> {
+    return this.#serve(requestId, (abort) => abort.race(this.#datasets.describe(request, onProgress)));
   }
 
   getRows(requestId: string, call: Call, offset: number): Promise<string> {

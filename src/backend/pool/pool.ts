@@ -292,6 +292,10 @@ export class Pool extends RequestBackend implements Backend {
       this.#sessions.get(frame.request_id)?.answered(frame.body);
       return;
     }
+    if (frame.op === "progress") {
+      this.receiveProgress(frame);
+      return;
+    }
     const job = this.#jobs.get(frame.request_id);
     if (!job) return;
     if (frame.op === "replies") {

@@ -13,7 +13,7 @@ import type { StartWorker } from "./worker-handle.js";
 
 export type EnvToLoad = Pick<WorkerConfig, "env" | "args">;
 
-export type AnswerFrame = Extract<WorkFrame, { op: "result" | "error" | "stepped" | "replies" }>;
+export type AnswerFrame = Extract<WorkFrame, { op: "result" | "error" | "progress" | "stepped" | "replies" }>;
 
 export interface SupervisedWorker {
   worker: PoolWorker;

@@ -36,7 +36,8 @@ type Lifecycle =
   | { state: "exiting"; outcome: Outcome; leftMs: number }
   | { state: "exited" };
 
-export type WorkFrame = ToCaller | Extract<FromWorker, { op: "result" | "error" | "beat" | "stepped" | "replies" }>;
+export type WorkFrame =
+  ToCaller | Extract<FromWorker, { op: "result" | "error" | "progress" | "beat" | "stepped" | "replies" }>;
 
 interface WorkerEvents {
   ready(info: EnvInfo, capabilities: Capabilities): void;
@@ -70,7 +71,7 @@ export class PoolWorker {
     this.#settings = settings;
     this.#heartbeatMs = config.beat_ms;
     this.#events = events;
-    this.#reader = new FrameReader(settings.limits.maxFrameBytes);
+    this.#reader = new FrameReader(Math.max(settings.limits.maxFrameBytes, settings.limits.maxGroupBytes));
     this.#writer = new FrameWriter((bytes) => this.#handle.write(bytes));
     this.#handle = startSafely(start, {
       data: (chunk) => this.#receive(chunk),

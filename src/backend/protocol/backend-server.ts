@@ -2,6 +2,7 @@ import { RollpoolError, toErrorRecord, wrapError } from "../../core/errors.js";
 import type { Backend } from "../../records/backend.js";
 import type { Call, CallSettings } from "../../records/call.js";
 import type { Capabilities } from "../../records/capabilities.js";
+import type { DescribeProgress, DescribeRequest, Description } from "../../records/selection.js";
 import { CallerProxy } from "./caller-proxy.js";
 import type { Answer, FromServer, RequestFrame, ToServer } from "./messages.js";
 import { writingReservedRoles } from "./reserved-roles.js";
@@ -68,8 +69,15 @@ export class BackendServer {
     this.#peer.send(reply);
   }
 
+  describe(request_id: string, request: DescribeRequest): Promise<Description> {
+    const onProgress = (body: DescribeProgress): void => {
+      if (this.#peer.capabilities.has("progress")) this.#peer.send({ op: "progress", request_id, body });
+    };
+    return this.#backend.describe(request_id, request, onProgress);
+  }
+
   serve(frame: RequestFrame): Promise<Answer> {
-    if (frame.op === "describe") return this.#backend.describe(frame.request_id, frame.body);
+    if (frame.op === "describe") return this.describe(frame.request_id, frame.body);
     const call = this.call(frame.body.call_id);
     if (frame.op === "get_rows") return this.#backend.getRows(frame.request_id, call, frame.body.offset);
     return this.#backend.runGroup(frame.request_id, call, frame.body.group, frame.attempt);

@@ -4,7 +4,7 @@ import type { Limits } from "../../core/limits.js";
 import type { AdmissionEnd, Exchange, Grant, ModelCall, Notice } from "../../records/call.js";
 import type { GroupRequest } from "../../records/group-request.js";
 import type { ReplyUpdate } from "../../records/saved-replies.js";
-import type { DescribeRequest, Description } from "../../records/selection.js";
+import type { DescribeProgress, DescribeRequest, Description } from "../../records/selection.js";
 import type { SlotRequest } from "../../records/slots.js";
 
 /** A peer of another version is refused. A release therefore adds a capability, and leaves this number alone. */
@@ -93,6 +93,7 @@ export type Answer = Buffer | string | Description;
 /** What a worker, a host and a node all send. */
 export type FromServer =
   | ToCaller
+  | { op: "progress"; request_id: string; body: DescribeProgress }
   | { op: "result"; request_id: string; attempt: number; body: Answer }
   | { op: "error"; request_id: string; attempt: number; body: ErrorRecord };
 

@@ -15,6 +15,9 @@ export const CHUNK_BYTES = 2 ** 18;
 /** The most rollouts that a client may ask for in one group. */
 export const MAX_GROUP_SIZE = 65_536;
 
+/** How much of one client's inputs a host holds at once, at the least. It refuses a client that sends more. */
+export const MAX_HELD_INPUT_BYTES = 2 ** 28;
+
 const id = z.string().min(1).max(100);
 /** A request's id is echoed in a frame's header, which holds 255 bytes, so each character must take one byte. */
 const request_id = z.string().regex(/^[ -~]{1,100}$/, "must be 1 to 100 printable ASCII characters");
@@ -145,6 +148,7 @@ const descriptionSchema = z.object({
   fingerprint: z.string(),
   hashes: z.string(),
   sources: z.string(),
+  longest: z.array(z.object({ position: wholeNumber(0), length: wholeNumber(0) })).optional(),
 });
 
 export const fromHostSchema = z.discriminatedUnion("op", [
@@ -168,6 +172,11 @@ export const fromHostSchema = z.discriminatedUnion("op", [
     op: z.literal("result"),
     ...requestHeader,
     body: z.union([z.instanceof(Buffer), z.string(), descriptionSchema]),
+  }),
+  z.object({
+    op: z.literal("progress"),
+    request_id,
+    body: z.object({ stage: z.enum(["reading", "hashing"]), rows: wholeNumber(0), total: wholeNumber(0).nullable() }),
   }),
   z.object({ op: z.literal("error"), ...requestHeader, body: errorRecordSchema }),
   z.object({

@@ -1,13 +1,14 @@
 import type { Call, UserNotice } from "../../records/call.js";
 import { type Capabilities, requireCapability } from "../../records/capabilities.js";
 import type { GroupRequest } from "../../records/group-request.js";
-import type { DescribeRequest, Description } from "../../records/selection.js";
+import type { DescribeProgress, DescribeRequest, Description, OnDescribeProgress } from "../../records/selection.js";
 import type { Answer, Request } from "./messages.js";
 
 /** The operations of a back end that sends each as a request, to a worker, a host or a queue. */
 export abstract class RequestBackend {
   abstract readonly capabilities: Capabilities;
   abstract readonly events: { emit(name: "notice", notice: UserNotice): void };
+  readonly #progressListeners = new Map<string, OnDescribeProgress>();
 
   /** `attempt` is above 1 for a request that was already tried elsewhere, such as on a node that was lost. */
   protected abstract submit(
@@ -21,8 +22,14 @@ export abstract class RequestBackend {
     this.events.emit("notice", notice);
   }
 
-  describe(requestId: string, request: DescribeRequest): Promise<Description> {
-    return this.#ask(requestId, undefined, { op: "describe", body: request }, 1);
+  describe(requestId: string, request: DescribeRequest, onProgress?: OnDescribeProgress): Promise<Description> {
+    if (onProgress) this.#progressListeners.set(requestId, onProgress);
+    const description = this.#ask<Description>(requestId, undefined, { op: "describe", body: request }, 1);
+    return description.finally(() => this.#progressListeners.delete(requestId));
+  }
+
+  protected receiveProgress({ request_id, body }: { request_id: string; body: DescribeProgress }): void {
+    this.#progressListeners.get(request_id)?.(body);
   }
 
   getRows(requestId: string, call: Call, offset: number): Promise<string> {

@@ -2,7 +2,7 @@ import type { IncomingMessage } from "node:http";
 import { WebSocket } from "ws";
 import { messageOf, RollpoolError, textProperty, wrapError } from "../../core/errors.js";
 import { isObject, tryParseJson } from "../../core/json.js";
-import { MAX_BYTES } from "../../core/limits.js";
+import { MAX_GROUP_BYTES } from "../../core/limits.js";
 import { validate } from "../../core/validation.js";
 import { hint, words } from "../../core/wording.js";
 import { NETWORK_CAPABILITIES } from "../../records/capabilities.js";
@@ -62,7 +62,7 @@ export class Connection {
   readonly #address: Address;
   readonly #events: ConnectionEvents;
   readonly #socket: WebSocket;
-  readonly #reader = new FrameReader(MAX_BYTES);
+  readonly #reader = new FrameReader(MAX_GROUP_BYTES);
   readonly #writer: FrameWriter<ToServer | ToHost>;
   readonly #timer = setInterval(() => this.#tick(), TICK_MS).unref();
   #silentTicks = 0;

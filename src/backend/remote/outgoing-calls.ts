@@ -83,10 +83,7 @@ export class OutgoingCalls {
     const shownUrl = route.base_url && redactUrls(route.base_url);
     if (route.via === "relay") return { via: "relay", model, max_retries, base_url: shownUrl };
     const address = serverName(route);
-    // Headers and a query may hold keys, so a call that needs them is made from here.
-    const hasQuery = route.base_url !== null && new URL(route.base_url).search !== "";
-    const needsOnlyAddress = Object.keys(route.headers).length === 0 && !hasQuery;
-    if (needsOnlyAddress && allowed.includes(address)) return { via: "host", model, max_retries, base_url: address };
+    if (isCalledByPeer(route, allowed)) return { via: "host", model, max_retries, base_url: address };
     this.#reportRelaying(address);
     return { via: "relay", model, max_retries, base_url: shownUrl, key_advice: keyAdvice(route) };
   }
@@ -131,6 +128,13 @@ export class OutgoingCalls {
   close(): Promise<void> {
     return this.#connections.close();
   }
+}
+
+/** Headers and a query may hold keys, so a call that needs them is made from here even if its server is allowed. */
+export function isCalledByPeer(route: HttpRoute, allowed: readonly string[]): boolean {
+  const hasQuery = route.base_url !== null && new URL(route.base_url).search !== "";
+  const needsOnlyAddress = Object.keys(route.headers).length === 0 && !hasQuery;
+  return needsOnlyAddress && allowed.includes(serverName(route));
 }
 
 /** Returns undefined for a role or a replica that the call does not have. */

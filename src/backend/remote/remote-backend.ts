@@ -3,9 +3,10 @@ import { checksDiffer } from "../../core/hidden-values.js";
 import { type Limits, limitsSchema, tooManyGroups } from "../../core/limits.js";
 import { readToken } from "../../core/token.js";
 import type { Backend, EnvInfo } from "../../records/backend.js";
-import type { Call } from "../../records/call.js";
+import type { Call, HttpRoute } from "../../records/call.js";
 import { type Capabilities, requireCapability, usableOverNetwork } from "../../records/capabilities.js";
 import { isSameCode } from "../../records/env-files.js";
+import type { GroupRequest } from "../../records/group-request.js";
 import { PoolEmitter, type PoolStats } from "../pool/events.js";
 import { newCounts } from "../pool/stats.js";
 import { type Answer, isToCaller, type Request } from "../protocol/messages.js";
@@ -13,8 +14,9 @@ import type { FromHost } from "../protocol/network.js";
 import { PeerCalls } from "../protocol/peer-calls.js";
 import { RequestBackend } from "../protocol/request-backend.js";
 import { type Address, Connection, readAddress } from "./connection.js";
+import { InputWindow } from "./input-window.js";
 import type { ConnectSettings } from "./options.js";
-import { OutgoingCalls } from "./outgoing-calls.js";
+import { isCalledByPeer, OutgoingCalls } from "./outgoing-calls.js";
 import { RemoteReplies } from "./remote-replies.js";
 
 type Ready = Extract<FromHost, { op: "ready" }>["body"];
@@ -43,7 +45,7 @@ type ConnectionState =
   | { state: "idle" | "closed" }
   | { state: "waiting"; timer: NodeJS.Timeout }
   | { state: "connecting"; connection: Connection }
-  | { state: "open"; connection: Connection; calls: PeerCalls; allowedModels: string[] };
+  | { state: "open"; connection: Connection; calls: PeerCalls };
 
 interface Outage {
   startedAt: number;
@@ -61,12 +63,15 @@ export class RemoteBackend extends RequestBackend implements Backend {
   readonly #address: Address;
   readonly #reconnectTimeoutMs: number;
   readonly #pending = new Map<string, PendingRequest>();
+  readonly #inputs = new InputWindow();
   /** This is the only handle that keeps the process alive, and it does so only while something is awaited. */
   readonly #keepAlive = setInterval(() => {}, 2 ** 30);
   #current: ConnectionState = { state: "idle" };
   #knownHost: KnownHost | undefined;
   /** Settles `connect`. The first connection is tried only once. */
   #firstConnection: { resolve(): void; reject(error: RollpoolError): void } | undefined;
+  /** The model servers that the host calls itself, as of its latest connection. */
+  #allowedModels: string[] = [];
   #outage: Outage | undefined;
   #stats: PoolStats = { workers: [], queued: 0, inFlight: 0, ...newCounts() };
 
@@ -109,6 +114,14 @@ export class RemoteBackend extends RequestBackend implements Backend {
     return structuredClone(this.#stats);
   }
 
+  callsElsewhere(route: HttpRoute): boolean {
+    return isCalledByPeer(route, this.#allowedModels);
+  }
+
+  override runGroup(requestId: string, call: Call, group: GroupRequest, attempt = 1): Promise<Buffer> {
+    return this.#inputs.send(requestId, group, () => super.runGroup(requestId, call, group, attempt));
+  }
+
   protected submit(requestId: string, call: Call | undefined, request: Request, attempt: number): Promise<Answer> {
     return new Promise((resolve, reject) => {
       if (this.#current.state === "closed") throw closed();
@@ -123,14 +136,15 @@ export class RemoteBackend extends RequestBackend implements Backend {
 
   #send(request_id: string, pending: PendingRequest): void {
     if (this.#current.state !== "open") return;
-    const { connection, calls, allowedModels } = this.#current;
+    const { connection, calls } = this.#current;
     const { call } = pending;
-    if (call && !calls.has(call)) calls.open(this.#host.outgoing.prepare(call, allowedModels, this.capabilities));
+    if (call && !calls.has(call)) calls.open(this.#host.outgoing.prepare(call, this.#allowedModels, this.capabilities));
     pending.attempt++;
     connection.send({ ...this.#host.replies.prepare(pending.request), request_id, attempt: pending.attempt });
   }
 
   cancel(requestId: string): void {
+    this.#inputs.cancel(requestId);
     const pending = this.#pending.get(requestId);
     if (!pending || pending.cancelled) return;
     pending.cancelled = true;
@@ -172,6 +186,8 @@ export class RemoteBackend extends RequestBackend implements Backend {
       this.#onReady(connection, frame.body);
     } else if (frame.op === "beat") {
       this.#stats = JSON.parse(frame.body);
+    } else if (frame.op === "progress") {
+      this.receiveProgress(frame);
     } else if (this.#current.state === "open") {
       if (frame.op === "notice") this.#host.replies.receive(frame);
       if (isToCaller(frame)) this.#current.calls.receive(frame);
@@ -191,7 +207,8 @@ export class RemoteBackend extends RequestBackend implements Backend {
     this.#rememberHost(ready);
     this.capabilities = usableOverNetwork(ready.capabilities);
     const calls = new PeerCalls((frame) => connection.send(frame));
-    this.#current = { state: "open", connection, calls, allowedModels: ready.allowed_models };
+    this.#current = { state: "open", connection, calls };
+    this.#allowedModels = ready.allowed_models;
     if (this.#outage) this.events.emit("notice", { code: "RECONNECTED", message: "Connected to the host again." });
     this.#outage = undefined;
     this.#firstConnection?.resolve();

@@ -26,6 +26,8 @@ export interface CommandFlags extends OpenFlags, Omit<ModelFlags, "model">, RunF
 }
 export type EvalFlags = CommandFlags & ModelFlags;
 
+const SLOW_LOAD_MS = 5000;
+
 /** What was typed, for the command that resumes. */
 interface Invocation {
   name: string;
@@ -88,7 +90,7 @@ export async function runCommand(
   let opened: OpenEnvironment | undefined;
   try {
     const locate = runLocator(flags);
-    opened = await loading.race(openEnvironment(id, flags));
+    opened = await sayIfSlow(flags, loading.race(openEnvironment(id, flags)));
     const metadata = await start(opened.env, { signal: run.signal, onProgress: progress.update }, locate);
     settled = true;
     progress.stop();
@@ -104,6 +106,13 @@ export async function runCommand(
   } finally {
     await closeInTime(opened?.env).catch((error) => say("warning: ", error));
   }
+}
+
+/** A client that waits for a cluster's first node says so itself. */
+function sayIfSlow<T>({ connect }: OpenFlags, opening: Promise<T>): Promise<T> {
+  if (connect !== undefined) return opening;
+  const timer = setTimeout(() => log("note: Loading the environment."), SLOW_LOAD_MS).unref();
+  return opening.finally(() => clearTimeout(timer));
 }
 
 async function report(metadata: Metadata, flags: CommandFlags, loops: number[]): Promise<number> {

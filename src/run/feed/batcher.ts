@@ -51,7 +51,7 @@ export class Batcher {
 
   /** The version is read only once the rows are known, since the trainer may have announced another meanwhile. */
   static async open(scope: CallScope, options: CheckedBatches, version: () => number): Promise<Batcher> {
-    const rows = await selectRows(scope, { split: "train" });
+    const rows = await selectRows(scope, { split: "train" }, options.rolloutsPerExample);
     return new Batcher(scope, options, rows, version());
   }
 

@@ -5,7 +5,7 @@ import type { Backend, EnvInfo } from "../../records/backend.js";
 import type { Call, UserNotice } from "../../records/call.js";
 import { type Capabilities, NETWORK_CAPABILITIES } from "../../records/capabilities.js";
 import type { GroupRequest } from "../../records/group-request.js";
-import type { DescribeRequest, Description } from "../../records/selection.js";
+import type { DescribeRequest, Description, OnDescribeProgress } from "../../records/selection.js";
 import { SlotLedger } from "../../run/slot-ledger.js";
 import { ClientQueue, type FairQueue, type QueuedRequest } from "./fair-queue.js";
 import { withHostSlots } from "./host-slots.js";
@@ -17,6 +17,8 @@ interface SharedParts {
   checker: RequestChecker;
   queue: FairQueue;
   maxQueued: number;
+  /** The inputs that are held for one client. */
+  maxHeldBytes: number;
 }
 
 interface OpenCall {
@@ -26,7 +28,6 @@ interface OpenCall {
   ledger: SlotLedger;
 }
 
-const MAX_HELD_BYTES = 2 ** 28;
 let clientCount = 0;
 
 /**
@@ -65,8 +66,8 @@ export class ClientBackend implements Backend {
     this.#shared.pool.emitNotice?.(notice);
   }
 
-  async describe(requestId: string, request: DescribeRequest): Promise<Description> {
-    return this.#submit(requestId, this.#shared.checker.describe(request));
+  async describe(requestId: string, request: DescribeRequest, onProgress?: OnDescribeProgress): Promise<Description> {
+    return this.#submit(requestId, this.#shared.checker.describe(request, onProgress));
   }
 
   getRows(requestId: string, call: Call, offset: number): Promise<string> {
@@ -149,7 +150,7 @@ export class ClientBackend implements Backend {
   }
 
   #checkRoom(requestId: string, bytes: number): void {
-    const { maxQueued } = this.#shared;
+    const { maxQueued, maxHeldBytes } = this.#shared;
     if (this.#closed) throw closed();
     if (this.#requests.has(requestId)) throw new RollpoolError("PROTOCOL_ERROR", "That request_id is in use.");
     // A request that waits for its selection to be confirmed is not in the queue yet, but it counts as waiting.
@@ -160,7 +161,6 @@ export class ClientBackend implements Backend {
         words`${maxQueued} requests are already waiting (the host's maxQueued). Lower ${option("maxConcurrent")}.`,
       );
     }
-    const maxHeldBytes = Math.max(MAX_HELD_BYTES, this.limits.maxFrameBytes);
     if (this.#heldBytes > 0 && this.#heldBytes + bytes > maxHeldBytes) {
       throw new RollpoolError(
         "LIMIT_EXCEEDED",

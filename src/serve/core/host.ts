@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { WebSocket } from "ws";
 import type { Pool } from "../../backend/pool/pool.js";
+import { MAX_HELD_INPUT_BYTES } from "../../backend/protocol/network.js";
 import { RollpoolError } from "../../core/errors.js";
 import { option, withMessage, words } from "../../core/wording.js";
 import type { Call, CallSettings } from "../../records/call.js";
@@ -57,11 +58,14 @@ export class Host {
 
   /** A back end for one client. Close it when the client leaves. */
   newClientBackend(): ClientBackend {
+    const { maxFrameBytes, maxSavedReplyBytes } = this.pool.limits;
     return new ClientBackend({
       pool: this.pool,
       checker: this.#checker,
       queue: this.queue,
       maxQueued: this.settings.maxQueued,
+      // Groups that are sent again bring their saved replies, beside the inputs that a client keeps count of.
+      maxHeldBytes: Math.max(MAX_HELD_INPUT_BYTES, maxFrameBytes) + maxSavedReplyBytes,
     });
   }
 

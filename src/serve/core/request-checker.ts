@@ -4,7 +4,8 @@ import type { Backend } from "../../records/backend.js";
 import type { Call } from "../../records/call.js";
 import type { GroupRequest, MembersRequest, PlayRowRequest } from "../../records/group-request.js";
 import { frameBytesOf } from "../../records/saved-replies.js";
-import type { DescribeRequest, Description } from "../../records/selection.js";
+import type { DescribeRequest, Description, OnDescribeProgress } from "../../records/selection.js";
+import { checkGroupSize } from "../../run/group-limits.js";
 import type { SlotLedger, SlotSource } from "../../run/slot-ledger.js";
 import { KnownSelections } from "./known-selections.js";
 import { readMembers } from "./members.js";
@@ -30,9 +31,9 @@ export class RequestChecker {
     this.#selections = new KnownSelections(backend);
   }
 
-  describe(request: DescribeRequest): CheckedRequest<Description> {
+  describe(request: DescribeRequest, onProgress?: OnDescribeProgress): CheckedRequest<Description> {
     const start = async (requestId: string): Promise<Description> => {
-      const description = await this.#backend.describe(requestId, request);
+      const description = await this.#backend.describe(requestId, request, onProgress);
       this.#selections.add(description.selection);
       return description;
     };
@@ -59,7 +60,9 @@ export class RequestChecker {
           .runGroup(requestId, call, replies ? { ...checked, replies } : checked, attempt)
           .finally(releaseSlots);
       };
+    const callParts = { backend: this.#backend, settings: call.settings };
     if (request.kind === "play_row") {
+      checkGroupSize(callParts, request.size);
       const confirmation = this.#confirmRow(call, request.position ?? request.group);
       return { rollouts: request.size, bytes: replyBytes, confirmation, start: startFor(request, request.size) };
     }
@@ -68,6 +71,7 @@ export class RequestChecker {
     }
     const { limits } = this.#backend;
     const { kind, members } = readMembers(request, limits);
+    checkGroupSize(callParts, members.length);
     const checked: MembersRequest = { kind, group: request.group, members: JSON.stringify(members) };
     // Checking fills in fields, so the rows can be longer now than when they arrived.
     checkSize(checked.members, "A group's inputs", limits, "maxFrameBytes");

@@ -16,6 +16,7 @@ import { PROTOCOL_VERSION } from "../../backend/protocol/messages.js";
 import { queueOption } from "../../backend/remote/options.js";
 import { envToLoad } from "../../client/arguments.js";
 import { RollpoolError } from "../../core/errors.js";
+import { MAX_BYTES } from "../../core/limits.js";
 import { validateOptions, wholeNumber } from "../../core/validation.js";
 import type { UserNotice } from "../../records/call.js";
 import { NETWORK_CAPABILITIES } from "../../records/capabilities.js";
@@ -86,6 +87,10 @@ export class ClusterNode {
     options: z.input<typeof optionsSchema>,
   ): Promise<ClusterNode> {
     const settings = validateOptions(optionsSchema, options, "The options of a node");
+    if (settings.limits.maxGroupBytes > MAX_BYTES) {
+      const message = `A group's results travel as one Redis value, so a node's limits.maxGroupBytes is at most ${MAX_BYTES}.`;
+      throw new RollpoolError("INVALID_OPTIONS", message);
+    }
     const allowlist = new ModelAllowlist(settings.allowModels, "relay");
     const libraries = await loadLibraries();
     const env = await envToLoad(id, args, settings.limits.maxDepth);
@@ -133,7 +138,13 @@ export class ClusterNode {
     this.#allowlist = allowlist;
     // BullMQ bounds how many jobs a node takes, so the node's own queue needs no bound.
     const unbounded = Number.POSITIVE_INFINITY;
-    const shared = { pool, checker: new RequestChecker(pool), queue: new FairQueue(unbounded), maxQueued: unbounded };
+    const shared = {
+      pool,
+      checker: new RequestChecker(pool),
+      queue: new FairQueue(unbounded),
+      maxQueued: unbounded,
+      maxHeldBytes: unbounded,
+    };
     const redis = connections.commands;
     this.#dataCheck = new DataCheck(pool, redis, this.#keys, this.name);
     const common = { redis, keys: this.#keys, nodeId: this.#id, dataCheck: this.#dataCheck };

@@ -25,6 +25,7 @@ import type { Diagnosis } from "./diagnosis.js";
 
 /** A call whose settings are missing is not ended at once, since after Redis restarts its client writes them again. */
 const MAX_MISSING_BEATS = 4;
+const NO_ANSWERS = new Set(["CLOSED", "CANCELLED", "NODE_MISMATCH"]);
 
 export interface NodeParts {
   redis: Redis;
@@ -57,10 +58,13 @@ export class ServedClient {
   /** Each open call, with the heartbeats in a row at which its settings were missing from Redis. */
   readonly #openCalls = new Map<string, number>();
   readonly #runningJobs = new Set<string>();
+  /** The running jobs that have been handed to the pool, and so may have begun. */
+  readonly #begunJobs = new Set<string>();
   /** The write that tells the client how a job ended. The job is not finished until that write has reached Redis. */
   readonly #outcomeWrites = new Map<string, Promise<unknown>>();
   readonly #unanswered = new Map<string, CallerQuestion>();
   #reconnections = "0";
+  #isClosed = false;
 
   constructor(node: NodeParts, clientId: string, capabilities: Capabilities) {
     this.#node = node;
@@ -87,6 +91,7 @@ export class ServedClient {
     await this.#outcomeWrites.get(jobId);
     this.#outcomeWrites.delete(jobId);
     this.#runningJobs.delete(jobId);
+    this.#begunJobs.delete(jobId);
   }
 
   async #serve({ frame, identity, call }: Job): Promise<Answer> {
@@ -115,11 +120,13 @@ export class ServedClient {
   async #serveWithDataCheck(frame: RequestFrame, selection: SelectionRequest | undefined): Promise<Answer> {
     const { dataCheck } = this.#node;
     if (frame.op === "describe") {
-      const description = await this.#backend.describe(frame.request_id, frame.body);
+      const description = await this.#server.describe(frame.request_id, frame.body);
       await dataCheck.record(frame.body.selection, description);
       return description;
     }
     if (selection) await dataCheck.confirm(selection);
+    if (this.#isClosed) throw closed();
+    this.#begunJobs.add(frame.request_id);
     return this.#server.serve(frame);
   }
 
@@ -130,7 +137,7 @@ export class ServedClient {
       this.#outcomeWrites.set(frame.request_id, this.#reportError(frame));
     } else {
       if (frame.op === "cancel" || frame.op === "admit_end") this.#unanswered.delete(frame.request_id);
-      else if (frame.op !== "notice") this.#unanswered.set(frame.request_id, frame);
+      else if (frame.op !== "notice" && frame.op !== "progress") this.#unanswered.set(frame.request_id, frame);
       void this.#write(frame);
     }
   }
@@ -139,17 +146,18 @@ export class ServedClient {
   async #reportError(frame: Extract<FromServer, { op: "error" }>): Promise<void> {
     const { redis, keys } = this.#node;
     const { code, message } = frame.body;
-    // The node was already closing when it took the job, or Redis refused it a write, so no attempt was made.
-    if (code === "CLOSED") return;
-    if (code === "CANCELLED") {
-      // If the client still wants the job, then this node's shutdown or the client's long silence cut it short.
+    if (!NO_ANSWERS.has(code ?? "")) {
+      await this.#write(frame);
+      return;
+    }
+    // If the client still wants a cancelled job, then this node's shutdown or the client's long silence cut it short.
+    if (code === "CANCELLED" || this.#begunJobs.has(frame.request_id)) {
       await redis.set(keys.interrupted(frame.request_id), frame.attempt, "PX", DATA_TTL_MS).catch(() => {});
-    } else if (code === "NODE_MISMATCH") {
+    }
+    if (code === "NODE_MISMATCH") {
       const written = this.#write({ op: "refused", body: { code, message } });
       this.#node.onMismatch(new RollpoolError(code, message));
       await written;
-    } else {
-      await this.#write(frame);
     }
   }
 
@@ -207,6 +215,7 @@ export class ServedClient {
   }
 
   close(): Promise<void> {
+    this.#isClosed = true;
     return this.#backend.close();
   }
 }
