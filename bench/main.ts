@@ -9,6 +9,7 @@ import { combine, publish, readSaved } from "./report/publish.js";
 import { sessions, throughHost } from "./scenarios/hosting.js";
 import { slowReplies, straggler } from "./scenarios/latency.js";
 import { longTail } from "./scenarios/long-tail.js";
+import { payingTwice } from "./scenarios/paying-twice.js";
 import { rateLimits } from "./scenarios/rate-limits.js";
 import { afterKill, poisonedRow } from "./scenarios/recovery.js";
 import { againstRelease } from "./scenarios/release.js";
@@ -33,6 +34,7 @@ const SCENARIOS: Record<string, Scenario> = {
   "long-rollouts": longRollouts,
   "after-kill": afterKill,
   "poisoned-row": poisonedRow,
+  "paying-twice": payingTwice,
   soak,
   sessions,
   "through-host": throughHost,

@@ -2,7 +2,7 @@ import type { Data } from "./data.js";
 import type { Contestant } from "./job.js";
 import { type Measurement, measure, type Workload } from "./measure.js";
 
-export type Column = keyof Measurement | "stepsPerS" | "refusedPercent" | "failedRollouts";
+export type Column = keyof Measurement | "stepsPerS" | "refusedPercent" | "failedRollouts" | "callsOverNeeded";
 export interface Spread {
   median: number;
   min: number;

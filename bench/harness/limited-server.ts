@@ -12,7 +12,7 @@ interface Traffic {
   activeMs: number;
 }
 
-export interface LimitedServer extends Server {
+export interface LimitedServer extends Omit<Server, "received"> {
   traffic: Readonly<Traffic>;
   /** Resolves when the first request arrives. */
   firstRequest: Promise<unknown>;

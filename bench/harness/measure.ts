@@ -132,7 +132,7 @@ export async function measure(
 }
 
 /** Every contestant must give each row its known reward, as often as was asked. */
-async function checkRewards(contestant: Contestant, job: Job, data: Data): Promise<void> {
+export async function checkRewards(contestant: Contestant, job: Job, data: Data): Promise<void> {
   const counts = new Uint32Array(job.rows);
   for await (const [row, reward] of contestant.rewards(job)) {
     const expected = job.task === "tools" ? 1 : data.rewardOf(row);

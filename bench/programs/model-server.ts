@@ -116,4 +116,5 @@ server.listen({ host: "127.0.0.1", port: 0, backlog: 16_384 }, () => {
   const address = server.address();
   if (typeof address === "object" && address) tell({ port: address.port });
 });
+process.on("message", () => tell({ received: state.received }));
 process.on("disconnect", () => process.exit());

@@ -16,6 +16,7 @@ const HEADINGS: Record<Column, string> = {
   stepsPerS: "Steps/s",
   refusedPercent: "Requests refused, %",
   failedRollouts: "Failed rollouts",
+  callsOverNeeded: "Calls made over calls needed",
   callsPerS: "Model calls/s",
   cpuUsPerRollout: "Steady CPU a rollout, µs",
   serverShare: "Share that the server sees",
