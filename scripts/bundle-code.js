@@ -18,8 +18,10 @@ const STARTS = {
   eval: ["src/cli/evaluate/evaluate.js"],
 };
 
-/** zod is a hundred modules, so dist has a copy in one file. src/env/code-hash.ts knows this path. */
-const BUNDLED_ZOD = "vendor/zod.js";
+/** Libraries of many modules that every start loads. dist has a copy of each in one file, with its licence. */
+const VENDORED = ["zod", "msgpackr", "p-queue", "commander"];
+/** src/env/code-hash.ts knows this path. */
+const vendorFile = (library) => `vendor/${library}.js`;
 
 /** Stands for the path from a bundle to dist, which the bundler must not try to resolve. */
 const TO_DIST = "__TO_DIST__";
@@ -83,7 +85,7 @@ async function bundleModules(bundles) {
     name: "keep-paths",
     resolveId(specifier, importer) {
       if (importer === undefined) return null;
-      if (specifier === "zod") return { id: `${TO_DIST}/${BUNDLED_ZOD}`, external: true };
+      if (VENDORED.includes(specifier)) return { id: `${TO_DIST}/${vendorFile(specifier)}`, external: true };
       if (!specifier.startsWith(".")) return { id: specifier, external: true };
       const file = resolve(dirname(importer), specifier);
       return bundles.has(nameOf(file)) ? file : { id: `${TO_DIST}/${nameOf(file)}`, external: true };
@@ -118,11 +120,24 @@ async function bundleModules(bundles) {
   ]);
 }
 
-async function bundleZod() {
-  const build = await rolldown({ input: "zod", platform: "node", tsconfig: false });
-  const licence = readFileSync("node_modules/zod/LICENSE", "utf8");
-  const { output } = await build.generate({ comments: false, postBanner: `/*! This file is zod.\n\n${licence}*/` });
-  return [BUNDLED_ZOD, output[0].code];
+async function bundleLibrary(library) {
+  // msgpackr looks for its native part when it loads, and does without if it is not installed.
+  const build = await rolldown({ input: library, platform: "node", tsconfig: false, external: ["msgpackr-extract"] });
+  const { output } = await build.generate({
+    comments: false,
+    // V8 reads ASCII faster. Names and lines stay, so that a stack is still readable.
+    minify: { compress: false, mangle: false, codegen: { removeWhitespace: false, asciiOnly: true } },
+  });
+  const [{ code, moduleIds }] = output;
+  const packages = new Set(moduleIds.flatMap((id) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(toPosix(id)) ?? []));
+  return [vendorFile(library), `/*! This file includes:\n\n${[...packages].map(noticeOf).join("\n")}*/\n${code}`];
+}
+
+function noticeOf(folder) {
+  const { name, version } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+  const licence = readdirSync(folder).find((file) => /^licen[cs]e/i.test(file));
+  if (!licence) throw new Error(`${name} has no licence file, so it cannot be bundled.`);
+  return `${name} ${version}\n\n${readFileSync(join(folder, licence), "utf8")}`;
 }
 
 /** A file as the compiler wrote it, apart from the paths that lead out of dist. */
@@ -135,9 +150,10 @@ function copy(name) {
   }
   if (!name.endsWith(".js")) return [name, read(name)];
   let code = read(name);
-  for (const { moduleRequest } of code.includes('"zod"') ? parse(name).staticImports.toReversed() : []) {
+  for (const { moduleRequest } of parse(name).staticImports.toReversed()) {
     const { value, start, end } = moduleRequest;
-    if (value === "zod") code = `${code.slice(0, start)}"${pathFrom(name, BUNDLED_ZOD)}"${code.slice(end)}`;
+    if (!VENDORED.includes(value)) continue;
+    code = `${code.slice(0, start)}"${pathFrom(name, vendorFile(value))}"${code.slice(end)}`;
   }
   return [name, code];
 }
@@ -161,8 +177,8 @@ const names = readdirSync(compiled, { recursive: true, withFileTypes: true })
   .sort();
 const bundles = assignBundles(names);
 const unbundled = names.filter((name) => !bundles.has(name.replace(/\.map$/, "")));
-const [modules, zod] = await Promise.all([bundleModules(bundles), bundleZod()]);
-const outputs = new Map([...modules, zod, ...unbundled.map(copy)]);
+const [modules, ...libraries] = await Promise.all([bundleModules(bundles), ...VENDORED.map(bundleLibrary)]);
+const outputs = new Map([...modules, ...libraries, ...unbundled.map(copy)]);
 
 for (const [name, text] of outputs) {
   const path = join("dist", name);

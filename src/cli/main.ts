@@ -1,8 +1,10 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
+import { enableCompileCache } from "../core/compile-cache.js";
 import { exit, guardProcess, printFailure } from "./process.js";
 import { createProgram } from "./program.js";
 
+enableCompileCache();
 guardProcess();
 try {
   await createProgram().parseAsync();

@@ -13,7 +13,8 @@ async function builtProject() {
   cpSync(join(checkout, "scripts"), join(dir, "scripts"), { recursive: true });
   cpSync(join(checkout, "tsconfig.json"), join(dir, "tsconfig.json"));
   mkdirSync(join(dir, "node_modules"));
-  for (const name of ["typescript", "esbuild", "rolldown", "oxc-parser", "zod", "preact", "uplot", "@types"]) {
+  // Not the whole folder, since the build keeps its notes in .cache.
+  for (const name of readdirSync(join(checkout, "node_modules")).filter((one) => !one.startsWith("."))) {
     symlinkSync(join(checkout, "node_modules", name), join(dir, "node_modules", name));
   }
   writeFiles(dir, {

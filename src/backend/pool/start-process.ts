@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { Socket } from "node:net";
 import { fileURLToPath } from "node:url";
@@ -11,9 +11,43 @@ const INHERITED_FLAG = /^--(max[-_]old[-_]space[-_]size=|stack[-_]size=|enable-s
 /** How long to wait for a dead worker's pipes to close. A child process that escaped may be holding them open. */
 const DRAIN_MS = 500;
 
-export function startProcess(events: HandleEvents): WorkerHandle {
-  // A process group of its own shields the worker from a terminal's Ctrl-C, and lets one signal reach its children.
-  const hasProcessGroup = process.platform !== "win32";
+// A process group of its own shields the worker from a terminal's Ctrl-C, and lets one signal reach its children.
+const hasProcessGroup = process.platform !== "win32";
+
+interface WorkerProcess {
+  child: ChildProcess;
+  /** These are in the order of their descriptors. */
+  pipes: (Socket | undefined)[];
+  reap: (() => Promise<void>) | undefined;
+}
+
+/** A process that was started early, and that no pool has taken yet. */
+let spare: WorkerProcess | undefined;
+
+/**
+ * Starts a process for a pool that is about to be opened, so that it loads rollpool while the caller does. Like any
+ * worker, it does not keep the caller alive, and ends with it. If it fails, the pool starts another and reports why.
+ */
+export function startSpareProcess(): void {
+  try {
+    spare ??= spawnWorker();
+    spare.child.on("error", () => {});
+  } catch {
+    spare = undefined;
+  }
+}
+
+function takeSpareProcess(): WorkerProcess | undefined {
+  const taken = spare;
+  spare = undefined;
+  if (!taken) return undefined;
+  const { pid, exitCode, signalCode } = taken.child;
+  if (pid !== undefined && exitCode === null && signalCode === null) return taken;
+  void taken.reap?.();
+  return undefined;
+}
+
+function spawnWorker(): WorkerProcess {
   const tag = randomUUID();
   const child = spawn(process.execPath, [...process.execArgv.filter((flag) => INHERITED_FLAG.test(flag)), ENTRY], {
     // On Windows a plain pipe does one thing at a time, so the worker's pending read of descriptor 3 would hold up its
@@ -27,8 +61,14 @@ export function startProcess(events: HandleEvents): WorkerHandle {
   const pipes = Array.from(child.stdio ?? [], (pipe) =>
     pipe instanceof Socket ? pipe.on("error", () => {}).unref() : undefined,
   );
-  const [, stdout, stderr, channel, traces, pulses] = pipes;
   child.unref();
+  return { child, pipes, reap };
+}
+
+export function startProcess(events: HandleEvents): WorkerHandle {
+  const { child, pipes, reap } = takeSpareProcess() ?? spawnWorker();
+  const { pid } = child;
+  const [, stdout, stderr, channel, traces, pulses] = pipes;
 
   // Only the last trace id matters, which is the last four bytes.
   let lastTrace = Buffer.alloc(4);

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { CommandFlags } from "../evaluate/evaluate.js";
+import { startFirstWorker } from "../first-worker.js";
 import { allowCacheBeforeArgument } from "../flags/bare-cache.js";
 import { addEnvironmentFlags, ENV_ARGUMENT, environmentId } from "../flags/environment.js";
 import { addTokenFlag } from "../flags/hosting.js";
@@ -47,6 +48,7 @@ export function addEval(program: Command): void {
       throw new UsageError(`-R took "${flags.resume}" for its folder. Put a bare -R after the environment.`);
     // Commander's own check would come before that of a misspelt flag, and would name no way out.
     if (model === undefined) throw new UsageError(NO_MODEL);
+    if (env !== undefined && flags.connect === undefined) startFirstWorker(flags);
     const { evaluate } = await import("../evaluate/evaluate.js");
     process.exitCode = await evaluate(env, { ...flags, model }, typed);
   });

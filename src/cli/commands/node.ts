@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { startFirstWorker } from "../first-worker.js";
 import { addEnvironmentFlags, ENV_ARGUMENT, environmentId } from "../flags/environment.js";
 import { addAllowModelFlag, addDrainFlag } from "../flags/hosting.js";
 import { addPoolFlags } from "../flags/pool.js";
@@ -27,6 +28,7 @@ export function addNode(program: Command): void {
   addEnvironmentFlags(command);
   addPoolFlags(command);
   command.action(async (env: string, flags: NodeFlags) => {
+    startFirstWorker(flags);
     process.exitCode = await (await import("../serve/node.js")).node(env, flags);
   });
 }

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { startFirstWorker } from "../first-worker.js";
 import { allowCacheBeforeArgument } from "../flags/bare-cache.js";
 import { addLimitsFlag } from "../flags/environment.js";
 import { addModelFlags } from "../flags/model.js";
@@ -30,6 +31,7 @@ export function addRun(program: Command): void {
   const typed = recordTyped(command);
   allowCacheBeforeArgument(command, typed);
   command.action(async (plan: string, flags: PlanFlags) => {
+    if (!flags.dryRun && flags.connect === undefined) startFirstWorker(flags);
     process.exitCode = await (await import("../plan/run.js")).runPlan(plan, flags, typed);
   });
 }

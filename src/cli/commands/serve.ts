@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { startFirstWorker } from "../first-worker.js";
 import { addEnvironmentFlags, ENV_ARGUMENT, environmentId } from "../flags/environment.js";
 import { addAllowModelFlag, addDrainFlag, addTokenFlag } from "../flags/hosting.js";
 import { MODELS_EXAMPLE } from "../flags/model.js";
@@ -47,6 +48,7 @@ export function addServe(program: Command): void {
     .addOption(flag("--models <json>", "the environment's other models, such as a judge", jsonObject(MODELS_EXAMPLE)))
     .option("--expose-hidden", "show sessions the hidden metrics too")
     .action(async (env: string, flags: ServeFlags) => {
+      startFirstWorker(flags);
       const { serve } = await import("../serve/host.js");
       process.exitCode = await serve(env, flags);
     });
