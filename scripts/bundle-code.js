@@ -120,9 +120,30 @@ async function bundleModules(bundles) {
   ]);
 }
 
+/** zod's messages in sixty languages are almost half of it. They come from the installed zod, if someone asks. */
+const lazyLocales = {
+  name: "lazy-locales",
+  load(file) {
+    if (!toPosix(file).endsWith("/zod/v4/locales/index.js")) return null;
+    const exports = parseSync(file, readFileSync(file, "utf8")).module.staticExports.flatMap(({ entries }) => entries);
+    const lines = exports.map(({ exportName: { name } }) => `export const ${name} = () => locales().${name}();`);
+    return [
+      'import { createRequire } from "node:module";',
+      'const locales = () => createRequire(import.meta.url)("zod/v4/locales");',
+      ...lines,
+    ].join("\n");
+  },
+};
+
 async function bundleLibrary(library) {
-  // msgpackr looks for its native part when it loads, and does without if it is not installed.
-  const build = await rolldown({ input: library, platform: "node", tsconfig: false, external: ["msgpackr-extract"] });
+  const build = await rolldown({
+    input: library,
+    platform: "node",
+    plugins: [lazyLocales],
+    tsconfig: false,
+    // msgpackr looks for its native part when it loads, and does without if it is not installed.
+    external: ["msgpackr-extract"],
+  });
   const { output } = await build.generate({
     comments: false,
     // V8 reads ASCII faster. Names and lines stay, so that a stack is still readable.

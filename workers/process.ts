@@ -1,11 +1,11 @@
 // A worker process. Frames travel on descriptor 3, traces on 4 and pulses on 5, so the environment may print what it likes.
 import { writeSync } from "node:fs";
 import { Socket } from "node:net";
-import { enableCompileCache } from "../src/core/compile-cache.js";
+import { tuneOwnProcess } from "../src/core/own-process.js";
 import { collectSoonerUnderManyCalls } from "./heap-growth.js";
 
-enableCompileCache();
-// A static import would be compiled before the cache is on.
+tuneOwnProcess();
+// A static import would be compiled before the compile cache is on.
 const { WorkerRuntime } = await import("./runtime.js");
 
 const channel = new Socket({ fd: 3 });

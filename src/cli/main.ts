@@ -1,10 +1,10 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
-import { enableCompileCache } from "../core/compile-cache.js";
+import { tuneOwnProcess } from "../core/own-process.js";
 import { exit, guardProcess, printFailure } from "./process.js";
 import { createProgram } from "./program.js";
 
-enableCompileCache();
+tuneOwnProcess();
 guardProcess();
 try {
   await createProgram().parseAsync();
