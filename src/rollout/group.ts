@@ -27,16 +27,19 @@ export async function runGroup(
   }
 
   const rollouts = createRollouts(scope, members, request);
-  abort.on(() => {
+  const abortRollouts = (): void => {
     if (!abort.reason) return;
     for (const rollout of rollouts) rollout.abort.abort(abort.reason);
-  });
+  };
+  abort.on(abortRollouts);
   const inSlots: InSlots = (work) => {
     const jobs = rollouts.map((rollout) => () => work(rollout));
     return runInSlots(jobs, { group: request.group, attempt: labels.attempt }, scope.caller, abort);
   };
   const needsSiblings = spec.rubric.some((entry) => entry.scoreGroup);
   const scored = await (needsSiblings ? finishTogether : finishOneByOne)(scope, rollouts, inSlots);
+  // The back end's map of requests keeps `abort` until the next full collection, and it must not keep the rollouts too.
+  abort.off(abortRollouts);
   if (settings.cache) {
     for (const { models, sheet } of rollouts) sheet.warnings.push(...models.closeCache(sheet.failed));
   }

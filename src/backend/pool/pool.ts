@@ -311,6 +311,9 @@ export class Pool extends RequestBackend implements Backend {
     if (job.kind === "group") this.#counts.completedGroups++;
     this.#forget(job);
     job.resolve(frame.body);
+    // The maps that held the job keep it until the next full collection, and it must not keep its answer too.
+    job.resolve = ignore;
+    job.reject = ignore;
   }
 
   #onReplies(job: PendingJob, update: ReplyUpdate): void {
@@ -357,3 +360,5 @@ export class Pool extends RequestBackend implements Backend {
     this.events.emit("workerExit", event);
   }
 }
+
+function ignore(): void {}

@@ -95,5 +95,7 @@ export class GroupReplies implements ReplyGroup {
   close(): void {
     this.#isClosed = true;
     this.#saver.forget(this);
+    // The saver's set keeps this group until the next full collection, and it must not keep the replies too.
+    this.#rollouts.length = 0;
   }
 }
