@@ -1,18 +1,13 @@
+import { type Contents, contentsOf, stillHolds } from "./contents.js";
 import type { RequestBody } from "./request-body.js";
 
 /** A message whose JSON is in the buffer. */
 interface EncodedMessage {
   /** What the message held when it was encoded, since a hook may change it in place. */
-  contents: unknown[];
+  contents: Contents;
   /** Where its JSON ends. */
   end: number;
 }
-
-const ARRAY_START = Symbol("array");
-const OBJECT_START = Symbol("object");
-const END = Symbol("end");
-/** Stands for a value whose JSON cannot be told from its keys, such as a date. It equals nothing, not even itself. */
-const UNKNOWN = Number.NaN;
 
 const NO_BYTES = Buffer.alloc(0);
 
@@ -51,7 +46,7 @@ export class RequestEncoder {
 
   #countUnchanged(messages: readonly unknown[]): number {
     const changed = this.#messages.findIndex(
-      ({ contents }, index) => index >= messages.length || !areSame(contents, contentsOf(messages[index])),
+      ({ contents }, index) => index >= messages.length || !stillHolds(messages[index], contents),
     );
     return changed < 0 ? this.#messages.length : changed;
   }
@@ -85,32 +80,4 @@ function aroundMessages(request: RequestBody): { head: string; tail: string } {
     if (key === "messages") members = after;
   }
   return { head: `{${[...before, '"messages":['].join(",")}`, tail: `${["]", ...after].join(",")}}` };
-}
-
-/** Lists a value's keys and leaves in order. Strings are not copied, so a long message costs no more than a short one. */
-function contentsOf(value: unknown, contents: unknown[] = []): unknown[] {
-  if (Array.isArray(value)) {
-    contents.push(ARRAY_START);
-    for (const item of value) contentsOf(item, contents);
-    contents.push(END);
-  } else if (isPlainObject(value)) {
-    contents.push(OBJECT_START);
-    for (const key in value) {
-      contents.push(key);
-      contentsOf(value[key], contents);
-    }
-    contents.push(END);
-  } else {
-    const isPrimitive = value === null || (typeof value !== "object" && typeof value !== "function");
-    contents.push(isPrimitive ? value : UNKNOWN);
-  }
-  return contents;
-}
-
-function isPlainObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
-}
-
-function areSame(one: readonly unknown[], other: readonly unknown[]): boolean {
-  return one.length === other.length && one.every((item, index) => item === other[index]);
 }
