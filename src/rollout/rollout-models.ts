@@ -78,7 +78,7 @@ export class RolloutModels {
     if (!this.#group.abort.reason) this.#saved?.withdrawSuspects();
   }
 
-  async askPolicy(
+  askPolicy(
     messages: readonly Message[],
     { tools, sampling }: RequestOptions,
     tokensLeft: number,

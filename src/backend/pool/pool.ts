@@ -235,7 +235,7 @@ export class Pool extends RequestBackend implements Backend {
     const request = this.#replies.addTo(job, job.request);
     if (job.attempt > 1 && !recordsFailure(request)) this.#counts.retries++;
     if (call && !calls.has(call)) calls.open(call, secretsOf(call.settings));
-    worker.send({ ...request, request_id: requestId, attempt: job.attempt, trace: traced ? job.traceId : NO_TRACE });
+    worker.send({ request_id: requestId, attempt: job.attempt, trace: traced ? job.traceId : NO_TRACE, ...request });
     if (job.kind === "session") {
       this.#sessions.get(requestId)?.placed((body) => worker.send({ op: "step", request_id: requestId, body }));
     }

@@ -34,7 +34,8 @@ const packr = new Packr({
 
 /** Encodes frames, each given as `{ ...header, body }`, into one buffer that owns its memory, so that it can be transferred. */
 export function encodeFrames(frames: readonly (Header & { body?: unknown })[]): Buffer<ArrayBuffer> {
-  const parts = frames.flatMap(partsOf);
+  const parts: Buffer[] = [];
+  for (const frame of frames) parts.push(...partsOf(frame));
   const bytes = Buffer.allocUnsafeSlow(lengthOf(parts));
   let at = 0;
   for (const part of parts) {

@@ -47,7 +47,8 @@ export function withSilenceLimit(timeoutMs: number, onOverdue: (silentMs: number
     let immediate: NodeJS.Immediate | undefined;
     context.abort.on(forwardAbort);
     try {
-      return await next(request, { ...context, abort, onBytes });
+      // Only the model's API is inside this. Adding a key to a spread would make V8 build a hidden class for each call.
+      return await next(request, { abort, owner: context.owner, onBytes });
     } catch (thrown) {
       if (!abort.reason || context.abort.reason) throw thrown;
       return { kind: "transient", silentMs: limitMs, detail: `it sent nothing for ${limitMs / 1000} s` };
