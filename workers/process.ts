@@ -13,14 +13,15 @@ const trace = Buffer.alloc(4);
 let lastMemoryBytes = 0;
 const runtime = new WorkerRuntime({
   write: (bytes) => channel.write(bytes),
-  pulse() {
-    // Frames that did not fit in the pipe wait for the event loop to turn, and a heartbeat waits behind them.
-    if (channel.writableLength === 0) return;
-    try {
-      writeSync(5, ".");
-    } catch {
-      // The pool is gone, and the channel is about to close.
-    }
+  backlog: {
+    isEmpty: () => channel.writableLength === 0,
+    pulse() {
+      try {
+        writeSync(5, ".");
+      } catch {
+        // The pool is gone, and the channel is about to close.
+      }
+    },
   },
   noteTrace(value) {
     trace.writeUInt32BE(value);
@@ -43,4 +44,4 @@ const runtime = new WorkerRuntime({
 collectSoonerUnderManyCalls();
 channel.on("data", (chunk) => runtime.receive(chunk));
 channel.on("error", () => {});
-channel.on("close", () => process.exit(0));
+channel.on("close", () => runtime.exit());

@@ -1,3 +1,4 @@
+import { inspect } from "node:util";
 import { LocalBackend } from "../src/backend/local/local-backend.js";
 import { BackendServer } from "../src/backend/protocol/backend-server.js";
 import { decodeFrame, FrameReader, FrameWriter } from "../src/backend/protocol/frames.js";
@@ -9,6 +10,9 @@ import {
 } from "../src/backend/protocol/messages.js";
 import { RollpoolError, toErrorRecord } from "../src/core/errors.js";
 import { loadModule } from "../src/env/load.js";
+import { ExitGate } from "../src/rollout/exit-gate.js";
+import { StrayErrors, type Uncaught } from "../src/rollout/strays/stray-errors.js";
+import { DeferredExit } from "./deferred-exit.js";
 import { Tracer } from "./tracer.js";
 
 /** The operations that differ between a worker thread and a worker process. */
@@ -16,8 +20,12 @@ export interface WorkerPlatform {
   write(bytes: Buffer<ArrayBuffer>): void;
   /** The note must have reached the pool when this returns, because the worker may die right afterwards. */
   noteTrace(trace: number): void;
-  /** Shows the pool that the worker is alive, where a heartbeat that was just written may be held up. */
-  pulse?(): void;
+  /** Present where frames can be held up, until the event loop has turned and the pool has read earlier ones. */
+  backlog?: {
+    isEmpty(): boolean;
+    /** Shows the pool that the worker is alive, by a way that is never held up. */
+    pulse(): void;
+  };
   memoryBytes(): number;
 }
 
@@ -28,6 +36,9 @@ export class WorkerRuntime {
   // The pool has checked the size of what it sends.
   readonly #reader = new FrameReader(Number.POSITIVE_INFINITY);
   readonly #tracer: Tracer;
+  readonly #strays = new StrayErrors((text) => process.stderr.write(`${text}\n`));
+  readonly #exitGate = new ExitGate();
+  readonly #exit: DeferredExit;
   #config: WorkerConfig | undefined;
   #starting: Promise<void> | undefined;
   #backend: LocalBackend | undefined;
@@ -40,18 +51,53 @@ export class WorkerRuntime {
     this.#platform = platform;
     this.#writer = new FrameWriter(platform.write);
     this.#tracer = new Tracer(platform.noteTrace);
-    // If one group exits the process, those that finished in the same turn of the loop need not run again.
-    process.on("exit", () => {
-      this.#backend?.saveReplies();
-      this.#writer.flush();
+    this.#exit = new DeferredExit(this.#exitGate, {
+      onExitCalled: () => this.#tracer.freeze(),
+      sendReplies: () => this.#sendReplies(),
     });
+    // If one group exits the process, those that finished in the same turn of the loop need not run again.
+    process.on("exit", () => this.#sendReplies());
+    process.on("uncaughtException", (thrown) => this.#onUncaught({ thrown }));
+    process.on("unhandledRejection", (thrown, promise) => this.#onUncaught({ thrown, promise }));
   }
 
   receive(chunk: Buffer): void {
-    for (const frame of this.#reader.push(chunk)) this.#handle(decodeFrame<ToWorker>(frame));
+    try {
+      for (const frame of this.#reader.push(chunk)) this.#handle(decodeFrame<ToWorker>(frame));
+    } catch (thrown) {
+      this.#crash(thrown);
+    }
+  }
+
+  /** For when the pool has no more use for this worker. */
+  exit(): never {
+    return this.#exit.now(0);
+  }
+
+  #onUncaught(uncaught: Uncaught): void {
+    // A deferred exit throws, and whatever follows from that is no fault of the environment.
+    if (this.#exitGate.isClosed) return;
+    if (!this.#strays.report(uncaught)) this.#crash(uncaught.thrown);
+  }
+
+  #crash(thrown: unknown): never {
+    process.stderr.write(`${inspect(thrown)}\n`);
+    return this.#exit.now(1);
+  }
+
+  /** Returns whether everything has left the worker. */
+  #sendReplies(): boolean {
+    this.#backend?.saveReplies();
+    this.#writer.flush();
+    return this.#platform.backlog?.isEmpty() ?? true;
   }
 
   #handle(frame: ToWorker): void {
+    if (this.#exitGate.isClosed) {
+      if (frame.op === "close") this.exit();
+      // New work is left for the pool to send elsewhere.
+      if ("attempt" in frame || frame.op === "step") return;
+    }
     if (frame.op === "start") this.#starting = this.#start(frame.body);
     else if (frame.op === "close") void this.#close();
     else this.#serve(frame);
@@ -78,6 +124,13 @@ export class WorkerRuntime {
   }
 
   #send(frame: FromWorker): void {
+    // After `process.exit`, an answer may come from code that should not have run.
+    if (this.#exitGate.isClosed && ("attempt" in frame || frame.op === "stepped")) return;
+    if (frame.op === "notice" && frame.body.notice.kind === "stray") {
+      // Node reports a rejection after its rollout may have been answered, and the last answer ends the call.
+      this.#writer.sendFirst(frame);
+      return;
+    }
     const limit = this.#config?.max_memory_bytes;
     // The pool must learn that the limit is passed before it gets an answer, after which it would send more work.
     if (limit && this.#platform.memoryBytes() > limit) this.#sendHeartbeat();
@@ -102,6 +155,8 @@ export class WorkerRuntime {
         workerId: config.worker_id,
         onBuilding: (building) => this.#sendNow({ op: "building", body: building }),
         stallWatch: { limitMs: config.stall_ms, onProgress: () => this.#sendHeartbeatIfDue(config.beat_ms) },
+        strays: this.#strays,
+        exitGate: this.#exitGate,
         onReplies: (request_id, body, isUrgent) => {
           this.#writer.send({ op: "replies", request_id, body });
           if (isUrgent) this.#writer.flush();
@@ -135,7 +190,8 @@ export class WorkerRuntime {
     this.#lastHeartbeatAt = performance.now();
     const { active, idle } = performance.eventLoopUtilization(this.#loopAtReady);
     this.#sendNow({ op: "beat", body: { memory_bytes: this.#platform.memoryBytes(), busy_ms: active, idle_ms: idle } });
-    this.#platform.pulse?.();
+    const { backlog } = this.#platform;
+    if (backlog && !backlog.isEmpty()) backlog.pulse();
   }
 
   #sendNow(frame: FromWorker): void {

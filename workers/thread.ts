@@ -23,7 +23,7 @@ export function serveOnPort({ port, trace }: { port: MessagePort; trace: Uint32A
   });
   port.on("message", (bytes: ArrayBuffer | null) => {
     // The pool sends null to ask the thread to exit.
-    if (bytes === null) process.exit(0);
-    runtime.receive(Buffer.from(bytes));
+    if (bytes === null) runtime.exit();
+    else runtime.receive(Buffer.from(bytes));
   });
 }

@@ -6,12 +6,13 @@ import { NO_TRACE } from "../src/backend/pool/worker-handle.js";
  * hooks slow every promise, so they are on only while a request that has already lost a worker is in flight.
  */
 export class Tracer {
-  /** The traceId id of the request that created each async resource. */
+  /** The trace id of the request that created each async resource. */
   readonly #owners = new WeakMap<object, number>();
   readonly #hook: ReturnType<typeof createHook>;
   readonly #note: (traceId: number) => void;
   #noted = NO_TRACE;
   #running = 0;
+  #isFrozen = false;
 
   constructor(note: (traceId: number) => void) {
     this.#note = note;
@@ -36,8 +37,13 @@ export class Tracer {
     this.#enter(NO_TRACE);
   }
 
+  /** Keeps the latest note, for a worker whose death is settled but which runs other code before it dies. */
+  freeze(): void {
+    this.#isFrozen = true;
+  }
+
   #enter(traceId: number): void {
-    if (traceId === this.#noted) return;
+    if (this.#isFrozen || traceId === this.#noted) return;
     this.#noted = traceId;
     this.#note(traceId);
   }

@@ -1,5 +1,6 @@
 // How the command's process ends.
 import { constants } from "node:os";
+import type { StrayErrors, Uncaught } from "../rollout/strays/stray-errors.js";
 import { flush, log, showStatus } from "./terminal.js";
 import { UsageError } from "./usage-error.js";
 import { wordMessage } from "./word-message.js";
@@ -10,6 +11,7 @@ const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 let exiting = false;
 let lostOutput = false;
+let isSurvived = (_uncaught: Uncaught): boolean => false;
 let lastWords = (): void => {};
 let onUncaught = (uncaught: unknown): void => {
   printFailure(uncaught);
@@ -35,7 +37,7 @@ export function guardProcess(): void {
     log(`error: Cannot write to stdout: ${error.message}.`);
   });
   process.on("uncaughtException", (error) => {
-    if (!exiting) onUncaught(error);
+    if (!exiting && !isSurvived({ thrown: error })) onUncaught(error);
   });
   process.on("exit", () => {
     if (exiting) return;
@@ -43,6 +45,14 @@ export function guardProcess(): void {
     log("error: The environment ended the process, or waits for something that cannot happen. A pool contains that.");
     lastWords();
     process.exitCode = 2;
+  });
+}
+
+/** For an environment that runs in this process: what it leaves uncaught is reported, and the command goes on. */
+export function surviveStrays(strays: StrayErrors): void {
+  isSurvived = (uncaught) => strays.report(uncaught);
+  process.on("unhandledRejection", (thrown, promise) => {
+    if (!exiting && !isSurvived({ thrown, promise })) onUncaught(thrown);
   });
 }
 

@@ -5,6 +5,7 @@ import { validateOptions } from "../core/validation.js";
 import { type EnvDefinition, isDefinition } from "../env/definition.js";
 import { fromDefinition, loadModule } from "../env/load.js";
 import { resolveEnv } from "../env/resolve.js";
+import type { StrayErrors } from "../rollout/strays/stray-errors.js";
 import { readArguments, readId } from "./arguments.js";
 import { BackendEnvironment } from "./backend-environment.js";
 import type { Environment } from "./environment.js";
@@ -24,13 +25,18 @@ export async function loadDefinition(id: string | URL, args?: object): Promise<E
   return (await loadModule(await resolveEnv(readId(id, "")), copy)).definition;
 }
 
-export async function loadInProcess(id: unknown, args: unknown, options: unknown): Promise<BackendEnvironment> {
+export async function loadInProcess(
+  id: unknown,
+  args: unknown,
+  options: unknown,
+  strays?: StrayErrors,
+): Promise<BackendEnvironment> {
   const { limits, buildDataset } = validateOptions(loadOptionsSchema, options ?? {}, "The options of loadEnvironment");
   const copy = readArguments(args, limits.maxDepth);
   const env = isDefinition(id)
     ? fromDefinition(id)
     : await loadModule(await resolveEnv(readId(id, " A definition serves too.")), copy);
-  const backend = new LocalBackend(env, { limits, workerId: "in-process" });
+  const backend = new LocalBackend(env, { limits, workerId: "in-process", strays });
   try {
     if (buildDataset === "eager") await backend.buildDatasets();
   } catch (error) {

@@ -34,6 +34,11 @@ export function isHiddenValue(key: string, value: Json): boolean {
   return value !== null && typeof value !== "boolean" && isSecretName(key);
 }
 
+/** The values of this process's variables that are named like secrets. */
+export function secretVariables(): string[] {
+  return Object.entries(process.env).flatMap(([name, value]) => (value && isSecretName(name) ? value : []));
+}
+
 /** Hides the user information and secret query values of each URL in a text. */
 export function redactUrls(text: string): string {
   return text.replace(/:\/\/[^\s"'<>]+/g, (url) =>

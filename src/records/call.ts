@@ -3,6 +3,7 @@ import type { JsonObject } from "../core/json.js";
 import type { ReplyUpdate } from "./saved-replies.js";
 import type { Selection } from "./selection.js";
 import type { SlotNeed, SlotRequest } from "./slots.js";
+import type { StrayError } from "./stray-error.js";
 
 /** A model that workers call themselves. */
 export interface HttpRoute {
@@ -104,6 +105,8 @@ export interface ModelCall {
 /** Something that a back end tells its caller, and expects no answer to. */
 export type Notice =
   | { kind: "overload" }
+  /** The environment left an error uncaught, on a worker that has run rollouts of this call. */
+  | { kind: "stray"; stray: StrayError }
   /** Rollouts of these groups have ended, while their siblings go on. */
   | { kind: "slots"; groups: SlotNeed[] }
   /** A worker has had its first answer from a model in this call. */

@@ -22,6 +22,8 @@ export type Capability =
   | "replica"
   | "permit"
   | "notice"
+  /** The notice of a rejection or an exception that the environment left uncaught. */
+  | "stray"
   /** Giving slots back as rollouts end, and asking for them again when a group starts over. */
   | "slots"
   /** Reporting the model replies of unfinished groups, and taking them back with a group's next attempt. */
@@ -42,6 +44,7 @@ export const NETWORK_CAPABILITIES: readonly Capability[] = [
   "replica",
   "permit",
   "notice",
+  "stray",
   "slots",
   "progress",
   "admission",

@@ -3,6 +3,7 @@ import { jsonObjectSchema } from "../core/json.js";
 import { envFileSchema } from "./env-files.js";
 import { tariffSchema } from "./price.js";
 import { type RolloutResult, tokenUsageSchema, warningSchema } from "./result.js";
+import { strayErrorSchema } from "./stray-error.js";
 
 export const FORMAT_VERSION = 1;
 
@@ -132,6 +133,8 @@ export const metadataSchema = runHeaderSchema.extend(statisticsSchema.shape).ext
   timing: timeSpentSchema.extend({ total_ms: z.number() }),
   /** Rollouts that a resumed run kept. */
   num_resumed: z.number(),
+  /** What the environment left uncaught during the call that finished the run, with one entry for each fault. */
+  stray_errors: z.array(strayErrorSchema.extend({ count: z.number() })).default([]),
   path_to_save: z.string().nullable(),
 });
 export type Metadata = z.infer<typeof metadataSchema>;

@@ -1,16 +1,22 @@
 import type { Abort } from "../core/abort.js";
 import { RollpoolError } from "../core/errors.js";
+import type { Caller } from "../records/call.js";
 import type { Span } from "../records/result.js";
-import { Deadline, type EventLoopMonitor } from "./deadline.js";
+import type { StrayError } from "../records/stray-error.js";
+import { Deadline } from "./deadline.js";
+import type { GroupScope } from "./group-scope.js";
+import type { HookOwner } from "./hook-timer.js";
+import { runHook } from "./run-hook.js";
 
 /** One rollout's time: its limit, and a span for each thing that it did. */
-export class Clock {
+export class Clock implements HookOwner {
   readonly startedAt = performance.now();
   readonly spans: Span[] = [];
   /** How long the rollout held its slot only to wait for its siblings, if it had to. */
   heldMs: number | undefined;
+  stray: StrayError | undefined;
   readonly #limitMs: number;
-  readonly #loop: EventLoopMonitor;
+  readonly #group: GroupScope;
   readonly #abort: Abort;
   #deadline: Deadline | undefined;
   #finishedAt: number | undefined;
@@ -20,9 +26,9 @@ export class Clock {
   /** Spans that have not ended, with their exact starts. */
   readonly #open = new Map<Span, number>();
 
-  constructor(limitMs: number, loop: EventLoopMonitor, abort: Abort) {
-    this.#limitMs = limitMs;
-    this.#loop = loop;
+  constructor(group: GroupScope, abort: Abort) {
+    this.#limitMs = group.settings.timeout_ms;
+    this.#group = group;
     this.#abort = abort;
   }
 
@@ -54,7 +60,7 @@ export class Clock {
   /** Starts the whole time limit afresh. The rollout is aborted when that is over. */
   start(): void {
     this.#deadline?.clear();
-    this.#deadline = new Deadline(this.#loop, this.#limitMs, () => this.#timeOut());
+    this.#deadline = new Deadline(this.#group.loop, this.#limitMs, () => this.#timeOut());
   }
 
   stop(): void {
@@ -81,7 +87,11 @@ export class Clock {
 
   /** Runs the rollout's own code. If that blocks the event loop, the time counts against this rollout's limit. */
   charge<T>(code: () => T): T {
-    return this.#loop.runHook(this, code);
+    return runHook(this.#group, this, code);
+  }
+
+  get caller(): Caller {
+    return this.#group.caller;
   }
 
   ranFor(ms: number): void {

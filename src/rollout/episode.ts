@@ -42,8 +42,8 @@ export class Episode {
   #savedState: SavedState | undefined;
   /** Set once a hook has called `context.stop`. */
   #stopped: { last: unknown } | undefined;
-  /** Set while the `setup` hook is running. */
-  #settingUp: Promise<unknown> | undefined;
+  /** Set while the `setup` hook is running. Holding its promise would hide a `setup` that can never end. */
+  #settingUp: { afterwards?: () => void } | undefined;
 
   constructor(start: EpisodeStart) {
     this.#start = start;
@@ -75,10 +75,11 @@ export class Episode {
   async setUp(): Promise<string | Message[]> {
     const { spec, abort, limits } = this.#start;
     if (spec.setup) {
-      this.#settingUp = Promise.resolve(spec.setup(this.context));
+      this.#settingUp = {};
       try {
-        this.context.state = (await this.#settingUp) ?? this.context.state;
+        this.context.state = (await spec.setup(this.context)) ?? this.context.state;
       } finally {
+        this.#settingUp.afterwards?.();
         this.#settingUp = undefined;
       }
       abort.throwIfAborted();
@@ -163,7 +164,7 @@ export class Episode {
   async close(): Promise<void> {
     const cleanUp = async (): Promise<unknown> => this.#start.spec.cleanup?.(this.context);
     // A `setup` that outlasted its rollout may still open something. Clean-up follows it, and nobody waits for that.
-    if (this.#settingUp) this.#settingUp.then(cleanUp, cleanUp).catch(() => {});
+    if (this.#settingUp) this.#settingUp.afterwards = () => void cleanUp().catch(() => {});
     else await cleanUp();
   }
 }

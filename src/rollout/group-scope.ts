@@ -6,6 +6,8 @@ import type { Caller, CallSettings } from "../records/call.js";
 import type { Member } from "../records/group-request.js";
 import type { CallModels } from "./call-models.js";
 import type { EventLoopMonitor } from "./deadline.js";
+import type { ExitGate } from "./exit-gate.js";
+import type { StrayErrors } from "./strays/stray-errors.js";
 
 /** What tells one rollout of a group from the others. */
 export interface RolloutIdentity {
@@ -23,6 +25,10 @@ export interface GroupScope {
   models: CallModels;
   limits: Limits;
   loop: EventLoopMonitor;
+  /** Absent where the library is a guest in the process. */
+  strays?: StrayErrors;
+  /** Present in a worker. */
+  exitGate?: ExitGate;
   /** Absent where nothing could run the group again. */
   replies?: GroupReplies;
   /** Aborted by cancellation, or by a failure that stops the whole run. */

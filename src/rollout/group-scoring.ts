@@ -4,7 +4,9 @@ import { preview } from "../core/validation.js";
 import type { RewardEntry } from "../scoring/rubric/rubric.js";
 import { Deadline } from "./deadline.js";
 import type { GroupScope } from "./group-scope.js";
+import type { HookOwner } from "./hook-timer.js";
 import type { Rollout } from "./rollout.js";
+import { awaitHooks, runHook } from "./run-hook.js";
 
 /** What came of one `scoreGroup` entry. */
 type GroupScores =
@@ -25,6 +27,7 @@ async function scoreEntry(scope: GroupScope, entry: RewardEntry, rollouts: reado
   for (const { models } of rollouts) models.beginRubricEntry(entry.name);
   const timed = rollouts.map((rollout) => ({ rollout, span: rollout.clock.openSpan("scoring", entry.name) }));
   const outcome = await runEntry(scope, entry, rollouts);
+  if (scope.exitGate?.isClosed) await scope.exitGate.hold();
   for (const [index, { rollout, span }] of timed.entries()) {
     rollout.clock.closeSpan(span);
     rollout.clock.spend(entry, span.duration_ms);
@@ -49,7 +52,8 @@ async function runEntry(scope: GroupScope, entry: RewardEntry, rollouts: readonl
   scope.abort.on(stopWaiting);
   try {
     const score = async (): Promise<unknown> => entry.scoreGroup?.(rollouts.map(({ episode }) => episode.context));
-    const scores = await waiting.race(scope.loop.runHook(deadline, score));
+    const owner: HookOwner = { caller: scope.caller, ranFor: (ms) => deadline.ranFor(ms) };
+    const scores = await awaitHooks(scope, owner, waiting, () => runHook(scope, owner, score));
     if (deadline.leftMs(performance.now()) <= 0) throw timeout;
     if (Array.isArray(scores) && scores.length === rollouts.length) return { kind: "scores", scores };
     const thrown = `it returned ${preview(scores)}, and not one score for each of ${rollouts.length} rollouts.`;

@@ -1,4 +1,6 @@
 import { promiseHooks } from "node:v8";
+import type { Caller } from "../records/call.js";
+import type { StrayError } from "../records/stray-error.js";
 
 /** Code that runs for this long without an await is slow. Shorter stretches are charged to nobody. */
 const SLOW_MS = 20;
@@ -10,6 +12,9 @@ type TaggedPromise = Promise<unknown> & { [HOOK]?: RunningHook };
 export interface HookOwner {
   /** Is told of each slow stretch of the hook's code. */
   ranFor(ms: number): void;
+  readonly caller: Caller;
+  /** The first stray error that is known to come from one of its hooks. */
+  stray?: StrayError;
 }
 
 /** One call of a hook. */

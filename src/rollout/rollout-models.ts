@@ -127,7 +127,9 @@ export class RolloutModels {
     try {
       const onProbeReply = (reply: ModelReply): void => this.#addProbe(name, reply);
       const context = { abort, owner: this.#clock, cache: this.#cacheFor(span), saved: this.#saved, onProbeReply };
-      const reply = await endpoint.complete(request, context);
+      const send = (): Promise<ModelReply> => endpoint.complete(request, context);
+      const { exitGate } = this.#group;
+      const reply = await (exitGate ? exitGate.pass(send) : send());
       this.#addUsage(name, reply);
       if (!span.cached) this.#addPaidCall(name, reply, request.model === endpoint.model);
       this.#abort.throwIfAborted();

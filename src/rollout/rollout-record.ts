@@ -1,6 +1,7 @@
 import type { JsonObject } from "../core/json.js";
 import { secretsOf } from "../records/call.js";
 import type { BeforeScoring, StoredResult } from "../records/result.js";
+import { describeStray, STRAY_ERROR } from "../records/stray-error.js";
 import { cleanMessage, recordError } from "./failure.js";
 import { isTokenLimit } from "./policy-turn.js";
 import type { Rollout } from "./rollout.js";
@@ -45,6 +46,8 @@ export function toResult(scored: ScoredRollout, group: number, labels: GroupLabe
   const { episode, sheet, error, ending } = rollout;
   const { member, index, seed } = rollout.identity;
   const { settings } = rollout.group;
+  const { stray } = rollout.clock;
+  if (stray) sheet.warnings.push({ code: STRAY_ERROR, name: stray.name, message: describeStray(stray) });
   const secrets = error || sheet.warnings.length > 0 ? [...labels.secrets, ...secretsOf(settings)] : [];
   const group_id = `${settings.run_id}-${group}`;
   const before = beforeScoring(scored);

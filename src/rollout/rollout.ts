@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { Abort } from "../core/abort.js";
 import { messageOf, RollpoolError, wrapError } from "../core/errors.js";
 import { isObject, type Json } from "../core/json.js";
@@ -11,6 +12,7 @@ import { Episode } from "./episode.js";
 import type { GroupScope, RolloutIdentity } from "./group-scope.js";
 import { isRefusalWarning } from "./policy-refusal.js";
 import { RolloutModels } from "./rollout-models.js";
+import { awaitHooks } from "./run-hook.js";
 import { type Columns, readColumns } from "./state-columns.js";
 import { Trajectory } from "./trajectory.js";
 
@@ -50,13 +52,13 @@ export class Rollout implements DrivenRollout {
   #tools: ToolDefinition[] | null;
 
   constructor(group: GroupScope, identity: RolloutIdentity, driver: Driver) {
-    const { spec, settings, limits } = group;
+    const { spec, limits } = group;
     const { abort } = this;
     this.group = group;
     this.identity = identity;
     this.driver = driver;
     this.#tools = spec.tools;
-    this.clock = new Clock(settings.timeout_ms, group.loop, abort);
+    this.clock = new Clock(group, abort);
     this.models = new RolloutModels(group, identity, abort, this.clock);
     const models = this.models.handles;
     this.episode = new Episode({ spec, row: identity.member.row, seed: identity.seed, models, abort, limits });
@@ -82,13 +84,17 @@ export class Rollout implements DrivenRollout {
    * It resolves by the deadline even if a hook hangs, and it never rejects.
    */
   async play(): Promise<void> {
+    const { exitGate, strays } = this.group;
     this.clock.start();
     try {
-      await this.abort.race(this.#driveAndScore());
+      await awaitHooks(this.group, this.clock, this.abort, () => this.#driveAndScore());
     } catch (thrown) {
-      this.#interrupt(thrown);
+      if (!exitGate?.isClosed) this.#interrupt(thrown);
     }
     this.clock.stop();
+    // Node reports a rejection only once the current turn is over.
+    if (strays?.hasSeenAny) await nextTurn();
+    if (exitGate?.isClosed) await exitGate.hold();
   }
 
   /** Reads the current observation between a session's moves, under its own deadline. A failure ends the rollout. */

@@ -12,6 +12,7 @@ import type { CheckedCall, InflightOptions } from "./options.js";
 import { Preparation } from "./preparation.js";
 import { type Needs, routeModels } from "./routes.js";
 import { SlotLedger } from "./slot-ledger.js";
+import { StrayTally } from "./stray-tally.js";
 import { CallTraffic } from "./traffic/call-traffic.js";
 import { pacerOf } from "./traffic/pacer.js";
 import { patienceOf } from "./traffic/patience.js";
@@ -59,6 +60,7 @@ export class CallScope {
   readonly ledger: SlotLedger;
   readonly abort = new Abort();
   readonly startedAt = performance.now();
+  readonly strays = new StrayTally((notice) => this.emitNotice(notice));
   readonly traffic: CallTraffic;
   /** Tells whoever listens to this call, or else to its back end. */
   readonly emitNotice: (notice: UserNotice) => void;
@@ -121,6 +123,7 @@ export class CallScope {
   #receive(notice: Notice): void {
     if (notice.kind === "overload") this.concurrency.overloaded();
     else if (notice.kind === "slots") this.ledger.reduce(notice.groups);
+    else if (notice.kind === "stray") this.strays.add(notice.stray);
     else if (notice.kind === "answered") this.traffic.answered(notice.role);
     else if (notice.kind === "replies") this.#replyKeeper?.add(notice.group, notice.update);
     else if (notice.kind === "overdue") this.traffic.overdue(notice.role, notice.silent_ms);

@@ -93,6 +93,7 @@ export class Run {
         resumed: this.#resumedRollouts,
         dir: writer?.dir ?? null,
       });
+      metadata.stray_errors = scope.strays.all;
       await writer?.finish(metadata);
       await writer?.close(false);
       return metadata;

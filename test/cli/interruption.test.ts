@@ -136,12 +136,16 @@ test("a deadline exits 2, resumably", async () => {
   expect(resumeCommand(stderr)).toContain("--resume");
 });
 
-test.each([
-  ["strayOn", /uncaught.*SyntaxError.*echo\.mjs/s],
-  ["crashOn", /ended the process/],
-])("%s in process exits 2, resumably", async (trouble, message) => {
-  const { status, stderr } = await runCli(evalEcho("baseline", { [trouble]: "q2" }, "-w", "0", "-c", "1"));
+test("a stray exception in process fails the rollout that waits for it, and the run goes on", async () => {
+  const { stdout, stderr } = await runCli(evalEcho("baseline", { strayOn: "q2" }, "-w", "0", "-c", "1"));
+  expect(stderr).toMatch(/uncaught exception: SyntaxError.*echo\.mjs/s);
+  expect(stdout).toMatch(/ENV_ERROR in 1 rollout/);
+  expect(stdout).toMatch(/Uncaught +uncaught exception, 1 time: SyntaxError.*\n +at .*echo\.mjs/);
+});
+
+test("process.exit in process exits 2, resumably", async () => {
+  const { status, stderr } = await runCli(evalEcho("baseline", { crashOn: "q2" }, "-w", "0", "-c", "1"));
   expect(status).toBe(2);
-  expect(stderr).toMatch(message);
+  expect(stderr).toMatch(/ended the process/);
   expect(resumeCommand(stderr)).toContain("--resume");
 });

@@ -5,8 +5,6 @@ import { baseline, healthy, input, loadUnruly, startGatedModel, until } from "./
 describe.each(isolations)("a crash on a %s pool", (isolation) => {
   test.each([
     ["exit", /exited with code 3/],
-    ["throw", /Error: boom/],
-    ["reject", /Error: boom/],
     ...(isolation === "process" ? [["kill", /killed by SIGKILL/] as const] : []),
   ])("row 3 of 6 does %s: it alone fails, with its row and the last output", async (deed, cause) => {
     const { env } = await loadUnruly({ rows: healthy(6).with(3, deed) }, { isolation, numWorkers: 1 });

@@ -16,11 +16,13 @@ import type { ReplyUpdate } from "../../records/saved-replies.js";
 import type { DescribeRequest, Description, OnDescribeProgress } from "../../records/selection.js";
 import { ModelDirectory } from "../../rollout/call-models.js";
 import { EventLoopMonitor } from "../../rollout/deadline.js";
+import type { ExitGate } from "../../rollout/exit-gate.js";
 import { recordError } from "../../rollout/failure.js";
 import { runGroup } from "../../rollout/group.js";
 import type { GroupScope } from "../../rollout/group-scope.js";
 import type { StallWatch } from "../../rollout/hook-timer.js";
 import { LocalSession } from "../../rollout/session.js";
+import type { StrayErrors } from "../../rollout/strays/stray-errors.js";
 import { SessionRows } from "./session-rows.js";
 
 interface LocalOptions {
@@ -29,6 +31,9 @@ interface LocalOptions {
   /** Is called when a dataset build becomes, or stops being, the only thing that can keep the event loop busy. */
   onBuilding?: (building: boolean) => void;
   stallWatch?: StallWatch;
+  /** These two come from whoever owns the process. */
+  strays?: StrayErrors;
+  exitGate?: ExitGate;
   /** Takes the replies that a request saves, in place of its caller. If it is urgent, they must leave before it returns. */
   onReplies?: (requestId: string, update: ReplyUpdate, isUrgent: boolean) => void;
 }
@@ -66,6 +71,8 @@ export class LocalBackend implements Backend {
     this.#models = new ModelDirectory(this.limits, this.#connections);
     this.#datasets = new Datasets(env.spec, this.limits, this.#watchBuild);
     this.#sessionRows = new SessionRows(this.#datasets);
+    const isOnlyBuilding = (): boolean => this.#buildsRunning > 0 && this.#loop.groups === 0;
+    options.strays?.watch({ secrets: env.secrets, isOnlyBuilding });
   }
 
   buildDatasets(): Promise<void> {
@@ -173,9 +180,21 @@ export class LocalBackend implements Backend {
   }
 
   #scope(call: Call, members: readonly Pick<Member, "row">[], abort: Abort): GroupScope {
+    const { strays, exitGate } = this.#options;
+    strays?.addCall(call);
     const spec = specFor(this.#env.spec, members);
     const models = this.#models.of(call, spec);
-    return { spec, settings: call.settings, caller: call.caller, models, limits: this.limits, loop: this.#loop, abort };
+    return {
+      spec,
+      settings: call.settings,
+      caller: call.caller,
+      models,
+      limits: this.limits,
+      loop: this.#loop,
+      strays,
+      exitGate,
+      abort,
+    };
   }
 
   /** Counts a group or a session's command as running on this event loop for as long as `work` takes. */
@@ -236,6 +255,7 @@ export class LocalBackend implements Backend {
 
   release(call: Call): void {
     this.#datasets.release(call.id);
+    this.#options.strays?.removeCall(call);
   }
 
   close(): Promise<void> {

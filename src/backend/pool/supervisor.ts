@@ -1,5 +1,5 @@
 import { RollpoolError } from "../../core/errors.js";
-import { isSecretName, redactError, secretsIn } from "../../core/redact.js";
+import { redactError, secretsIn, secretVariables } from "../../core/redact.js";
 import { option, words } from "../../core/wording.js";
 import type { EnvInfo } from "../../records/backend.js";
 import type { Capabilities } from "../../records/capabilities.js";
@@ -115,11 +115,10 @@ export class Supervisor {
 
   /** A worker's last output ends up in results. It may hold any key that the worker could see, variables included. */
   #redact(error: RollpoolError, calls: PeerCalls): void {
-    const variables = Object.entries(process.env).flatMap(([name, value]) =>
-      value && isSecretName(name) ? value : [],
-    );
     // The longest keys are replaced first. Otherwise a key that is part of another would leave the rest of it showing.
-    const secrets = [...secretsIn(this.#env.args), ...calls.secrets, ...variables].sort((a, b) => b.length - a.length);
+    const secrets = [...secretsIn(this.#env.args), ...calls.secrets, ...secretVariables()].sort(
+      (a, b) => b.length - a.length,
+    );
     redactError(error, secrets);
   }
 

@@ -182,6 +182,12 @@ export class FrameWriter<F extends Header> {
     });
   }
 
+  /** Sends a frame ahead of those that are still held. */
+  sendFirst(frame: F): void {
+    this.#frames.unshift(frame);
+    this.flush();
+  }
+
   flush(): void {
     if (this.#frames.length === 0) return;
     const frames = this.#frames;

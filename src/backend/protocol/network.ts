@@ -1,4 +1,5 @@
 // What crosses a network, with the schemas that each side checks it by.
+
 import { z } from "zod";
 import { errorRecordSchema } from "../../core/errors.js";
 import { jsonObjectSchema } from "../../core/json.js";
@@ -6,6 +7,7 @@ import { durationMs, wholeNumber } from "../../core/validation.js";
 import { CHAT, type HttpRoute } from "../../records/call.js";
 import { DIGEST_LENGTH } from "../../records/identity.js";
 import { replyUpdateSchema, savedReplySchema } from "../../records/saved-replies.js";
+import { strayErrorSchema } from "../../records/stray-error.js";
 
 /** A host's path for frames, below its base URL. */
 export const FRAMES_PATH = "/rollpool/frames";
@@ -100,6 +102,7 @@ const slotNeedSchema = z.object({ group, attempt, needs: wholeNumber(0) });
 
 const noticeSchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("overload") }),
+  z.object({ kind: z.literal("stray"), stray: strayErrorSchema }),
   z.object({ kind: z.literal("slots"), groups: z.array(slotNeedSchema) }),
   z.object({ kind: z.literal("answered"), role: name }),
   z.object({ kind: z.literal("replies"), group, update: replyUpdateSchema }),

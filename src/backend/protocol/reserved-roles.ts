@@ -28,6 +28,7 @@ export function writingReservedRoles(caller: Caller, capabilities: Capabilities)
     requestAdmission: (request) => caller.requestAdmission(request),
     notify(notice) {
       if (notice.kind === "slots" && !capabilities.has("slots")) return;
+      if (notice.kind === "stray" && !capabilities.has("stray")) return;
       if (capabilities.has("notice")) caller.notify(notice);
       else if (notice.kind === "overload")
         void caller.callModel({ role: OVERLOAD, request: "" }, new AbortController().signal);

@@ -76,11 +76,7 @@ export async function runCommand(
       interruption = given;
       progress.stop();
       if ("signal" in given) log(`Interrupted by ${given.signal}. Stopping; press Ctrl-C again to exit at once.`);
-      else
-        say(
-          "error: The environment left an exception uncaught. A pool (-w 1 or more) survives that.\n",
-          given.uncaught,
-        );
+      else say("error: The environment left an exception uncaught.\n", given.uncaught);
       run.abort();
       loading.abort(cancelled());
     },

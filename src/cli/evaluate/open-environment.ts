@@ -5,6 +5,7 @@ import { type PoolFlags, poolOptions } from "../flags/pool.js";
 import { toMs } from "../flags/values.js";
 import { nodeCommand } from "../hints.js";
 import { logPoolEvents } from "../pool-log.js";
+import { surviveStrays } from "../process.js";
 import { log } from "../terminal.js";
 import { UsageError } from "../usage-error.js";
 
@@ -34,7 +35,10 @@ export async function openEnvironment(id: string | undefined, flags: OpenFlags):
     if (Object.values(supervision).some((value) => value !== undefined))
       log("note: With -w 0 there are no workers, so the other pool flags do nothing.");
     const { loadInProcess } = await import("../../client/load-environment.js");
-    const env = await loadInProcess(id, envArgs, { limits });
+    const { StrayErrors } = await import("../../rollout/strays/stray-errors.js");
+    const strays = new StrayErrors(log);
+    surviveStrays(strays);
+    const env = await loadInProcess(id, envArgs, { limits }, strays);
     const start = performance.eventLoopUtilization();
     return { env, loops: () => [performance.eventLoopUtilization(start).utilization] };
   }

@@ -28,6 +28,7 @@ export function renderSummary(
     ["Truncated", num_truncated > 0 ? [share(num_truncated).join("  ")] : []],
     ["Errors", errors(metadata, examples)],
     ["Warnings", warnings(metadata)],
+    ["Uncaught", strayErrors(metadata)],
     ["Tokens", tokens(metadata)],
     ["Cost", cost(metadata)],
     ["Thrown away", discarded(metadata)],
@@ -117,6 +118,13 @@ function warnings(metadata: Metadata): string[] {
   return metadata.warnings.flatMap((one) => [
     `${oneLine(one.code)} (${oneLine(one.name)}) in ${counted(one.count, "rollout")}`,
     `  ${oneLine(one.message, 300)}`,
+  ]);
+}
+
+function strayErrors({ stray_errors }: Metadata): string[] {
+  return stray_errors.flatMap(({ name, message, stack, count: times }) => [
+    `${oneLine(name)}, ${counted(times, "time")}: ${oneLine(message, 300)}`,
+    ...stack.split("\n", stack ? 1 : 0).map((frame) => `  ${oneLine(frame, 300)}`),
   ]);
 }
 

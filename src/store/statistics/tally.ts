@@ -116,7 +116,14 @@ export class Tally {
 
   metadata(header: RunHeader, ending: { totalMs: number; resumed: number; dir: string | null }): Metadata {
     const timing = { ...this.timeSpent(), total_ms: Math.round(ending.totalMs) };
-    return { ...header, ...this.statistics(), timing, num_resumed: ending.resumed, path_to_save: ending.dir };
+    return {
+      ...header,
+      ...this.statistics(),
+      timing,
+      num_resumed: ending.resumed,
+      stray_errors: [],
+      path_to_save: ending.dir,
+    };
   }
 }
 
