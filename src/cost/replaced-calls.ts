@@ -13,8 +13,12 @@ export function callsOfReplaced(replaced: Summary, replacement: Summary, prices:
   return calls.map((call) => {
     if (call.discarded) return call;
     reusedCalls--;
-    return reusedCalls >= 0 ? call : { ...call, discarded: { usage: usageOf(call) } };
+    return reusedCalls >= 0 ? call : discarded(call);
   });
+}
+
+export function discarded(call: PaidCall): PaidCall {
+  return call.discarded ? call : { ...call, discarded: { usage: usageOf(call) } };
 }
 
 /** A summary has only the total usage of each model, so that goes with the model's first call. */

@@ -92,6 +92,7 @@ function toLoadedEnv(definition: EnvDefinition, spec: EnvSpec, { id, args, built
     models: spec.models,
     hidden_metrics: [...new Set(hiddenEntries.map(({ name }) => name))],
     has_baseline: leaves.every(({ baseline }) => baseline !== undefined),
+    scores_groups: leaves.some(({ rubric }) => rubric.some((entry) => entry.scoreGroup)),
     controls: controlsOf(spec),
     sources: Object.fromEntries(
       [...(spec.sources ?? [])].flatMap(([name, { schedule }]) => (schedule ? [[name, schedule]] : [])),

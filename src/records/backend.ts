@@ -25,6 +25,8 @@ export interface EnvInfo {
   models: string[];
   hidden_metrics: string[];
   has_baseline: boolean;
+  /** Whether any rubric has a `scoreGroup` entry. An older host does not say. */
+  scores_groups?: boolean;
   /** The plan or manifest that the environment was loaded from, if any. */
   plan: { hash: string; frozen: boolean } | null;
   /** How a session steps each source, or a lone environment under "". An agent cannot be stepped, and has no entry. */

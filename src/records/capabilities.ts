@@ -30,6 +30,8 @@ export type Capability =
   | "saved_replies"
   /** Hearing how far a long request to describe has got. */
   | "progress"
+  /** Running only the failed rollouts of a group, and scoring again those whose episodes had ended. */
+  | "resume_group"
   /** Waiting out rate limits, outages and silent requests, with the messages that those need. */
   | "admission";
 
@@ -48,6 +50,7 @@ export const NETWORK_CAPABILITIES: readonly Capability[] = [
   "slots",
   "progress",
   "admission",
+  "resume_group",
   "saved_replies",
 ];
 

@@ -23,8 +23,13 @@ export interface Member {
   saved?: SavedRollout;
 }
 
+interface Resumable {
+  /** An `EarlierRollout` for each rollout, as JSON. With it, the answer may leave out the rollouts that are kept. */
+  earlier?: string;
+}
+
 /** Plays and scores `size` rollouts of a row that the worker finds in its own dataset. */
-export interface PlayRowRequest {
+export interface PlayRowRequest extends Resumable {
   kind: "play_row";
   /** The group's number within its run. It is also the row's position in the selection, unless `position` is given. */
   group: number;
@@ -37,7 +42,7 @@ export interface PlayRowRequest {
 }
 
 /** A group whose rows travel with the request. */
-export interface MembersRequest {
+export interface MembersRequest extends Resumable {
   /** `play` runs the policy, `score` takes a completion for each member, and `rescore` a saved rollout. */
   kind: "play" | "score" | "rescore";
   /** The group's number within its run. */
@@ -61,4 +66,11 @@ export type GroupRequest = (PlayRowRequest | MembersRequest | FailRequest) & {
 /** The number of the group that a request is for. */
 export function groupOf(request: GroupRequest): number {
   return request.kind === "fail" ? request.request.group : request.group;
+}
+
+/** The size of what a request carries as JSON, which must fit in a frame. */
+export function jsonBytesOf(request: GroupRequest): number {
+  if (request.kind === "fail") return jsonBytesOf(request.request);
+  const members = request.kind === "play_row" ? "" : request.members;
+  return Buffer.byteLength(members) + Buffer.byteLength(request.earlier ?? "");
 }

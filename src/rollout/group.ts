@@ -110,12 +110,12 @@ function createRollouts(
   });
 }
 
-function seedOf({ row, hash, anonymous }: Member, envSeed: number): number {
+export function seedOf({ row, hash, anonymous }: Member, envSeed: number): number {
   return groupSeed(envSeed, row.source, anonymous ? hash : row.example_id);
 }
 
 /** Takes the reward and the state columns, before `cleanup` can change the state. */
-function conclude(rollout: Rollout): ScoredRollout {
+export function conclude(rollout: Rollout): ScoredRollout {
   const { state, before, warnings, error } = recordState(rollout.episode, rollout.group, rollout.ending?.columns);
   rollout.sheet.warnings.push(...rollout.models.warnings, ...warnings);
   if (error) rollout.fail(error);

@@ -16,7 +16,7 @@ const TOKEN_LIMITS = ["max_tokens_reached", "max_total_tokens_reached", "prompt_
 /** The stop conditions of a policy that ran out of tokens or context. They mark a rollout as truncated. */
 export type TokenLimit = (typeof TOKEN_LIMITS)[number];
 
-export function isTokenLimit(stopCondition: string): boolean {
+export function isTokenLimit(stopCondition: string): stopCondition is TokenLimit {
   return TOKEN_LIMITS.some((limit) => limit === stopCondition);
 }
 

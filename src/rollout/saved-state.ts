@@ -15,6 +15,13 @@ interface Reader {
   refuse(error: RollpoolError): void;
 }
 
+/** The state columns as they were when the episode ended. Null if the state was not an object. */
+export function savedColumns({ state, warnings, before_scoring: before }: StoredResult): JsonObject | null {
+  if (before?.state !== undefined) return before.state;
+  const missing = warnings.flatMap(({ code, name }) => (code === STATE_MISSING ? name : []));
+  return Object.fromEntries(Object.entries(state).filter(([key]) => !missing.includes(key)));
+}
+
 /** A saved rollout's state as its rubric first saw it, as far as the run recorded that. */
 export class SavedState {
   /** The saved columns, and whatever the new rubric writes. It is null if the state was not an object. */
@@ -28,10 +35,9 @@ export class SavedState {
   readonly #reader: Reader;
   readonly #guarded: object | null;
 
-  constructor({ state, warnings, before_scoring: before }: StoredResult, reader: Reader) {
-    const missing = warnings.flatMap(({ code, name }) => (code === STATE_MISSING ? name : []));
-    const present = Object.fromEntries(Object.entries(state).filter(([key]) => !missing.includes(key)));
-    this.values = cloneJson(before?.state === undefined ? present : before.state);
+  constructor(saved: StoredResult, reader: Reader) {
+    const { state, before_scoring: before } = saved;
+    this.values = cloneJson(savedColumns(saved));
     this.inexact = before?.inexact ?? [];
     this.changedByHooks = before?.changed ?? [];
     this.#known = new Set(Object.keys(state).filter((key) => !this.inexact.includes(key)));

@@ -13,12 +13,13 @@ import type { ReplyLog } from "../store/reply-log.js";
 import { RunWriter } from "../store/run-writer.js";
 import { Tally } from "../store/statistics/tally.js";
 import type { CallScope } from "./call-scope.js";
+import { joinGroup, withEarlierRollouts } from "./failed-group.js";
 import { runHeaderOf } from "./header.js";
 import { callListener } from "./listeners.js";
 import type { CheckedRun } from "./options.js";
 import { openReplyLog } from "./run-replies.js";
 import { checkSockets } from "./sockets.js";
-import { pricesOf, withEarlierCalls, withUnusedReplies } from "./spending.js";
+import { pricesOf, withUnusedReplies } from "./spending.js";
 import { WeightedSemaphore } from "./weighted-semaphore.js";
 import type { Lane, Workload } from "./workload.js";
 
@@ -48,8 +49,8 @@ export class Run {
   readonly #options: CheckedRun;
   readonly #consumer: Consumer;
   readonly #slots: WeightedSemaphore;
-  /** The saved groups that run again because a rollout failed. What they cost is carried over. */
-  readonly #failedGroups = new Set<number>();
+  /** The saved groups in which a rollout failed, each with the number of good rollouts that it keeps. */
+  readonly #failedGroups = new Map<number, number>();
   #prices: Prices = {};
   #tally: Tally;
   #budget: Budget | undefined;
@@ -141,7 +142,8 @@ export class Run {
   #isWorthResuming(error: RollpoolError | undefined): boolean {
     if (error?.code === "CANCELLED" || error?.code === "DEADLINE_EXCEEDED") return true;
     // The rubric needs state that was never saved, and no resume could get past that.
-    if (error?.code === "STATE_NOT_SAVED" && this.#resumedRollouts === 0) return false;
+    const wasResumed = this.#resumedRollouts > 0 || this.#failedGroups.size > 0;
+    if (error?.code === "STATE_NOT_SAVED" && !wasResumed) return false;
     return this.#writer?.journal.isEmpty === false || this.#replies?.isEmpty === false;
   }
 
@@ -156,8 +158,9 @@ export class Run {
       const summaries = summariesOf(block);
       if (summaries.length !== this.#workload.sizeOf(group)) continue;
       this.#budget?.record(summaries);
-      if (summaries.some(({ error_code }) => error_code !== null)) {
-        this.#failedGroups.add(group);
+      const goodRollouts = summaries.filter(({ error_code }) => error_code === null).length;
+      if (goodRollouts < summaries.length) {
+        this.#failedGroups.set(group, goodRollouts);
         continue;
       }
       isKept[group] = 1;
@@ -223,7 +226,8 @@ export class Run {
       const block = await this.#request(call, group);
       this.#budget?.refund(group);
       this.#budget?.record(summariesOf(block));
-      await this.#saveSoon({ group, block: this.#withEarlierCalls(group, block) });
+      const failed = this.#failedBlock(group);
+      await this.#saveSoon({ group, block: failed ? joinGroup(failed, block, this.#prices) : block });
     } catch (error) {
       scope.stop(error);
     }
@@ -234,7 +238,9 @@ export class Run {
   /** Runs a group, with whatever replies it saved before the run was interrupted. */
   #request(call: Call, group: number): Promise<Buffer> {
     const scope = this.#scope;
-    const request = this.#workload.request(group);
+    const whole = this.#workload.request(group);
+    const failed = this.#failedBlock(group);
+    const request = failed ? withEarlierRollouts(whole, failed, scope.backend) : whole;
     const send = (sent: GroupRequest): Promise<Buffer> =>
       scope.send((requestId) => scope.backend.runGroup(requestId, call, sent));
     const replies = this.#replies?.get(group);
@@ -243,9 +249,8 @@ export class Run {
     return send(request).then((block) => withUnusedReplies(block, replies, this.#prices));
   }
 
-  #withEarlierCalls(group: number, block: Buffer): Buffer {
-    const failed = this.#failedGroups.has(group) ? this.#writer?.journal.read(group) : undefined;
-    return failed ? withEarlierCalls(block, summariesOf(failed), this.#prices) : block;
+  #failedBlock(group: number): Buffer | undefined {
+    return this.#failedGroups.has(group) ? this.#writer?.journal.read(group) : undefined;
   }
 
   /** Waiting one tick lets all the groups of one read from a worker go to the journal in one write. */
@@ -279,6 +284,7 @@ export class Run {
   }
 
   #deliver(group: number, block: Buffer, summaries: Summary[]): void {
+    this.#resumedRollouts += this.#failedGroups.get(group) ?? 0;
     this.#tally.add(summaries);
     this.#consumer.add(group, block);
   }

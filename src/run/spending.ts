@@ -1,12 +1,12 @@
-// What a run does about money, apart from counting it: it finds its prices, and remembers what failed groups cost.
+// What a run does about money, apart from counting it: it finds its prices, and remembers calls that were made in vain.
 import { paidCallsOf, toDiscardedCall } from "../cost/charge.js";
 import { choosePrices, type PricedRole } from "../cost/prices.js";
-import { callsOfReplaced } from "../cost/replaced-calls.js";
-import { linesOf, storedResultsOf, summariesOf, toBlock } from "../records/group-block.js";
+import { linesOf, storedResultsOf, toBlock } from "../records/group-block.js";
 import type { RunHeader } from "../records/metadata.js";
 import type { PaidCall, Prices } from "../records/price.js";
+import type { StoredResult } from "../records/result.js";
 import type { SavedReply } from "../records/saved-replies.js";
-import { POLICY, type Summary, summarise } from "../records/summary.js";
+import { POLICY, summarise } from "../records/summary.js";
 import { withChangesAccepted } from "../store/changes.js";
 import { differences, readRunHeader } from "../store/resume.js";
 import type { CallScope } from "./call-scope.js";
@@ -42,35 +42,18 @@ function savedPrices(dir: string, header: RunHeader): Prices {
   }
 }
 
-/**
- * Adds the model calls of a group that failed to the block that replaces it. They were paid for, and so stay part of
- * the run's usage and cost, in the same write that removes their rollouts.
- */
-export function withEarlierCalls(block: Buffer, failed: readonly Summary[], prices: Prices): Buffer {
-  return withMoreCalls(block, prices, (result, index) => {
-    const replaced = failed[index];
-    return replaced ? callsOfReplaced(replaced, result, prices) : [];
-  });
-}
-
 /** Counts the saved replies that a group's back end could not take, since it is of an earlier release. */
 export function withUnusedReplies(block: Buffer, replies: readonly SavedReply[], prices: Prices): Buffer {
-  return withMoreCalls(block, prices, (_, index) =>
-    replies.filter(({ rollout }) => rollout === index).map(toDiscardedCall),
-  );
-}
-
-function withMoreCalls(
-  block: Buffer,
-  prices: Prices,
-  callsFor: (result: Summary, index: number) => PaidCall[],
-): Buffer {
-  const summaries = summariesOf(block);
-  const added = summaries.map(callsFor);
-  if (added.every((calls) => calls.length === 0)) return block;
-  const lines = storedResultsOf(block).flatMap((result, index) => {
-    const paid_calls = [...(added[index] ?? []), ...paidCallsOf(summarise(result), prices)];
-    return linesOf({ ...result, timing: { ...result.timing, paid_calls } });
+  const lines = storedResultsOf(block).flatMap((result) => {
+    const unused = replies.filter(({ rollout }) => rollout === result.rollout_index);
+    return linesOf(withCalls(result, unused.map(toDiscardedCall), prices));
   });
   return toBlock(lines);
+}
+
+/** Adds model calls that were made before a result's own. */
+export function withCalls(result: StoredResult, added: readonly PaidCall[], prices: Prices): StoredResult {
+  if (added.length === 0) return result;
+  const paid_calls = [...added, ...paidCallsOf(summarise(result), prices)];
+  return { ...result, timing: { ...result.timing, paid_calls } };
 }

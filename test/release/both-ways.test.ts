@@ -87,6 +87,19 @@ describe.each([
     expect(outputs.rollouts[2].error.message).toContain("The rubric cannot score 13.");
   });
 
+  test("resumes a run with a failed rollout", async () => {
+    const replies = ["13", "2", "13", "2"];
+    const model = await startModel(({ body }) => (body.seed === 0 ? replies.shift() : replies.pop()));
+    const runDir = mkdtempSync(join(folder, "run-"));
+    const options = { ...model.options, samplingArgs: { seed: 0 }, numExamples: 1, rolloutsPerExample: 2, runDir };
+    expect(rewardsOf(await env.evaluate(options))).toEqual([null, 1]);
+    // The released host plays the good rollout again too, and this time it fails. Only today's client keeps the first.
+    const resumed = await env.evaluate({ ...options, resume: true });
+    const isToday = versions().EnvClient === today.EnvClient;
+    expect(rewardsOf(resumed)).toEqual(isToday ? [1, 1] : [1, null]);
+    if (isToday) expect(resumed.metadata).toMatchObject({ num_resumed: 1, usage: { policy: { total_tokens: 60 } } });
+  });
+
   test("reads the dataset", async () => {
     expect(await env.getDataset({ shuffleSeed: 7, numExamples: 2 })).toMatchObject([
       { example_id: 2, question: "Double 3", answer: "6", info: { mark: "é✓" } },

@@ -21,6 +21,7 @@ import { recordError } from "../../rollout/failure.js";
 import { runGroup } from "../../rollout/group.js";
 import type { GroupScope } from "../../rollout/group-scope.js";
 import type { StallWatch } from "../../rollout/hook-timer.js";
+import { runResumedGroup } from "../../rollout/resumed-group.js";
 import { LocalSession } from "../../rollout/session.js";
 import type { StrayErrors } from "../../rollout/strays/stray-errors.js";
 import { SessionRows } from "./session-rows.js";
@@ -113,8 +114,12 @@ export class LocalBackend implements Backend {
       const labels = { workerId: this.#options.workerId, attempt, secrets: this.#env.secrets };
       const scope = this.#scope(call, members, abort);
       scope.replies = this.#repliesOf(requestId, call, request, attempt > 1);
+      const run = (): Promise<Buffer> =>
+        request.kind !== "fail" && request.earlier
+          ? runResumedGroup(scope, members, request, labels)
+          : runGroup(scope, members, request, labels);
       try {
-        return await this.#whileRunning(() => runGroup(scope, members, request, labels));
+        return await this.#whileRunning(run);
       } catch (thrown) {
         // However young the group is, a resumed run can use what it has paid for.
         scope.replies?.save();

@@ -77,6 +77,7 @@ export const exchangeSchema = z.discriminatedUnion("kind", [
 
 const requestHeader = { request_id, attempt };
 const group = wholeNumber(0);
+const earlier = z.string().optional();
 const replies = z.array(savedReplySchema).optional();
 
 /** A peer of release 0.1.0 may list no capabilities. */
@@ -94,8 +95,9 @@ const groupRequestSchema = z.union([
     size: wholeNumber(1, MAX_GROUP_SIZE),
     position: wholeNumber(0).optional(),
     replies,
+    earlier,
   }),
-  z.object({ kind: z.enum(["play", "score"]).default("play"), group, members: z.string(), replies }),
+  z.object({ kind: z.enum(["play", "score"]).default("play"), group, members: z.string(), replies, earlier }),
 ]);
 
 const slotNeedSchema = z.object({ group, attempt, needs: wholeNumber(0) });

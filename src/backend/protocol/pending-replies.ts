@@ -1,4 +1,5 @@
 import type { UserNotice } from "../../records/call.js";
+import { jsonBytesOf } from "../../records/group-request.js";
 import { ReplyStore } from "../../records/reply-store.js";
 import { type ReplyUpdate, type SavedReply, withinBytes } from "../../records/saved-replies.js";
 import type { Request, SessionRequest } from "./messages.js";
@@ -22,7 +23,7 @@ export class PendingReplies<Key> {
     const saved = this.#store.get(key) ?? repliesIn(request);
     if (!saved || request.op !== "run_group") return request;
     const { group } = request.body;
-    const roomBytes = maxFrameBytes - ("members" in group ? Buffer.byteLength(group.members) : 0);
+    const roomBytes = maxFrameBytes - jsonBytesOf(group);
     return { ...request, body: { ...request.body, group: { ...group, replies: withinBytes(saved, roomBytes) } } };
   }
 

@@ -70,9 +70,10 @@ export class GroupReplies implements ReplyGroup {
     return this.#secrets;
   }
 
-  /** Is called once for each rollout, with its place in the group. */
+  /** Takes a place in the group. A resume may try one place in several ways, and each gets what the last has left. */
   forRollout(index: number, price: PriceReply): RolloutReplies {
-    const saved = this.#attempt.saved.filter(({ rollout }) => rollout === index);
+    const earlier = this.#attempt.saved.length > 0 ? this.#rollouts.findLast((one) => one.index === index) : undefined;
+    const saved = earlier?.handOver() ?? this.#attempt.saved.filter(({ rollout }) => rollout === index);
     const replies = new RolloutReplies(this, index, saved, price);
     this.#rollouts.push(replies);
     return replies;

@@ -27,7 +27,7 @@ export interface ReplyGroup {
 /** One attempt at a rollout: the replies that earlier attempts left to it, and those that it leaves to the next. */
 export class RolloutReplies {
   readonly #group: ReplyGroup;
-  readonly #index: number;
+  readonly index: number;
   readonly #price: PriceReply;
   /** Each is taken out as it is used, so a request that is sent twice gets two samples. */
   readonly #unused: SavedReply[];
@@ -40,13 +40,18 @@ export class RolloutReplies {
   constructor(group: ReplyGroup, index: number, saved: SavedReply[], price: PriceReply) {
     this.#price = price;
     this.#group = group;
-    this.#index = index;
+    this.index = index;
     this.#unused = saved;
   }
 
   /** What earlier attempts paid for, and this one has not asked for. */
   get unused(): readonly SavedReply[] {
     return this.#unused;
+  }
+
+  /** Gives up the unused replies, so that they are counted only by whoever takes them. */
+  handOver(): SavedReply[] {
+    return this.#unused.splice(0);
   }
 
   has(role: string, request: RequestBody): boolean {
@@ -85,7 +90,7 @@ export class RolloutReplies {
   drainInto(update: ReplyUpdate): void {
     for (const { role, request, reply, isRolesModel } of this.#unsaved) {
       update.added.push({
-        rollout: this.#index,
+        rollout: this.index,
         key: this.#keyOf(role, request),
         role,
         tokens: this.#price(reply, isRolesModel),
@@ -119,7 +124,7 @@ export class RolloutReplies {
   }
 
   #keyOf(role: string, request: RequestBody): string {
-    this.#keys ??= new RequestKeys(`${this.#group.name}-${this.#index}`);
+    this.#keys ??= new RequestKeys(`${this.#group.name}-${this.index}`);
     return this.#keys.keyOf(role, request);
   }
 }

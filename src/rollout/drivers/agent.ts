@@ -2,6 +2,7 @@ import { Abort } from "../../core/abort.js";
 import { messageOf, RollpoolError, wrapError } from "../../core/errors.js";
 import type { Agent } from "../../env/definition.js";
 import type { ChatCompletion } from "../../records/context.js";
+import { savedStopCondition } from "../../records/earlier-rollouts.js";
 import type { StoredResult, Warning } from "../../records/result.js";
 import { mergeSamplingArgs } from "../../records/sampling.js";
 import { POLICY_NOT_CALLED } from "../../records/summary.js";
@@ -12,7 +13,6 @@ import { MAX_TURNS_REACHED } from "../turn-limit.js";
 import { clientOptionsFor } from "./agent-fetch.js";
 import { unseenMessages } from "./agent-transcript.js";
 import type { DrivenRollout, Driver } from "./driver.js";
-import { savedStopCondition } from "./saved-result.js";
 
 type Limit = ReplyLimit | typeof MAX_TURNS_REACHED;
 
@@ -45,9 +45,17 @@ function warnIfPolicyNotCalled(result: StoredResult): StoredResult {
 }
 
 async function drive(rollout: DrivenRollout, agent: Agent): Promise<string> {
-  const { episode, group } = rollout;
   await rollout.setUp();
-  const modelCalls = new AgentModelCalls(rollout);
+  return driveAgent(rollout, agent, (abort) => new Conversation(rollout, abort));
+}
+
+/** Makes what answers an agent's model calls. Those that are still running end with `abort`. */
+type OpenConversation = (abort: Abort) => Pick<Conversation, "ask">;
+
+/** Runs the agent on an episode that has been set up, and resolves to the stop condition. */
+export async function driveAgent(rollout: DrivenRollout, agent: Agent, open: OpenConversation): Promise<string> {
+  const { episode, group } = rollout;
+  const modelCalls = new AgentModelCalls(rollout, open);
   const { complete } = modelCalls;
   try {
     const model = group.models.policy?.model ?? "";
@@ -83,12 +91,12 @@ class AgentModelCalls {
   readonly #rollout: DrivenRollout;
   /** Ends the model calls that the agent leaves running, which must not change a result while it is scored. */
   readonly #abort = new Abort();
-  readonly #conversation: Conversation;
+  readonly #conversation: Pick<Conversation, "ask">;
   #latest: ModelCallOutcome = { limit: null };
 
-  constructor(rollout: DrivenRollout) {
+  constructor(rollout: DrivenRollout, open: OpenConversation) {
     this.#rollout = rollout;
-    this.#conversation = new Conversation(rollout, this.#abort);
+    this.#conversation = open(this.#abort);
     rollout.abort.on(this.close);
   }
 

@@ -1,11 +1,12 @@
 import { RollpoolError } from "../../core/errors.js";
 import { canonicalJson } from "../../core/json.js";
+import { savedStopCondition } from "../../records/earlier-rollouts.js";
 import { isFiltered } from "../../records/finish-reason.js";
 import { type Message, textOf } from "../../records/messages.js";
 import type { StoredResult } from "../../records/result.js";
 import { wasCutOff } from "../policy-turn.js";
 import type { DrivenRollout, Driver } from "./driver.js";
-import { restoreStart, savedStopCondition, withSaved } from "./saved-result.js";
+import { restoreStart, withSaved } from "./saved-result.js";
 
 /** The stop conditions that only the environment's `step` can give. */
 const STEP_STOP_CONDITIONS = ["env_stopped", "no_tools_called"];
@@ -23,11 +24,18 @@ export function replayDriver(saved: StoredResult): Driver {
 }
 
 async function replay(rollout: DrivenRollout, saved: StoredResult): Promise<string> {
+  const stopCondition = restoreStart(rollout, saved);
+  const opening = await rollout.runHook("setup", () => rollout.episode.setUp());
+  if (!endsWith(saved.prompt, opening)) throw diverged("The opening");
+  await replaySteps(rollout, saved);
+  return stopCondition;
+}
+
+/** Gives each saved reply to an episode that has been set up. */
+export async function replaySteps(rollout: DrivenRollout, saved: StoredResult): Promise<void> {
   const { episode, group, trajectory } = rollout;
   const { completion } = saved;
-  const stopCondition = restoreStart(rollout, saved);
-  const opening = await rollout.runHook("setup", () => episode.setUp());
-  if (!endsWith(saved.prompt, opening)) throw diverged("The opening");
+  const endedByStep = STEP_STOP_CONDITIONS.includes(savedStopCondition(saved) ?? "");
   const endsAtLength = saved.is_truncated && saved.trajectory.at(-1)?.finish_reason === "length";
   const endsCutOff = endsAtLength || isFiltered(saved.trajectory.at(-1)?.finish_reason);
   const stepsLeft = trajectory.steps.filter(({ finish_reason }) => finish_reason !== "length");
@@ -47,7 +55,7 @@ async function replay(rollout: DrivenRollout, saved: StoredResult): Promise<stri
     }
     const savedGoesOn = episode.completion.length < completion.length;
     const endsEarly = stop !== null && savedGoesOn;
-    const failsToEnd = stop === null && !savedGoesOn && STEP_STOP_CONDITIONS.includes(stopCondition);
+    const failsToEnd = stop === null && !savedGoesOn && endedByStep;
     if (endsEarly || failsToEnd) throw diverged("The episode's end");
 
     // The step is found by its reply, because model calls that wrote a summary lie between those that took a turn.
@@ -56,17 +64,16 @@ async function replay(rollout: DrivenRollout, saved: StoredResult): Promise<stri
     if (step) step.reward = reward;
     stepsLeft.splice(0, stepIndex + 1);
   }
-  return stopCondition;
 }
 
-function diverged(what: string): RollpoolError {
+export function diverged(what: string): RollpoolError {
   return new RollpoolError(
     "REPLAY_DIVERGED",
     `${what} differs when replayed, so a score would be of another episode. Make the environment repeatable from its seed, or save its state and score that.`,
   );
 }
 
-function isSame(one: unknown, other: unknown): boolean {
+export function isSame(one: unknown, other: unknown): boolean {
   return canonicalJson(one) === canonicalJson(other);
 }
 

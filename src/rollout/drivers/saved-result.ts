@@ -1,21 +1,23 @@
-// What the two drivers that score an earlier run's rollout again take from its result.
+// What the drivers that score an earlier run's rollout again take from its result.
 
 import { RollpoolError } from "../../core/errors.js";
+import { savedStopCondition } from "../../records/earlier-rollouts.js";
 import type { StoredResult, StoredStep } from "../../records/result.js";
 import { POLICY_NOT_CALLED, STATE_MISSING } from "../../records/summary.js";
 import { isRefusalWarning } from "../policy-refusal.js";
 import type { DrivenRollout } from "./driver.js";
 
-/** Returns how the saved episode ended, or undefined if it failed before its end and so has nothing to score. */
-export function savedStopCondition({ error, stop_condition, before_scoring }: StoredResult): string | undefined {
-  return error ? before_scoring?.stop_condition : stop_condition;
+/** Gives a rollout the saved prompt and trajectory, and returns the saved stop condition. Throws if there is none. */
+export function restoreStart(rollout: DrivenRollout, saved: StoredResult): string {
+  const stopCondition = restoreSteps(rollout, saved);
+  rollout.episode.setPrompt(saved.prompt);
+  return stopCondition;
 }
 
-/** Gives a rollout the saved prompt and trajectory, and returns the saved stop condition. Throws if there is none. */
-export function restoreStart({ episode, trajectory }: DrivenRollout, saved: StoredResult): string {
+/** As `restoreStart`, but leaves the prompt alone. */
+export function restoreSteps({ trajectory }: DrivenRollout, saved: StoredResult): string {
   const stopCondition = savedStopCondition(saved);
   if (stopCondition === undefined) throw new RollpoolError(saved.error?.code ?? "INTERNAL", saved.error?.message ?? "");
-  episode.setPrompt(saved.prompt);
   trajectory.restore(stepsOf(saved));
   return stopCondition;
 }

@@ -5,20 +5,25 @@ import { SavedState } from "../saved-state.js";
 import type { DrivenRollout, Driver } from "./driver.js";
 import { restoreStart, withSaved } from "./saved-result.js";
 
+/** Is told that the rubric needs something which the run did not save. */
+type Refuse = (error: RollpoolError, rollout: DrivenRollout) => void;
+
+/** What one rollout of a run did not save, the others did not save either. */
+const stopTheRun: Refuse = (error, { group }) => group.abort.abort(error);
+
 /** Puts an episode where a saved one stood at its end, from the record alone. No hook of the environment runs. */
-export function savedDriver(saved: StoredResult): Driver {
+export function savedDriver(saved: StoredResult, onRefusal = stopTheRun): Driver {
   return {
     runsHooks: false,
-    drive: async (rollout) => restore(rollout, saved),
+    drive: async (rollout) => restore(rollout, saved, onRefusal),
     amendResult: (result, hasEnded) => withSaved(result, saved, hasEnded),
   };
 }
 
-function restore(rollout: DrivenRollout, saved: StoredResult): string {
+function restore(rollout: DrivenRollout, saved: StoredResult, onRefusal: Refuse): string {
   const { episode, group, models } = rollout;
   const stopCondition = restoreStart(rollout, saved);
-  // What one rollout of a run did not save, the others did not save either, so a refusal stops the whole run.
-  const refuse = (error: RollpoolError): void => group.abort.abort(error);
+  const refuse = (error: RollpoolError): void => onRefusal(error, rollout);
   if (group.spec.scoresWorkspace) refuse(workspaceNotSaved());
   episode.add(saved.completion);
   for (const reward of saved.before_scoring?.step_rewards ?? []) episode.addReward(reward);

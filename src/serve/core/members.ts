@@ -3,6 +3,7 @@ import { MAX_GROUP_SIZE } from "../../backend/protocol/network.js";
 import { tryParseJson } from "../../core/json.js";
 import type { Limits } from "../../core/limits.js";
 import { validate, wholeNumber } from "../../core/validation.js";
+import { earlierRolloutSchema } from "../../records/earlier-rollouts.js";
 import type { Member, MembersRequest } from "../../records/group-request.js";
 import { checkRow } from "../../records/input.js";
 import { toMessages } from "../../records/messages.js";
@@ -29,4 +30,11 @@ export function readMembers(request: MembersRequest, limits: Limits): { kind: "p
     return { position, row, hash, completion };
   });
   return { kind, members };
+}
+
+/** Checks what a client says of a resumed group's earlier rollouts. */
+export function checkEarlier(earlier: string | undefined, size: number): void {
+  if (earlier === undefined) return;
+  const schema = z.array(earlierRolloutSchema).length(size);
+  validate(schema, tryParseJson(earlier), "INVALID_INPUT", "A group's earlier rollouts");
 }

@@ -2,13 +2,18 @@ import { RollpoolError } from "../../core/errors.js";
 import { checkSize } from "../../core/limits.js";
 import type { Backend } from "../../records/backend.js";
 import type { Call } from "../../records/call.js";
-import type { GroupRequest, MembersRequest, PlayRowRequest } from "../../records/group-request.js";
+import {
+  type GroupRequest,
+  jsonBytesOf,
+  type MembersRequest,
+  type PlayRowRequest,
+} from "../../records/group-request.js";
 import { frameBytesOf } from "../../records/saved-replies.js";
 import type { DescribeRequest, Description, OnDescribeProgress } from "../../records/selection.js";
 import { checkGroupSize } from "../../run/group-limits.js";
 import type { SlotLedger, SlotSource } from "../../run/slot-ledger.js";
 import { KnownSelections } from "./known-selections.js";
-import { readMembers } from "./members.js";
+import { checkEarlier, readMembers } from "./members.js";
 
 /** A client's request that has been checked, and is ready to be given to the pool. */
 export interface CheckedRequest<T> {
@@ -63,8 +68,10 @@ export class RequestChecker {
     const callParts = { backend: this.#backend, settings: call.settings };
     if (request.kind === "play_row") {
       checkGroupSize(callParts, request.size);
+      checkEarlier(request.earlier, request.size);
       const confirmation = this.#confirmRow(call, request.position ?? request.group);
-      return { rollouts: request.size, bytes: replyBytes, confirmation, start: startFor(request, request.size) };
+      const bytes = jsonBytesOf(request) + replyBytes;
+      return { rollouts: request.size, bytes, confirmation, start: startFor(request, request.size) };
     }
     if (request.kind === "fail" || request.kind === "rescore") {
       throw new RollpoolError("PROTOCOL_ERROR", `A client cannot ask to ${request.kind} a group.`);
@@ -72,12 +79,14 @@ export class RequestChecker {
     const { limits } = this.#backend;
     const { kind, members } = readMembers(request, limits);
     checkGroupSize(callParts, members.length);
-    const checked: MembersRequest = { kind, group: request.group, members: JSON.stringify(members) };
+    const { group, earlier } = request;
+    checkEarlier(earlier, members.length);
+    const checked: MembersRequest = { kind, group, members: JSON.stringify(members), ...(earlier && { earlier }) };
     // Checking fills in fields, so the rows can be longer now than when they arrived.
     checkSize(checked.members, "A group's inputs", limits, "maxFrameBytes");
     return {
       rollouts: members.length,
-      bytes: checked.members.length + replyBytes,
+      bytes: jsonBytesOf(checked) + replyBytes,
       start: startFor(checked, members.length),
     };
   }

@@ -1,0 +1,53 @@
+import { savedStopCondition } from "../../records/earlier-rollouts.js";
+import { CONTENT_FILTER, isFiltered } from "../../records/finish-reason.js";
+import { type Message, textOf } from "../../records/messages.js";
+import type { StoredResult, StoredStep } from "../../records/result.js";
+import { isTokenLimit, type PolicyAnswer, type ReplyLimit } from "../policy-turn.js";
+import { sharedMessages } from "../trajectory.js";
+import { diverged } from "./replay.js";
+
+interface RecordedCall {
+  sent: readonly Message[];
+  step: StoredStep;
+}
+
+/** Answers an agent from a saved trajectory in place of the policy. Each reply is given once, to the same messages. */
+export class RecordedConversation {
+  readonly #unused: RecordedCall[] = [];
+  /** The limit that ended the saved episode. If it prevented a reply, no step records that call. */
+  readonly #finalLimit: ReplyLimit | undefined;
+
+  constructor(saved: StoredResult) {
+    let context: readonly Message[] = saved.prompt;
+    for (const step of saved.trajectory) {
+      const sent = [...context.slice(0, step.kept_messages), ...step.messages];
+      this.#unused.push({ sent, step });
+      context = [...sent, step.reply];
+    }
+    const stop = savedStopCondition(saved) ?? "";
+    this.#finalLimit = isTokenLimit(stop) || stop === CONTENT_FILTER ? stop : undefined;
+  }
+
+  get isUsedUp(): boolean {
+    return this.#unused.length === 0;
+  }
+
+  async ask(messages: readonly Message[]): Promise<PolicyAnswer> {
+    const { length } = messages;
+    const index = this.#unused.findIndex(
+      ({ sent }) => sent.length === length && sharedMessages(sent, messages) === length,
+    );
+    const [call] = index < 0 ? [] : this.#unused.splice(index, 1);
+    if (call) return answerOf(call.step);
+    if (this.isUsedUp && this.#finalLimit) return { reply: null, limit: this.#finalLimit };
+    throw diverged("The agent's request");
+  }
+}
+
+function answerOf(step: StoredStep): PolicyAnswer {
+  const { finish_reason: finishReason, usage } = step;
+  const message = { ...step.reply, content: step.reply.content === null ? null : textOf(step.reply) };
+  const reply = { message, finishReason, usage, body: { object: "chat.completion" }, choice: { index: 0 } };
+  if (isFiltered(finishReason)) return { reply, step, limit: CONTENT_FILTER };
+  return { reply, step, limit: finishReason === "length" ? "max_tokens_reached" : null };
+}

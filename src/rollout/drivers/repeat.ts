@@ -1,0 +1,42 @@
+import type { Agent } from "../../env/definition.js";
+import type { StoredResult } from "../../records/result.js";
+import { savedColumns } from "../saved-state.js";
+import { readColumns } from "../state-columns.js";
+import { driveAgent } from "./agent.js";
+import type { DrivenRollout, Driver } from "./driver.js";
+import { RecordedConversation } from "./recorded-conversation.js";
+import { diverged, isSame, replaySteps } from "./replay.js";
+import { restoreSteps, withSaved } from "./saved-result.js";
+
+/**
+ * Plays a saved episode again from its row, on the saved replies, and fails unless it ends as it did then.
+ * A replay for rescoring has no row, so it must start from the saved prompt. It also lets step rewards change.
+ */
+export function repeatDriver(saved: StoredResult): Driver {
+  return {
+    runsHooks: true,
+    drive: (rollout) => repeat(rollout, saved),
+    amendResult: (result, hasEnded) => withSaved(result, saved, hasEnded),
+  };
+}
+
+async function repeat(rollout: DrivenRollout, saved: StoredResult): Promise<string> {
+  const { episode, group } = rollout;
+  const { agent } = group.spec;
+  const stopCondition = restoreSteps(rollout, saved);
+  await rollout.setUp();
+  if (!isSame(episode.prompt, saved.prompt)) throw diverged("The prompt");
+  if (agent) await repeatAgent(rollout, agent, saved);
+  else await replaySteps(rollout, saved);
+  if (!isSame(episode.stepRewards, saved.before_scoring?.step_rewards ?? [])) throw diverged("A step's reward");
+  const hasColumns = group.settings.state_columns.length > 0;
+  if (hasColumns && !isSame(readColumns(episode, group).values, savedColumns(saved))) throw diverged("The state");
+  return stopCondition;
+}
+
+async function repeatAgent(rollout: DrivenRollout, agent: Agent, saved: StoredResult): Promise<void> {
+  const conversation = new RecordedConversation(saved);
+  await driveAgent(rollout, agent, () => conversation);
+  const isRepeated = conversation.isUsedUp && isSame(rollout.episode.completion, saved.completion);
+  if (!isRepeated) throw diverged("What the agent did");
+}
