@@ -16,6 +16,7 @@ import { againstRelease } from "./scenarios/release.js";
 import { costlyReward, longRollouts, million } from "./scenarios/scale.js";
 import { adaptive, cluster } from "./scenarios/sharing.js";
 import { soak } from "./scenarios/soak.js";
+import { oneRollout } from "./scenarios/start-up.js";
 import { growing, gsm8k, tokens, tools } from "./scenarios/throughput.js";
 import { firstScreen } from "./scenarios/viewing.js";
 
@@ -24,6 +25,7 @@ const SCENARIOS: Record<string, Scenario> = {
   "long-tail": longTail,
   gsm8k,
   release: againstRelease,
+  "one-rollout": oneRollout,
   tools,
   growing,
   tokens,

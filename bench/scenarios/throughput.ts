@@ -73,6 +73,7 @@ export async function gsm8k(bench: Bench): Promise<void> {
   const [ours, theirs] = [whole(pool.name, "wallS"), Math.min(...ofVerifiers(whole, "wallS"))];
   bench.target("Whole command: verifiers at its best over rollpool", theirs / ours, "×", { atLeast: 8 });
   bench.target("Whole command: Inspect AI over rollpool", whole(inspect.name, "wallS") / ours, "×", { atLeast: 8 });
+  bench.target("Whole command: a pool over in process", ours / whole(inProcess.name, "wallS"), "×", { atMost: 1.25 });
   const byHand = steady("hand-written, three times over", "rolloutsPerS");
   bench.target("Rollouts a second, over hand-written", steady(pool.name, "rolloutsPerS") / byHand, "×", { atLeast: 3 });
   const sooner = whole(classic.name, "firstResultS") / whole(two.name, "firstResultS");
