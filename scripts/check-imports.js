@@ -23,7 +23,7 @@ const LAYERS = [
 ];
 
 /** Built-ins use the public API alone, and a worker loads only what it needs to serve a back end. */
-const MAY_ONLY_IMPORT = { catalog: ["index"], workers: ["backend", "env", "records", "core"] };
+const MAY_ONLY_IMPORT = { catalog: ["index"], workers: ["backend", "rollout", "env", "records", "core"] };
 
 /** A run knows the back-end contract, and nothing of what lies behind it. */
 const MAY_NOT_IMPORT = { run: ["backend", "rollout", "env"] };
