@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { EnvGroup, loadRun, SingleTurnEnv } from "rollpool";
+import { EnvGroup, loadRun, MultiTurnEnv, SingleTurnEnv } from "rollpool";
 import { expect, test } from "vitest";
 import { renderSummary } from "../../dist/src/cli/print/summary.js";
 import { auditRun } from "../../dist/src/store/audit.js";
@@ -100,11 +100,17 @@ test("one reply without usage makes the cost unknown", async () => {
 
 test("what failed rollouts cost stays counted after resuming and merging", async () => {
   let failures = 2;
-  const { env, model, options } = await pricedQuiz(4, ({ last }) => {
+  const { model, options } = await pricedQuiz(4, ({ last }) => {
     if (last !== "q0" || failures === 0) return last;
     failures--;
-    return "unscorable";
+    return "unplayable";
   });
+  const respond = ({ text, stop }) => {
+    if (text === "unplayable") throw new Error("cannot play this");
+    return stop();
+  };
+  const dataset = ["q0", "q1", "q2", "q3"].map((question) => ({ question }));
+  const env = await loadQuiz({}, new MultiTurnEnv({ dataset, respond, rubric: { one: () => 1 } }));
   const first = { ...options, shard: { index: 1, count: 2 }, resume: true };
   expect((await env.evaluate(first)).metadata).toMatchObject({ num_errors: 1, cost_usd: 0.02 });
   await expect(env.evaluate({ ...first, maxCostUsd: 0.02 })).rejects.toMatchObject({ code: "COST_LIMIT_REACHED" });
@@ -225,7 +231,7 @@ test("an earlier run has empty values, and is priced from its totals once it is 
   const env = await loadQuiz({}, fixture("runs/v1/sums.mjs"));
   const options = { ...model.options, rolloutsPerExample: 2, returnTokens: true, runDir, resume: true };
   const { metadata } = await env.evaluate({ ...options, price: { input: 1, output: 1 } });
-  expect(metadata.cost_usd).toBe((usage.policy.total_tokens + 30) / 1e6);
+  expect(metadata.cost_usd).toBe((usage.policy.total_tokens + 15) / 1e6);
   expect(metadata.usage.policy).toMatchObject(empty);
   expect((await auditRun(runDir)).problems).toEqual([]);
 });

@@ -66,6 +66,8 @@ test.each([
 ])("another version of zod is used where %s has one", async (_, folder, code) => {
   const dir = projectOf({
     "env.ts": code,
+    "node_modules/zod/package.json": readFileSync(join(checkout, "node_modules/zod/package.json"), "utf8"),
+    "node_modules/zod/index.cjs": "",
     "other/helper.ts": 'export { mark } from "zod";',
     [`${folder}node_modules/zod/package.json`]: MANIFEST_OF_ZOD_3,
     [`${folder}node_modules/zod/index.js`]: 'export const mark = "their own";',

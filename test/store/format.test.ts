@@ -26,7 +26,7 @@ test("a finished run of format 1 opens and passes its audit", async () => {
 });
 
 test.each([
-  ["finished", 4],
+  ["finished", 5],
   ["unfinished", 2],
 ])("the %s run of format 1 resumes", async (name, kept) => {
   const runDir = copyOf(saved(name));
@@ -37,7 +37,13 @@ test.each([
   const options = { ...model.options, rolloutsPerExample: 2, returnTokens: true, runDir, resume: true };
   const { rollouts, metadata } = await env.evaluate(options);
   expect([metadata.num_resumed, model.requests.length]).toEqual([kept, 6 - kept]);
-  expect(rollouts.slice(0, kept)).toEqual(before.slice(0, kept));
+  const inWholeGroups = kept - (kept % 2);
+  expect(rollouts.slice(0, inWholeGroups)).toEqual(before.slice(0, inWholeGroups));
+  // A rollout that is kept beside a new sibling gets a new advantage.
+  expect(rollouts[kept - 1]).toMatchObject({
+    completion: before[kept - 1].completion,
+    timing: before[kept - 1].timing,
+  });
   await expectSound(runDir, 6);
 });
 

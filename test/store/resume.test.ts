@@ -3,7 +3,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { loadPool } from "../support/backends.js";
-import { startModel } from "../support/model-server.js";
+import { send, startModel } from "../support/model-server.js";
 import { scratchDir } from "../support/scratch.js";
 import {
   copyOf,
@@ -23,8 +23,11 @@ import {
 } from "./support.js";
 
 test("3 good rows, 1 errored, 1 torn and 1 missing resume to 6 good rows, averaged over all 6", async () => {
-  let replies = ["q0", "wrong", "q1", "unscorable"];
-  const model = await startModel(({ last }) => replies.shift() ?? last);
+  let replies = ["q0", "wrong", "q1", "refused"];
+  const model = await startModel(({ last }, response) => {
+    const reply = replies.shift() ?? last;
+    return reply === "refused" ? send(response, 400, {}) : reply;
+  });
   const { runDir } = await unfinishedRun(6, model.options);
   // The last group loses its second rollout, and the end of its first.
   edit(runDir, "journal.jsonl", (text) => text.split("\n").slice(0, -3).join("\n").slice(0, -40));
@@ -35,16 +38,16 @@ test("3 good rows, 1 errored, 1 torn and 1 missing resume to 6 good rows, averag
 
   const pool = await loadPool(QUIZ, {}, { numWorkers: 1 });
   const { rollouts, metadata } = await pool.evaluate({ ...SERIAL, ...model.options, runDir, resume: true });
-  expect(model.requests.map(({ last }) => last)).toEqual(["q1", "q1", "q2", "q2"]);
+  expect(model.requests.map(({ last }) => last)).toEqual(["q1", "q2", "q2"]);
   expect(rollouts.slice(0, 2)).toEqual(before.slice(0, 2));
-  expect(metadata).toMatchObject({ num_rollouts: 6, num_errors: 0, num_resumed: 2, avg_reward: 2.5 / 3 });
+  expect(metadata).toMatchObject({ num_rollouts: 6, num_errors: 0, num_resumed: 3, avg_reward: 2.5 / 3 });
   expect(await savedRollouts(runDir)).toEqual(rollouts);
   await expectSound(runDir, 6);
 });
 
 test("a finished run reruns only its failed groups, and keeps its id and date", async () => {
   let broken = true;
-  const model = await startModel(({ last }) => (broken && last === "q1" ? "unscorable" : last));
+  const model = await startModel(({ last }, response) => (broken && last === "q1" ? send(response, 400, {}) : last));
   const { env, runDir, metadata: first, rollouts: before } = await finishedRun(model.options);
   expect(first.num_errors).toBe(2);
   broken = false;
