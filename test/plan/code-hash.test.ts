@@ -6,9 +6,10 @@ import { resolveEnv } from "../../dist/src/env/resolve.js";
 import { digest } from "../../dist/src/records/identity.js";
 import { scratchDir } from "../support/scratch.js";
 
-test("a built-in's hash leaves out the address of its source map, in a run and in a manifest", async () => {
+test("a built-in's hash leaves out what the build adds, in a run and in a manifest", async () => {
   const env = await resolveEnv("qa");
-  const [code = ""] = readFileSync(env.file, "utf8").split("//# sourceMappingURL=");
+  const [built = ""] = readFileSync(env.file, "utf8").split("//# sourceMappingURL=");
+  const code = built.replace('"../../../vendor/zod.js"', '"zod"');
   expect(hashEntryFile(env)).toBe(digest(code));
   expect(hashWithImports([env.file]).get(env.file)).toBe(digest(code));
 });

@@ -25,11 +25,9 @@ describe.each(isolations)("finding the culprit on a %s pool", (isolation) => {
   });
 
   test("healthy work goes on while a suspect runs alone, even with one worker", async () => {
-    let asked = 0;
-    const model = await startGatedModel(() => ++asked > 1);
-    const { env } = await loadUnruly({}, { isolation, numWorkers: 1 });
-    const suspect = env.runRollout(input("exit"), model.options);
-    await until(() => asked).toBe(2);
+    const { env, logged, trigger } = await loadUnruly({}, { isolation, numWorkers: 1 });
+    const suspect = env.runRollout(input("exitOnCue"), baseline);
+    await until(() => logged("run exitOnCue").length).toBe(2);
     expect(await env.runRollout(input("ok"), baseline)).toMatchObject({ reward: 1, attempts: 1 });
     expect(
       env
@@ -37,7 +35,7 @@ describe.each(isolations)("finding the culprit on a %s pool", (isolation) => {
         .workers.map(({ state }) => state)
         .sort(),
     ).toEqual(["isolating", "ready"]);
-    model.open();
+    writeFileSync(trigger, "");
     expect((await suspect).error?.code).toBe("WORKER_CRASHED");
   });
 
