@@ -21,7 +21,7 @@ export function addNode(program: Command): void {
     )
     .addOption(flag("--queue <name>", "required", text).makeOptionMandatory())
     .addOption(flag("--name <name>", "what errors call it (default: the machine's name and the pid)", text))
-    .addOption(flag("--max-groups <n>", "groups that it runs at once (default: 128)", whole(1)))
+    .addOption(flag("--max-groups <n>", "groups that it runs at once (default: 1024)", whole(1)))
     .option("-v, --verbose", "log pool events");
   addAllowModelFlag(command);
   addDrainFlag(command);

@@ -41,7 +41,8 @@ const optionsSchema = poolOptionsSchema.extend({
     .min(1)
     .max(200)
     .default(() => `${hostname()}-${process.pid}`),
-  maxGroups: wholeNumber(1).default(128),
+  // A group that waits for its last rollout holds one slot, so it can take as many groups as slots to fill a server.
+  maxGroups: wholeNumber(1).default(1024),
   allowModels,
   drainTimeoutMs,
 });
