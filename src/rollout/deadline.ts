@@ -123,6 +123,11 @@ export class Deadline {
     if (this.#openPauses === 0) this.#pausedMs += performance.now() - this.#pausedAt;
   }
 
+  /** The length of the pauses that have ended. */
+  get pausedMs(): number {
+    return this.#pausedMs;
+  }
+
   leftMs(now: number): number {
     const countedUpTo = this.#openPauses > 0 ? this.#pausedAt : now;
     const usedMs = countedUpTo - this.#startedAt - this.#pausedMs;

@@ -1,12 +1,14 @@
 import { Abort } from "../core/abort.js";
 import { RollpoolError, wrapError } from "../core/errors.js";
 import { preview } from "../core/validation.js";
+import type { SlotNeed } from "../records/slots.js";
 import type { RewardEntry } from "../scoring/rubric/rubric.js";
 import { Deadline } from "./deadline.js";
 import type { GroupScope } from "./group-scope.js";
 import type { HookOwner } from "./hook-timer.js";
 import type { Rollout } from "./rollout.js";
 import { awaitHooks, runHook } from "./run-hook.js";
+import { ScoringSlots } from "./scoring-slots.js";
 
 /** What came of one `scoreGroup` entry. */
 type GroupScores =
@@ -14,23 +16,31 @@ type GroupScores =
   | { kind: "failed"; thrown: unknown }
   | { kind: "timed_out"; error: RollpoolError };
 
-/** Runs each `scoreGroup` entry of the rubric over the rollouts that have not failed. Never rejects. */
-export async function scoreTogether(scope: GroupScope, rollouts: readonly Rollout[]): Promise<void> {
+/**
+ * Runs each `scoreGroup` entry of the rubric over the rollouts that have not failed. Never rejects.
+ * A group that has given slots back passes `need`, with which it can ask for them again.
+ */
+export async function scoreTogether(scope: GroupScope, rollouts: readonly Rollout[], need?: SlotNeed): Promise<void> {
   for (const entry of scope.spec.rubric) {
     if (!entry.scoreGroup || scope.abort.reason) continue;
     const healthy = rollouts.filter((rollout) => rollout.error === null);
-    if (healthy.length > 0) await scoreEntry(scope, entry, healthy);
+    if (healthy.length > 0) await scoreEntry(scope, entry, healthy, need);
   }
 }
 
-async function scoreEntry(scope: GroupScope, entry: RewardEntry, rollouts: readonly Rollout[]): Promise<void> {
+async function scoreEntry(
+  scope: GroupScope,
+  entry: RewardEntry,
+  rollouts: readonly Rollout[],
+  need: SlotNeed | undefined,
+): Promise<void> {
   for (const { models } of rollouts) models.beginRubricEntry(entry.name);
   const timed = rollouts.map((rollout) => ({ rollout, span: rollout.clock.openSpan("scoring", entry.name) }));
-  const outcome = await runEntry(scope, entry, rollouts);
+  const { outcome, pausedMs } = await runEntry(scope, entry, rollouts, need);
   if (scope.exitGate?.isClosed) await scope.exitGate.hold();
   for (const [index, { rollout, span }] of timed.entries()) {
     rollout.clock.closeSpan(span);
-    rollout.clock.spend(entry, span.duration_ms);
+    rollout.clock.spend(entry, span.duration_ms - pausedMs);
     try {
       recordOutcome(rollout, index, entry, outcome);
     } catch (thrown) {
@@ -40,7 +50,12 @@ async function scoreEntry(scope: GroupScope, entry: RewardEntry, rollouts: reado
 }
 
 /** The entry may take as long as the rollout with the most time left still has. */
-async function runEntry(scope: GroupScope, entry: RewardEntry, rollouts: readonly Rollout[]): Promise<GroupScores> {
+async function runEntry(
+  scope: GroupScope,
+  entry: RewardEntry,
+  rollouts: readonly Rollout[],
+  need: SlotNeed | undefined,
+): Promise<{ outcome: GroupScores; pausedMs: number }> {
   const timeout = new RollpoolError(
     "TIMEOUT",
     `Scoring the group with "${entry.name}" took longer than timeoutMs allows.`,
@@ -49,21 +64,28 @@ async function runEntry(scope: GroupScope, entry: RewardEntry, rollouts: readonl
   const stopWaiting = (): void => waiting.abort(scope.abort.reason ?? timeout);
   const leftMs = rollouts.reduce((most, rollout) => Math.max(most, rollout.clock.leftMsFor(entry)), 1);
   const deadline = new Deadline(scope.loop, leftMs, stopWaiting);
+  const slots = need && scope.models.others.length > 0 ? new ScoringSlots(scope.caller, need, deadline) : undefined;
+  for (const { models } of rollouts) models.scoringSlots = slots;
   scope.abort.on(stopWaiting);
+  let outcome: GroupScores;
   try {
     const score = async (): Promise<unknown> => entry.scoreGroup?.(rollouts.map(({ episode }) => episode.context));
     const owner: HookOwner = { caller: scope.caller, ranFor: (ms) => deadline.ranFor(ms) };
     const scores = await awaitHooks(scope, owner, waiting, () => runHook(scope, owner, score));
     if (deadline.leftMs(performance.now()) <= 0) throw timeout;
-    if (Array.isArray(scores) && scores.length === rollouts.length) return { kind: "scores", scores };
-    const thrown = `it returned ${preview(scores)}, and not one score for each of ${rollouts.length} rollouts.`;
-    return { kind: "failed", thrown };
+    outcome = checkScores(scores, rollouts.length);
   } catch (thrown) {
-    return thrown === timeout ? { kind: "timed_out", error: timeout } : { kind: "failed", thrown };
-  } finally {
-    deadline.clear();
-    scope.abort.off(stopWaiting);
+    outcome = thrown === timeout ? { kind: "timed_out", error: timeout } : { kind: "failed", thrown };
   }
+  deadline.clear();
+  slots?.close();
+  scope.abort.off(stopWaiting);
+  return { outcome, pausedMs: deadline.pausedMs };
+}
+
+function checkScores(scores: unknown, count: number): GroupScores {
+  if (Array.isArray(scores) && scores.length === count) return { kind: "scores", scores };
+  return { kind: "failed", thrown: `it returned ${preview(scores)}, and not one score for each of ${count} rollouts.` };
 }
 
 /** Throws if the entry has a weight and gave this rollout no valid score. */

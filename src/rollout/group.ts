@@ -1,6 +1,7 @@
 import { RollpoolError, wrapError } from "../core/errors.js";
 import type { GroupRequest, Member, MembersRequest, PlayRowRequest } from "../records/group-request.js";
 import { groupSeed } from "../records/identity.js";
+import type { SlotNeed } from "../records/slots.js";
 import { roundMs } from "./clock.js";
 import { chooseDriver } from "./drivers/choose.js";
 import { encodeGroup } from "./group-record.js";
@@ -32,12 +33,9 @@ export async function runGroup(
     for (const rollout of rollouts) rollout.abort.abort(abort.reason);
   };
   abort.on(abortRollouts);
-  const inSlots: InSlots = (work) => {
-    const jobs = rollouts.map((rollout) => () => work(rollout));
-    return runInSlots(jobs, { group: request.group, attempt: labels.attempt }, scope.caller, abort);
-  };
+  const need: SlotNeed = { group: request.group, attempt: labels.attempt, needs: rollouts.length };
   const needsSiblings = spec.rubric.some((entry) => entry.scoreGroup);
-  const scored = await (needsSiblings ? finishTogether : finishOneByOne)(scope, rollouts, inSlots);
+  const scored = await (needsSiblings ? finishTogether : finishOneByOne)(scope, rollouts, need);
   // The back end's map of requests keeps `abort` until the next full collection, and it must not keep the rollouts too.
   abort.off(abortRollouts);
   if (settings.cache) {
@@ -47,17 +45,26 @@ export async function runGroup(
 }
 
 /** Does some work for each rollout, which holds a slot for just that long. */
-type InSlots = (work: (rollout: Rollout) => Promise<void>) => Promise<unknown>;
+function inSlots(
+  { caller, abort }: GroupScope,
+  rollouts: readonly Rollout[],
+  need: SlotNeed,
+  work: (rollout: Rollout) => Promise<void>,
+): Promise<unknown> {
+  const jobs = rollouts.map((rollout) => () => work(rollout));
+  return runInSlots(jobs, need, caller, abort);
+}
 
 /** Each rollout is scored and cleaned up as soon as it ends. */
 async function finishOneByOne(
-  { spec, abort }: GroupScope,
+  scope: GroupScope,
   rollouts: readonly Rollout[],
-  inSlots: InSlots,
+  need: SlotNeed,
 ): Promise<ScoredRollout[]> {
+  const { spec, abort } = scope;
   const scored = new Array<ScoredRollout>(rollouts.length);
   let finished = 0;
-  await inSlots(async (rollout) => {
+  await inSlots(scope, rollouts, need, async (rollout) => {
     await rollout.play();
     scored[rollout.identity.index] = conclude(rollout);
     // It counts before clean-up, because a cancellation during clean-up must not discard finished work.
@@ -73,12 +80,16 @@ async function finishOneByOne(
 async function finishTogether(
   scope: GroupScope,
   rollouts: readonly Rollout[],
-  inSlots: InSlots,
+  need: SlotNeed,
 ): Promise<ScoredRollout[]> {
   const { spec, abort } = scope;
-  if (spec.cleanup) await playAndHoldSlots(rollouts);
-  else await inSlots((rollout) => rollout.play());
-  await scoreTogether(scope, rollouts);
+  if (spec.cleanup) {
+    await playAndHoldSlots(rollouts);
+    await scoreTogether(scope, rollouts);
+  } else {
+    await inSlots(scope, rollouts, need, (rollout) => rollout.play());
+    await scoreTogether(scope, rollouts, need);
+  }
   const scored = rollouts.map(conclude);
   // The reason is read before clean-up, because a cancellation during clean-up must not discard finished work.
   const interruption = abort.reason;

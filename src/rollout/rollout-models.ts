@@ -19,6 +19,7 @@ import { readRequest, toCompletion } from "./chat-request.js";
 import type { Clock } from "./clock.js";
 import type { GroupScope, RolloutIdentity } from "./group-scope.js";
 import type { RequestOptions } from "./policy-turn.js";
+import type { ScoringSlots } from "./scoring-slots.js";
 
 /** One rollout's model calls: each is timed and counted, and ends with the rollout. */
 export class RolloutModels {
@@ -27,6 +28,8 @@ export class RolloutModels {
   readonly handles: Record<string, ModelHandle> = {};
   /** A warning for each setting that a provider did not send. */
   readonly warnings: Warning[] = [];
+  /** Set once the rollout has given its slot back and a `scoreGroup` entry may call models in its name. */
+  scoringSlots: ScoringSlots | undefined;
   #rubricEntry: string | undefined;
   readonly #paidCalls: PaidCall[] = [];
   readonly #saved: RolloutReplies | undefined;
@@ -165,7 +168,8 @@ export class RolloutModels {
     const create: ModelHandle["client"]["chat"]["completions"]["create"] = async (given) => {
       const { model, messages, tools, sampling } = readRequest(given, `the model "${name}"`, this.#group.limits);
       const request = { model: model ?? endpoint.model, messages, ...(tools && { tools }), ...sampling };
-      const reply = await this.#complete(name, endpoint, request, this.#abort);
+      const call = (): Promise<ModelReply> => this.#complete(name, endpoint, request, this.#abort);
+      const reply = await (this.scoringSlots ? this.scoringSlots.run(call) : call());
       // Only the policy is scored for being filtered. A verdict or a user's turn that was withheld must not become a score.
       if (isFiltered(reply.finishReason)) {
         const why = `A content filter stopped the reply of the model "${name}" (finish_reason "${reply.finishReason}").`;

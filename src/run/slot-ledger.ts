@@ -25,7 +25,7 @@ interface Holding {
  */
 export class SlotLedger {
   readonly #holdings = new Map<number, Holding>();
-  /** The groups that are starting over and lack slots. They get free slots before any new group does. */
+  /** The groups that have asked for their slots again and lack some. They get free slots before any new group does. */
   readonly #short = new Set<Holding>();
   readonly #keptSlots: number;
   #givenBack = 0;

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { startModel } from "../support/model-server.js";
 import { peakOpen, SLOTS, startModelWithStragglers } from "../support/stragglers.js";
-import { column, conformance, eventLog, patiently } from "./suite.js";
+import { column, conformance, eventLog, gate, patiently } from "./suite.js";
 
 conformance("slots", ({ load }) => {
   const options = { rolloutsPerExample: 4, maxConcurrent: 8 };
@@ -44,6 +45,24 @@ conformance("slots", ({ load }) => {
     expect(timing.held_ms).toBeGreaterThan(0);
     expect(timing.held_ms).toBeLessThanOrEqual(timing.waiting_ms + 1);
     expect(peakOpen(lines())).toBe(8);
+  });
+
+  test("the judge calls of a scoreGroup entry fill the slots, and do not exceed them", async () => {
+    const { open, opened } = gate();
+    const model = await startModelWithStragglers();
+    const judge = await startModel(() => opened.then(() => "yes"));
+    const env = await load(SLOTS, { log: eventLog().log, judged: true, cleanup: false });
+    const run = env.evaluate({ ...model.options, ...options, models: { judge: judge.options } });
+    await expect.poll(() => model.requests.length, patiently).toBe(20);
+    model.release();
+    // Five groups now want four calls each.
+    await expect.poll(() => judge.requests.length, patiently).toBeGreaterThanOrEqual(8);
+    await sleep(50);
+    expect(judge.requests).toHaveLength(8);
+    open();
+    expect((await run).metadata).toMatchObject({ num_errors: 0, avg_metrics: { judged: 1 } });
+    expect(judge.requests).toHaveLength(48);
+    expect(judge.load.peak).toBe(8);
   });
 
   test("a feed works further ahead to fill the slots that rollouts give back", async () => {
