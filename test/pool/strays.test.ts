@@ -44,6 +44,16 @@ test.each(isolations)(
   },
 );
 
+test.each(isolations)("on a %s, what a failed rollout's signal ends takes no worker down", async (isolation) => {
+  const env = await loadPool(CARELESS, {}, { isolation, numWorkers: 1 });
+  const model = await startWorkingModel(4);
+  const inputs = inputsOf(["leaveTimer in setup", "leaveChild in setup", ...healthy(2)]);
+  const { rollouts, metadata } = await env.generate(inputs, model.options);
+  expect(codes(rollouts)).toEqual(["ENV_ERROR", "ENV_ERROR", null, null]);
+  expect(metadata.stray_errors.map(({ name }) => name).sort()).toEqual(["uncaught exception", "unhandled rejection"]);
+  expect(env.stats()).toMatchObject({ crashes: 0, retries: 0 });
+});
+
 test("a flood of stray errors is bounded", async () => {
   const env = await loadPool(CARELESS, {}, { numWorkers: 1 });
   let printed = "";

@@ -97,7 +97,7 @@ export class StrayErrors {
   report({ thrown, promise }: Uncaught): boolean {
     if (!this.#env || this.#env.isOnlyBuilding()) return false;
     const frames = framesOf(thrown);
-    if (frames.length > 0 && frames.every(isOwnFrame) && !RollpoolError.is(thrown)) return false;
+    if (isOwnFault(thrown, frames)) return false;
     const stray: StrayError = {
       name: promise ? "unhandled rejection" : "uncaught exception",
       message: this.#clean(readMessage(thrown), MAX_MESSAGE_LENGTH),
@@ -140,6 +140,15 @@ export class StrayErrors {
     const redacted = redactText(cutBeforeRedacting(text, 10 * maxLength), secrets);
     return redacted.length > maxLength ? `${redacted.slice(0, maxLength)}…` : redacted;
   }
+}
+
+/**
+ * Two kinds of error are made in rollpool's frames and are still the environment's to catch: rollpool's own, and the
+ * one with which Node ends a timer, a stream or a child process that was given a hook's `signal`.
+ */
+function isOwnFault(thrown: unknown, frames: readonly string[]): boolean {
+  if (frames.length === 0 || !frames.every(isOwnFrame)) return false;
+  return !RollpoolError.is(thrown) && textProperty(thrown, "name") !== "AbortError";
 }
 
 /** Anything can be thrown, even an object whose getters throw. */
