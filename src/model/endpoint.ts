@@ -54,7 +54,7 @@ export class Endpoints {
     };
     const send = wrap(this.#sendToAnyServer(call, role, route), [
       settings.cache !== undefined && withCache(role),
-      withSavedReplies(role, route.model),
+      withSavedReplies(route.model),
       withRepairs(memory),
       withRetries(route.model, rules, memory),
       settings.adaptive && withOverloadNotice(caller),

@@ -5,6 +5,7 @@ import type { ModelReply } from "./reply.js";
 import type { ReplyCache } from "./reply-cache.js";
 import type { RequestBody } from "./request-body.js";
 import type { RetryState } from "./retry-policy.js";
+import type { SentCall } from "./saved/call-keys.js";
 import type { RolloutReplies } from "./saved/rollout-replies.js";
 
 export type { RequestBody };
@@ -23,7 +24,7 @@ export interface CallContext {
   /** Given where replies are cached. `onKey` is told under which key, and whether a reply was found there. */
   cache?: { replies: ReplyCache; onKey(key: string, isHit: boolean): void };
   /** Given where the rollout could be run again. */
-  saved?: RolloutReplies;
+  saved?: { replies: RolloutReplies; call: SentCall };
   /** Given on every try but the first. */
   retry?: RetryState;
   /** Whether this is the small request that finds out if the server answers anything. */

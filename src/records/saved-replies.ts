@@ -7,7 +7,7 @@ import { usageSchema } from "./usage.js";
 export const savedReplySchema = paidCallSchema.pick({ role: true, tokens: true }).extend({
   /** The place in its group of the rollout that bought the reply. */
   rollout: z.int().nonnegative(),
-  /** A hash of the rollout's identity and of its request. */
+  /** A hash of the rollout's identity and of its request, and a number that tells equal requests apart. */
   key: z.string(),
   usage: usageSchema.nullable(),
   /** The server's reply as JSON. It is null if the reply cannot be used again, and is only to be counted. */

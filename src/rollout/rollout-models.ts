@@ -129,7 +129,8 @@ export class RolloutModels {
     const span = this.#clock.openSpan("model", name);
     try {
       const onProbeReply = (reply: ModelReply): void => this.#addProbe(name, reply);
-      const context = { abort, owner: this.#clock, cache: this.#cacheFor(span), saved: this.#saved, onProbeReply };
+      const saved = this.#saved && { replies: this.#saved, call: this.#saved.begin(name, request) };
+      const context = { abort, owner: this.#clock, cache: this.#cacheFor(span), saved, onProbeReply };
       const send = (): Promise<ModelReply> => endpoint.complete(request, context);
       const { exitGate } = this.#group;
       const reply = await (exitGate ? exitGate.pass(send) : send());

@@ -40,7 +40,7 @@ interface Purchase {
 
 interface Attempt {
   replies: GroupReplies;
-  rollouts: { replies: RolloutReplies; used: number[]; hasFailed: boolean }[];
+  rollouts: { replies: RolloutReplies; used: number[]; asked: number[]; hasFailed: boolean }[];
 }
 
 class World {
@@ -95,6 +95,7 @@ class World {
     const rollouts = Array.from({ length: GROUP_SIZE }, (_, index) => ({
       replies: replies.forRollout(index, () => null),
       used: [],
+      asked: [],
       hasFailed: false,
     }));
     this.#attempts.set(group, { replies, rollouts });
@@ -107,9 +108,11 @@ class World {
 
   async ask(group: number, index: number, which: number) {
     if (this.#ended.has(group)) return;
-    const { replies, used, hasFailed } = this.#attemptAt(group).rollouts[index];
+    const { replies, used, asked, hasFailed } = this.#attemptAt(group).rollouts[index];
     if (hasFailed) return;
-    const owner = `run ${this.#runNumber}, group ${group}, rollout ${index}, request ${which}`;
+    asked.push(which);
+    const sample = asked.filter((earlier) => earlier === which).length;
+    const owner = `run ${this.#runNumber}, group ${group}, rollout ${index}, request ${which}, sample ${sample}`;
     const couldReplay = this.purchases.some(
       (one, at) => one.owner === owner && one.isSaved && !one.isWithdrawn && !one.timesCounted && !used.includes(at),
     );
@@ -120,7 +123,8 @@ class World {
       const body = JSON.stringify(completion(String(number), {}, { usage: { prompt_tokens: number } }));
       return readOutcome({ kind: "reply", status: 200, headers: {}, body }, request);
     };
-    const { reply } = await withSavedReplies("policy", "m")(buy)(request, { saved: replies });
+    const saved = { replies, call: replies.begin("policy", request) };
+    const { reply } = await withSavedReplies("m")(buy)(request, { saved });
     const at = Number(reply.message.content) - 1;
     expect(this.purchases[at]).toMatchObject({ owner, isWithdrawn: false, timesCounted: 0 });
     expect(used).not.toContain(at);

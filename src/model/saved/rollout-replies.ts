@@ -1,13 +1,12 @@
 import type { ReplyUpdate, SavedReply } from "../../records/saved-replies.js";
 import type { ModelReply } from "../reply.js";
 import type { RequestBody } from "../request-body.js";
+import { CallKeys, type SentCall } from "./call-keys.js";
 import { readSavedBody, withoutSecrets } from "./reply-body.js";
-import { RequestKeys } from "./request-keys.js";
 
 /** A reply that this attempt has paid for. Until it is saved, it is only references. */
 interface BoughtReply {
-  role: string;
-  request: RequestBody;
+  call: SentCall;
   reply: ModelReply;
   isRolesModel: boolean;
 }
@@ -29,12 +28,12 @@ export class RolloutReplies {
   readonly #group: ReplyGroup;
   readonly index: number;
   readonly #price: PriceReply;
-  /** Each is taken out as it is used, so a request that is sent twice gets two samples. */
+  /** Each is taken out as it is used. */
   readonly #unused: SavedReply[];
-  #keys: RequestKeys | undefined;
+  readonly #keys: CallKeys;
   #unsaved: BoughtReply[] = [];
   /** The replies that a failure would now be blamed on: the last one, or all of the rubric entry that is running. */
-  #suspects: Pick<BoughtReply, "role" | "request">[] = [];
+  #suspects: SentCall[] = [];
   #phase: "playing" | "scoring" | "failed" = "playing";
 
   constructor(group: ReplyGroup, index: number, saved: SavedReply[], price: PriceReply) {
@@ -42,6 +41,7 @@ export class RolloutReplies {
     this.#group = group;
     this.index = index;
     this.#unused = saved;
+    this.#keys = new CallKeys(group.name, index);
   }
 
   /** What earlier attempts paid for, and this one has not asked for. */
@@ -54,24 +54,34 @@ export class RolloutReplies {
     return this.#unused.splice(0);
   }
 
-  has(role: string, request: RequestBody): boolean {
-    return this.#find(role, request) >= 0;
+  /** Must be told of each model call as it is made, even of one that the cache will answer. */
+  begin(role: string, request: RequestBody): SentCall {
+    return this.#keys.add(role, request);
   }
 
-  take(role: string, request: RequestBody): ModelReply | undefined {
-    const index = this.#find(role, request);
+  has(call: SentCall): boolean {
+    return this.#find(call) >= 0;
+  }
+
+  take(call: SentCall): ModelReply | undefined {
+    const index = this.#find(call);
     const body = index < 0 ? undefined : this.#unused[index]?.body;
-    const reply = body ? readSavedBody(body, request) : undefined;
+    const reply = body ? readSavedBody(body, call.request) : undefined;
     if (!reply) return undefined;
     this.#unused.splice(index, 1);
-    this.#suspect({ role, request });
+    this.#suspect(call);
     return reply;
   }
 
   add(bought: BoughtReply): void {
     this.#unsaved.push(bought);
-    this.#suspect(bought);
+    this.#suspect(bought.call);
     this.#group.noteChange();
+  }
+
+  /** The call got no reply. */
+  abandon(call: SentCall): void {
+    this.#keys.remove(call);
   }
 
   beginRubricEntry(): void {
@@ -88,11 +98,11 @@ export class RolloutReplies {
 
   /** Hashes and encodes what has changed since the last time, and adds it to `update`. */
   drainInto(update: ReplyUpdate): void {
-    for (const { role, request, reply, isRolesModel } of this.#unsaved) {
+    for (const { call, reply, isRolesModel } of this.#unsaved) {
       update.added.push({
         rollout: this.index,
-        key: this.#keyOf(role, request),
-        role,
+        key: this.#keys.keyOf(call),
+        role: call.role,
         tokens: this.#price(reply, isRolesModel),
         usage: reply.usage,
         body: this.#encode(reply),
@@ -100,7 +110,7 @@ export class RolloutReplies {
     }
     this.#unsaved = [];
     if (this.#phase !== "failed") return;
-    for (const { role, request } of this.#suspects.splice(0)) update.withdrawn.push(this.#keyOf(role, request));
+    for (const call of this.#suspects.splice(0)) update.withdrawn.push(this.#keys.keyOf(call));
   }
 
   #encode({ body }: ModelReply): string | null {
@@ -112,19 +122,14 @@ export class RolloutReplies {
     }
   }
 
-  #suspect(call: Pick<BoughtReply, "role" | "request">): void {
+  #suspect(call: SentCall): void {
     if (this.#phase === "playing") this.#suspects = [call];
     else this.#suspects.push(call);
   }
 
-  #find(role: string, request: RequestBody): number {
+  #find(call: SentCall): number {
     if (this.#unused.length === 0) return -1;
-    const key = this.#keyOf(role, request);
+    const key = this.#keys.keyOf(call);
     return this.#unused.findIndex((saved) => saved.key === key && saved.body !== null);
-  }
-
-  #keyOf(role: string, request: RequestBody): string {
-    this.#keys ??= new RequestKeys(`${this.#group.name}-${this.index}`);
-    return this.#keys.keyOf(role, request);
   }
 }

@@ -7,7 +7,7 @@ export function withCache(role: string): Wrapper {
     const { replies, onKey } = context.cache;
     const key = replies.nextKey(role, request);
     // An earlier attempt at this rollout may have filled the entry, and then this run has paid for the reply.
-    const reply = context.saved?.has(role, request) ? undefined : replies.read(key, request);
+    const reply = context.saved?.replies.has(context.saved.call) ? undefined : replies.read(key, request);
     onKey(key, reply !== undefined);
     if (reply) return { kind: "reply", reply };
     const outcome = await next(request, context);
