@@ -1,19 +1,23 @@
-import PQueue from "p-queue";
 import type { Caller } from "../records/call.js";
 import type { SlotNeed } from "../records/slots.js";
 import type { Deadline } from "./deadline.js";
 
 /**
  * Keeps the model calls of one `scoreGroup` entry within its group's slots. The rollouts gave theirs back as they ended,
- * so only one is certain. The first call that has to wait asks for the others again.
+ * so it asks for more while calls wait, and gives them back again as calls end.
  */
 export class ScoringSlots {
   readonly #caller: Caller;
+  /** The need of the whole group. */
   readonly #need: SlotNeed;
   readonly #deadline: Deadline;
-  readonly #calls = new PQueue({ concurrency: 1 });
-  readonly #asking = new AbortController();
-  #hasAsked = false;
+  readonly #waiting: (() => void)[] = [];
+  /** The slots that the group is known to hold. It always keeps one. */
+  #held = 1;
+  #running = 0;
+  /** Present while the caller is being asked for slots. */
+  #asking: AbortController | undefined;
+  #isClosed = false;
 
   constructor(caller: Caller, need: SlotNeed, deadline: Deadline) {
     this.#caller = caller;
@@ -22,29 +26,58 @@ export class ScoringSlots {
   }
 
   /** Makes a call once there is a slot for it. As for a rollout, that wait does not count towards the time limit. */
-  run<T>(call: () => Promise<T>): Promise<T> {
-    if (!this.#hasAsked && this.#calls.pending > 0) void this.#askForSlots();
+  async run<T>(call: () => Promise<T>): Promise<T> {
     this.#deadline.pause();
-    return this.#calls.add(() => {
-      this.#deadline.resume();
-      return call();
+    await new Promise<void>((start) => {
+      this.#waiting.push(start);
+      this.#advance();
     });
+    this.#deadline.resume();
+    try {
+      return await call();
+    } finally {
+      this.#running--;
+      this.#advance();
+    }
   }
 
-  /** Asks for no more slots. Calls that still wait go on in those that the group has. */
+  /** Says no more to the caller. Calls that still wait go on in the slots that the group has. */
   close(): void {
-    this.#asking.abort();
+    this.#isClosed = true;
+    this.#asking?.abort();
+  }
+
+  #advance(): void {
+    // With a slot for each rollout, the entry may make as many calls at once as it likes, as any hook may.
+    const room = this.#held >= this.#need.needs ? this.#waiting.length : this.#held - this.#running;
+    for (const start of this.#waiting.splice(0, room)) {
+      this.#running++;
+      start();
+    }
+    if (this.#isClosed) return;
+    if (this.#waiting.length === 0) this.#giveBackSpare();
+    else if (!this.#asking) void this.#askForSlots();
   }
 
   async #askForSlots(): Promise<void> {
-    this.#hasAsked = true;
+    this.#asking = new AbortController();
     const { signal } = this.#asking;
-    for (let has = 0; has < this.#need.needs; ) {
+    let has = 0;
+    while (!signal.aborted) {
       has = await this.#caller.waitForSlots({ ...this.#need, has }, signal);
+      // An answer that comes after slots were given back counts those too.
       if (signal.aborted) return;
-      this.#calls.concurrency = Math.max(1, has);
+      this.#held = Math.max(this.#held, has);
+      this.#advance();
     }
-    // With a slot for each rollout, the entry may make as many calls at once as it likes, as any hook may.
-    this.#calls.concurrency = Number.POSITIVE_INFINITY;
+  }
+
+  #giveBackSpare(): void {
+    const needs = Math.min(this.#held, Math.max(1, this.#running));
+    if (!this.#asking && needs === this.#held) return;
+    this.#asking?.abort();
+    this.#asking = undefined;
+    this.#held = needs;
+    this.#caller.notify({ kind: "slots", groups: [{ ...this.#need, needs }] });
   }
 }
