@@ -11,6 +11,7 @@ import {
   METADATA,
   RESULTS,
   RUN_HEADER,
+  SAVED_REPLIES,
   saveFailed,
   syncFolder,
   unreadable,
@@ -117,7 +118,8 @@ export class RunWriter {
 function headerToWrite(dir: string, wanted: WantedRun, resume: boolean): RunHeader {
   const existingFile = fileToKeep(dir);
   if (existingFile === undefined) {
-    return resume && isSameRun(dir, wanted.header) ? resumedHeader(dir, wanted, JOURNAL) : wanted.header;
+    const continues = resume && (holdsReplies(dir) || isSameRun(dir, wanted.header));
+    return continues ? resumedHeader(dir, wanted, JOURNAL) : wanted.header;
   }
   if (resume) return resumedHeader(dir, wanted, existingFile);
   const advice = holdsRun(dir)
@@ -146,6 +148,11 @@ function holdsRun(dir: string): boolean {
   } catch {
     return false;
   }
+}
+
+/** A run that stopped before any group had ended may still have paid for many calls. */
+function holdsReplies(dir: string): boolean {
+  return holdsRun(dir) && existsSync(join(dir, SAVED_REPLIES));
 }
 
 function isSameRun(dir: string, wanted: RunHeader): boolean {

@@ -98,6 +98,20 @@ test("a new run in the same folder gets none of the replies", async () => {
   expect(repliesOf((await env.evaluate(options)).rollouts)).toEqual(["sample 2", "sample 3", "sample 4"]);
 });
 
+test("a run that has only saved replies refuses a resume that differs, and keeps them", async () => {
+  const model = await startSampler(({ last }) => last === "turn 2");
+  const env = await loadTalker({});
+  const options = { ...model.options, runDir: scratchDir(), resume: true };
+  await interrupt(
+    (signal) => env.evaluate({ ...options, signal }),
+    () => model.held.length === 1,
+  );
+  model.open();
+  await expect((await loadTalker({ turns: 4 })).evaluate(options)).rejects.toMatchObject({ code: "RUN_MISMATCH" });
+  await env.evaluate(options);
+  expect(model.served).toHaveLength(3);
+});
+
 test("maxCostUsd counts the replies of interrupted groups, and counts them once", async () => {
   const model = await startSampler(({ last }) => last === "turn 2");
   const env = await loadTalker({ rows: 2 });
