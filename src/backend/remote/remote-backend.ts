@@ -33,8 +33,8 @@ interface PendingRequest {
 
 /** What the first connection taught this back end about its host. */
 interface KnownHost {
-  info: EnvInfo;
   /** The environment's hash and arguments, which must be the same on every later connection. */
+  info: EnvInfo;
   limits: Limits;
   outgoing: OutgoingCalls;
   replies: RemoteReplies;
