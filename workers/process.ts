@@ -1,8 +1,8 @@
 // A worker process. Frames travel on descriptor 3, traces on 4 and pulses on 5, so the environment may print what it likes.
 import { writeSync } from "node:fs";
 import { Socket } from "node:net";
+import { collectSoonerWhileBusy } from "../src/core/heap-growth.js";
 import { tuneOwnProcess } from "../src/core/own-process.js";
-import { collectSoonerUnderManyCalls } from "./heap-growth.js";
 
 tuneOwnProcess();
 // A static import would be compiled before the compile cache is on.
@@ -41,7 +41,7 @@ const runtime = new WorkerRuntime({
   },
 });
 
-collectSoonerUnderManyCalls();
+collectSoonerWhileBusy();
 channel.on("data", (chunk) => runtime.receive(chunk));
 channel.on("error", () => {});
 channel.on("close", () => runtime.exit());

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { collectSoonerIfMany } from "../../core/heap-growth.js";
 import type { CommandFlags } from "../evaluate/evaluate.js";
 import { startFirstWorker } from "../first-worker.js";
 import { allowCacheBeforeArgument } from "../flags/bare-cache.js";
@@ -49,6 +50,7 @@ export function addEval(program: Command): void {
     // Commander's own check would come before that of a misspelt flag, and would name no way out.
     if (model === undefined) throw new UsageError(NO_MODEL);
     if (env !== undefined && flags.connect === undefined) startFirstWorker(flags);
+    collectSoonerIfMany(flags.maxConcurrent);
     const { evaluate } = await import("../evaluate/evaluate.js");
     process.exitCode = await evaluate(env, { ...flags, model }, typed);
   });
