@@ -6,7 +6,8 @@ import { createRequire } from "node:module";
 import type { Socket } from "node:net";
 
 const MANY_CALLS = 1000;
-const TIGHT_PERCENT = 30;
+/** Less would save little more memory, and the pauses would leave the model server short of calls. */
+const TIGHT_PERCENT = 100;
 /** V8 then chooses for itself. */
 const DEFAULT_PERCENT = 0;
 
