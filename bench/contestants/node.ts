@@ -85,7 +85,13 @@ export function rollpool(...flags: string[]): Contestant {
   };
 }
 
-/** The command of release 0.1.0, built from this repository's history. */
+/** Builds release 0.1.0 from this repository's history, and returns the path of its command. */
+export function buildRelease(): string {
+  const folder = execFileSync(process.execPath, [join(ROOT, "scripts/build-release.js")], { encoding: "utf8" });
+  return join(folder.trim(), "dist/src/cli/main.js");
+}
+
+/** The command of release 0.1.0. */
 export function released(...flags: string[]): Contestant {
   const today = rollpool(...flags);
   let main = "";
@@ -94,8 +100,7 @@ export function released(...flags: string[]): Contestant {
     name: ["release 0.1.0", ...flags].join(" "),
     settings: flags.length > 0 ? "" : "`rollpool eval` as it was first released, built by `scripts/build-release.js`.",
     async prepare() {
-      const folder = execFileSync(process.execPath, [join(ROOT, "scripts/build-release.js")], { encoding: "utf8" });
-      main = join(folder.trim(), "dist/src/cli/main.js");
+      main = buildRelease();
       return "0.1.0";
     },
     command(job) {

@@ -1,4 +1,4 @@
-import { hosted, ROLLPOOL, rollpool } from "../contestants/node.js";
+import { buildRelease, hosted, ROLLPOOL, rollpool } from "../contestants/node.js";
 import { openEnv } from "../contestants/python.js";
 import { envFile } from "../envs/choose.js";
 import { type Bench, spreadOf } from "../harness/bench.js";
@@ -7,8 +7,9 @@ import { type Service, startService } from "../harness/service.js";
 import { openSessions, stepsPerSecond } from "../harness/sessions.js";
 
 const OURS = "rollpool serve";
-const startOurs = (): Promise<Service> =>
-  startService(process.execPath, [ROLLPOOL, "serve", envFile("counter"), "--port", "0"]);
+const serveCounter = (command: string): Promise<Service> =>
+  startService(process.execPath, [command, "serve", envFile("counter"), "--port", "0"]);
+const startOurs = (): Promise<Service> => serveCounter(ROLLPOOL);
 
 async function withSessions<T>(
   start: () => Promise<Service>,
@@ -25,7 +26,11 @@ async function withSessions<T>(
 }
 
 export async function sessions(bench: Bench): Promise<void> {
-  const servers = new Map([[OURS, startOurs]]);
+  const release = buildRelease();
+  const servers = new Map([
+    [OURS, startOurs],
+    ["release 0.1.0", () => serveCounter(release)],
+  ]);
   if (bench.settings.python) {
     bench.contestants.set(openEnv.name, { version: await openEnv.prepare(), settings: openEnv.settings });
     servers.set(openEnv.name, openEnv.start);
@@ -44,7 +49,7 @@ export async function sessions(bench: Bench): Promise<void> {
     }
     const rows = Array.from(rates, ([name, all]) => ({ name, runs: all.length, values: { stepsPerS: spreadOf(all) } }));
     bench.tables.push({ title: `A counter, ${count} sessions`, columns: ["stepsPerS"], rows });
-    const [ours, theirs] = rows.map(({ values }) => values.stepsPerS.median);
+    const [ours, , theirs] = rows.map(({ values }) => values.stepsPerS.median);
     bench.target(`Steps a second at ${count} sessions, over OpenEnv's`, Number(ours) / Number(theirs), "×", {
       atLeast,
     });
