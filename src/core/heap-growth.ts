@@ -2,11 +2,11 @@
 // of a process's memory, while CPU is to spare, so the heap is then collected sooner. With few calls it is the other way
 // round. The setting holds for the whole process, so only a process of our own may change it.
 import { subscribe } from "node:diagnostics_channel";
-import { createRequire } from "node:module";
 import type { Socket } from "node:net";
+import { BEFORE_CONNECT, setV8Flag } from "./own-process.js";
 
 const MANY_CALLS = 1000;
-/** Less would save little more memory, and the pauses would leave the model server short of calls. */
+/** Lets the heap double. A lower figure saves little more memory, and its pauses leave the model server short of calls. */
 const TIGHT_PERCENT = 100;
 /** V8 then chooses for itself. */
 const DEFAULT_PERCENT = 0;
@@ -24,7 +24,7 @@ export function collectSoonerWhileBusy(): void {
     if (connections === MANY_CALLS / 2) setHeapGrowth(DEFAULT_PERCENT);
   };
   // A connection counts before it is open, since a burst of calls sets the heap's next limit before any of them is.
-  subscribe("undici:client:beforeConnect", () => {
+  subscribe(BEFORE_CONNECT, () => {
     connections++;
     if (connections === MANY_CALLS) setHeapGrowth(TIGHT_PERCENT);
   });
@@ -33,6 +33,5 @@ export function collectSoonerWhileBusy(): void {
 }
 
 function setHeapGrowth(percent: number): void {
-  const { setFlagsFromString }: typeof import("node:v8") = createRequire(import.meta.url)("node:v8");
-  setFlagsFromString(`--heap-growing-percent=${percent}`);
+  setV8Flag(`--heap-growing-percent=${percent}`);
 }

@@ -1,7 +1,7 @@
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import module, { createRequire } from "node:module";
 
-const BEFORE_CONNECT = "undici:client:beforeConnect";
+export const BEFORE_CONNECT = "undici:client:beforeConnect";
 /** These are on by default. With all of them off, V8 compiles WebAssembly once, with its quick compiler. */
 const OPTIMISING_FLAGS = ["wasm-dynamic-tiering", "wasm-tier-up", "wasm-lazy-compilation"];
 
@@ -17,6 +17,12 @@ export function tuneOwnProcess(): void {
   if (process.versions.node.startsWith("20.") && !hasOwnFlags) subscribe(BEFORE_CONNECT, compileHttpParserOnce);
 }
 
+/** Loads `node:v8` only now, so that a process which sets no flag does not wait for it. */
+export function setV8Flag(flag: string): void {
+  const { setFlagsFromString }: typeof import("node:v8") = require("node:v8");
+  setFlagsFromString(flag);
+}
+
 /**
  * Node 20 starts to optimise undici's HTTP parser after the first reply. That takes 150 ms and 40 MiB, saves a
  * microsecond on each reply, and holds up the exit until it is done. So the parser is compiled here, just before undici
@@ -24,14 +30,13 @@ export function tuneOwnProcess(): void {
  */
 function compileHttpParserOnce(): void {
   unsubscribe(BEFORE_CONNECT, compileHttpParserOnce);
-  const { setFlagsFromString }: typeof import("node:v8") = require("node:v8");
-  for (const flag of OPTIMISING_FLAGS) setFlagsFromString(`--no-${flag}`);
+  for (const flag of OPTIMISING_FLAGS) setV8Flag(`--no-${flag}`);
   try {
     const { Module } = Reflect.get(globalThis, "WebAssembly");
     compiledModules.push(new Module(require("undici/lib/llhttp/llhttp_simd-wasm.js")));
   } catch {
     // This processor or this undici has another parser, which undici compiles in the usual way.
   } finally {
-    for (const flag of OPTIMISING_FLAGS) setFlagsFromString(`--${flag}`);
+    for (const flag of OPTIMISING_FLAGS) setV8Flag(`--${flag}`);
   }
 }
