@@ -49,10 +49,10 @@ export async function sessions(bench: Bench): Promise<void> {
     }
     const rows = Array.from(rates, ([name, all]) => ({ name, runs: all.length, values: { stepsPerS: spreadOf(all) } }));
     bench.tables.push({ title: `A counter, ${count} sessions`, columns: ["stepsPerS"], rows });
-    const [ours, , theirs] = rows.map(({ values }) => values.stepsPerS.median);
-    bench.target(`Steps a second at ${count} sessions, over OpenEnv's`, Number(ours) / Number(theirs), "×", {
-      atLeast,
-    });
+    const medianOf = (server: string): number =>
+      Number(rows.find(({ name }) => name === server)?.values.stepsPerS.median);
+    const overOpenEnv = medianOf(OURS) / medianOf(openEnv.name);
+    bench.target(`Steps a second at ${count} sessions, over OpenEnv's`, overOpenEnv, "×", { atLeast });
   }
   const memory = await withSessions(startOurs, bench.size(10_000, 20), async (_, pid) => {
     const tree = new ProcessTree(pid);
