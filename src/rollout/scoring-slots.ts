@@ -41,7 +41,7 @@ export class ScoringSlots {
     }
   }
 
-  /** Says no more to the caller. Calls that still wait go on in the slots that the group has. */
+  /** Stops asking for slots and giving them back. Calls that still wait go on in the slots that the group has. */
   close(): void {
     this.#isClosed = true;
     this.#asking?.abort();

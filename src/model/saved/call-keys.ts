@@ -5,7 +5,7 @@ import { RequestKeys } from "./request-keys.js";
 export interface SentCall {
   readonly role: string;
   readonly request: RequestBody;
-  /** Read it with `keyOf`. It is empty until then, since most rollouts end before they save anything. */
+  /** Empty until `CallKeys.keyOf` makes it, since most rollouts end before they save anything. */
   key: string;
 }
 
@@ -17,7 +17,8 @@ export class CallKeys {
   readonly #groupName: string;
   readonly #index: number;
   readonly #waitingForKeys: SentCall[] = [];
-  #named: { requests: RequestKeys; keysInUse: Set<string> } | undefined;
+  /** Made with the first key. */
+  #hashing: { requests: RequestKeys; keysInUse: Set<string> } | undefined;
 
   constructor(groupName: string, index: number) {
     this.#groupName = groupName;
@@ -33,7 +34,7 @@ export class CallKeys {
   /** Leaves a failed call's number to the next equal request, since the next attempt may not need that second try. */
   remove(call: SentCall): void {
     const key = this.keyOf(call);
-    this.#named?.keysInUse.delete(key);
+    this.#hashing?.keysInUse.delete(key);
   }
 
   /** Also makes the keys of all other calls so far, since each number depends on the calls before it. */
@@ -43,8 +44,8 @@ export class CallKeys {
   }
 
   #nextKey({ role, request }: SentCall): string {
-    this.#named ??= { requests: new RequestKeys(`${this.#groupName}-${this.#index}`), keysInUse: new Set() };
-    const { requests, keysInUse } = this.#named;
+    this.#hashing ??= { requests: new RequestKeys(`${this.#groupName}-${this.#index}`), keysInUse: new Set() };
+    const { requests, keysInUse } = this.#hashing;
     const hash = requests.keyOf(role, request);
     let number = 0;
     while (keysInUse.has(`${hash}-${number}`)) number++;

@@ -54,7 +54,7 @@ export class RolloutReplies {
     return this.#unused.splice(0);
   }
 
-  /** Must be told of each model call as it is made, even of one that the cache will answer. */
+  /** Notes a model call as it is made. Equal requests are numbered in order, so even one that the cache will answer counts. */
   begin(role: string, request: RequestBody): SentCall {
     return this.#keys.add(role, request);
   }
@@ -79,7 +79,7 @@ export class RolloutReplies {
     this.#group.noteChange();
   }
 
-  /** The call got no reply. */
+  /** Forgets a call that got no reply, so that its next try takes its place. */
   abandon(call: SentCall): void {
     this.#keys.remove(call);
   }
