@@ -5,7 +5,9 @@ import errno
 import json
 import os
 import socket
-from collections.abc import Mapping
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from http.client import HTTPException
 from typing import Any
@@ -25,9 +27,24 @@ def _default_base_url() -> str:
     return os.environ.get("OPENAI_BASE_URL", "").strip() or "https://api.openai.com/v1"
 
 
+Exchange = dict[str, Any]
+
+
+class Relayed(ABC):
+    """A model whose calls this process can make for a host."""
+
+    @abstractmethod
+    def _for_host(self, is_own: bool) -> dict[str, object]:
+        """How a call's arguments name it. `is_own` says that this process started the host."""
+
+    @abstractmethod
+    def _start(self, body: str, finish: Callable[[Exchange], None]) -> Callable[[], object]:
+        """Starts one request without blocking, and returns what cancels it. Any thread may call either."""
+
+
 @dataclass(frozen=True)
-class Model:
-    """A model behind an OpenAI-compatible server. Its key and headers never leave this process but for that server."""
+class Model(Relayed):
+    """A model behind an OpenAI-compatible server. Its key and headers go only there, and to a pool that `load` gave."""
 
     name: str
     base_url: str = field(default_factory=_default_base_url, repr=False)
@@ -48,12 +65,20 @@ class Model:
             raise RollpoolError("INVALID_OPTIONS", "The variable that api_key_var names is not set.")
         return (os.environ.get(self.api_key_var, "") if self.api_key is None else self.api_key).strip()
 
-    def _for_host(self) -> dict[str, object]:
+    def _for_host(self, is_own: bool) -> dict[str, object]:
         parts = split_url(self.base_url, "base_url")
         address = parts._replace(query="", fragment="").geturl()
         model: dict[str, object] = {"name": self.name, "base_url": address, "relay": bool(self.headers or parts.query)}
+        if is_own:
+            credentials = {"api_key": self._key(), "headers": dict(self.headers)}
+            model = {"name": self.name, "base_url": self.base_url, "credentials": credentials}
         # A host of release 0.1.0 refuses a key that it does not know, so a price is sent only if there is one.
         return model if self.price is None else {**model, "price": self.price}
+
+    def _start(self, body: str, finish: Callable[[Exchange], None]) -> Callable[[], object]:
+        call = ModelCall(self, body)
+        threading.Thread(target=lambda: finish(call.perform()), name="rollpool model", daemon=True).start()
+        return call.cancel
 
 
 class ModelCall:

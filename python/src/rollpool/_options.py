@@ -1,5 +1,6 @@
 """The library's options, in snake case. The host checks them."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
@@ -55,3 +56,17 @@ class Selection(TypedDict, total=False):
 class EvaluateOptions(RunOptions, Selection, total=False):
     rollouts_per_example: int
     order: Literal["row", "finish"]
+
+
+class LoadOptions(TypedDict, total=False):
+    num_workers: int
+    python: str | os.PathLike[str]
+    command: str | os.PathLike[str]
+    isolation: Literal["process", "thread"]
+    build_dataset: Literal["lazy", "eager"]
+    startup_timeout_ms: float
+    stall_timeout_ms: float
+    max_worker_attempts: int
+    max_groups_per_worker: int
+    max_worker_memory_mb: int
+    limits: Mapping[str, int]

@@ -6,6 +6,7 @@ import { MODELS_EXAMPLE } from "../flags/model.js";
 import { addPoolFlags } from "../flags/pool.js";
 import { commaList, flag, jsonObject, seconds, text, whole } from "../flags/values.js";
 import type { ServeFlags } from "../serve/host.js";
+import { UsageError } from "../usage-error.js";
 
 const EPILOGUE = `
 Examples:
@@ -13,6 +14,18 @@ Examples:
   ROLLPOOL_TOKEN=... rollpool serve ./my-env.ts --host 0.0.0.0 --allow-model http://gpu:8000/v1
 
 It prints its URL on stdout once it is ready. SIGTERM and Ctrl-C drain it, and it exits with 0.`;
+
+/** The first worker starts before stdin is read, so it needs `--isolation` and `--python` as flags. */
+const OWNED_FLAGS = new Set(["--owned", "--isolation", "--python", "--verbose"]);
+
+function refuseOtherFlags(command: Command): void {
+  for (const option of command.options) {
+    const isGiven = command.getOptionValueSource(option.attributeName()) === "cli";
+    if (isGiven && !OWNED_FLAGS.has(option.long ?? "")) {
+      throw new UsageError(`${option.long} cannot be used with --owned, which takes its settings on stdin.`);
+    }
+  }
+}
 
 export function addServe(program: Command): void {
   const command = program
@@ -24,6 +37,7 @@ export function addServe(program: Command): void {
     .optionsGroup("Access:")
     .addOption(flag("--host <address>", "any but loopback needs a token or --open-to-all (default: 127.0.0.1)", text))
     .addOption(flag("--port <n>", "0 picks a free one (default: 8000)", whole(0, 65_535)))
+    .option("--owned", "for Python's rollpool.load: take all settings on stdin, and end when it closes")
     .option("--open-to-all", "let anyone who can reach the address in, with no token")
     .addOption(flag("--allow-host <names>", "other names that it is reached by, such as a proxy's", commaList))
     .addOption(flag("--allow-origin <origins>", "web pages that may call it", commaList));
@@ -48,7 +62,13 @@ export function addServe(program: Command): void {
     .addOption(flag("--models <json>", "the environment's other models, such as a judge", jsonObject(MODELS_EXAMPLE)))
     .option("--expose-hidden", "show sessions the hidden metrics too")
     .action(async (env: string, flags: ServeFlags) => {
+      if (flags.owned) refuseOtherFlags(command);
       startFirstWorker(flags);
+      if (flags.owned) {
+        const { serveOwned } = await import("../serve/owned.js");
+        process.exitCode = await serveOwned(env, flags);
+        return;
+      }
       const { serve } = await import("../serve/host.js");
       process.exitCode = await serve(env, flags);
     });

@@ -14,6 +14,7 @@ type SameName =
   | `max${"Concurrent" | "Queued" | "Connections" | "MessageBytes" | "Sessions"}`;
 
 export interface ServeFlags extends ServiceFlags, Pick<ServerOptions, SameName> {
+  owned?: boolean;
   allowHost?: string[];
   allowOrigin?: string[];
   allowModel?: AllowedModel[];

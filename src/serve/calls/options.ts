@@ -14,6 +14,8 @@ export const modelSchema = z.strictObject({
   /** Has model calls relayed even if the host may call the URL. A client that sends its own headers needs this. */
   relay: z.boolean().default(false),
   price: streamOptions.price,
+  /** Has the workers call the URL with these. Only an owned host takes them. */
+  credentials: z.strictObject({ api_key: z.string(), headers: z.record(name, z.string()) }).optional(),
 });
 export type WireModel = z.output<typeof modelSchema>;
 

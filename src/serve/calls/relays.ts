@@ -1,4 +1,5 @@
 import { modelAddress } from "../../backend/protocol/network.js";
+import { RollpoolError } from "../../core/errors.js";
 import { redactUrls } from "../../core/redact.js";
 import type { Exchange, Relay } from "../../records/call.js";
 import { RoutedClient } from "../../run/routes.js";
@@ -19,8 +20,12 @@ export class Relays {
     this.#send = send;
   }
 
-  /** Routes one model of the call `id`. `callEnded` aborts when that call is over. */
-  route(id: number, { name, base_url, relay }: WireModel, callEnded: AbortSignal): RoutedClient {
+  /** Gives the `client` option for one model of the call `id`. `callEnded` aborts when that call is over. */
+  route(id: number, { name, base_url, relay, credentials }: WireModel, callEnded: AbortSignal): object {
+    if (credentials) {
+      if (!this.#host.settings.isOwned) throw new RollpoolError("HOST_REFUSED", "This host takes no client's key.");
+      return { baseUrl: base_url, apiKey: credentials.api_key, headers: credentials.headers };
+    }
     const { allowlist } = this.#host;
     const address = modelAddress(base_url);
     // An allowed address has no query, so a URL with one is relayed rather than called without it.

@@ -88,7 +88,7 @@ export class Host {
 
   /** Tells the operator, once, that model calls are being relayed to a client. */
   noteRoutes({ policy, models }: Pick<CallSettings, "policy" | "models">): void {
-    if (this.#hasReportedRelaying) return;
+    if (this.#hasReportedRelaying || this.settings.isOwned) return;
     const routes = [policy, ...Object.values(models)];
     const isRelayed = routes.some((route) => typeof route === "object" && route?.via === "relay");
     if (!isRelayed) return;

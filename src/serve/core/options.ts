@@ -81,4 +81,7 @@ export const serverOptionsSchema = poolOptionsSchema.extend({
   drainTimeoutMs: z.union([z.literal(0), durationMs]).default(30_000),
 });
 
-export type ServerSettings = z.output<typeof serverOptionsSchema>;
+export interface ServerSettings extends z.output<typeof serverOptionsSchema> {
+  /** Only the program that started the host has its token, so a client may name any model server, and give its key. */
+  isOwned?: boolean;
+}
