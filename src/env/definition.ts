@@ -118,18 +118,29 @@ export interface ClientOptions {
   fetch: (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
 }
 
+/** Where any program can reach the policy, so that its calls are recorded. */
+export interface AgentEndpoint {
+  /** A loopback URL that ends in `/v1`. */
+  baseUrl: string;
+  /** This rollout's own key, which works until `run` ends. */
+  apiKey: string;
+  /** The variables that point the OpenAI and Anthropic SDKs here. */
+  env: Record<string, string>;
+}
+
 /** Sends a chat request to the policy, and records the model call. */
 export type CompleteChat = (body: unknown) => Promise<ChatCompletion>;
 
 /**
  * A loop that makes its own model calls. If it resolves to text, that text is its final answer.
- * An older copy of rollpool may run the agent, and such a copy passes no `clientOptions`.
+ * An older copy of rollpool may run the agent, and such a copy passes no `clientOptions` or no `endpoint`.
  */
 export type Agent = (
   context: RunContext,
   model: string,
   complete: CompleteChat,
   clientOptions?: ClientOptions,
+  endpoint?: () => Promise<AgentEndpoint>,
 ) => Promise<unknown>;
 
 /** The parts of a definition that differ from one kind of environment to another. */

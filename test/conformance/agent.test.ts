@@ -65,7 +65,7 @@ conformance("AgentEnv", ({ shared }) => {
 
   test.each([
     ["crash", /agent bug/],
-    ["responses", /only chat completions/],
+    ["embeddings", /does not serve POST \/v1\/embeddings/],
   ])("an agent that throws (%s) fails its rollout", async (loop, message) => {
     expect((await run(loop)).result).toMatchObject({ reward: null, error: refusal("ENV_ERROR", message) });
   });

@@ -4,6 +4,7 @@ import { functionOf, validate } from "../../core/validation.js";
 import type { AnyRow, Context, ModelHandle } from "../../records/context.js";
 import {
   type Agent,
+  type AgentEndpoint,
   type ClientOptions,
   type CompleteChat,
   define,
@@ -29,6 +30,8 @@ export interface AgentContext<S = unknown, R = AnyRow, M extends string = never>
     ModelHandle {
   prompt: SdkMessage[];
   clientOptions: ClientOptions;
+  /** Serves the policy on a loopback URL, for a program that cannot be given `clientOptions`. */
+  endpoint(): Promise<AgentEndpoint>;
 }
 
 export interface AgentEnvOptions<S, R, M extends string> extends EnvOptions<S, R, M>, TurnOptions<S, R, M> {
@@ -44,9 +47,10 @@ export class AgentEnv<S = never, R extends object = AnyRow, M extends string = n
 
   constructor(options: AgentEnvOptions<S, R, M>) {
     const { run, ...common } = validate(optionsSchema, options, "INVALID_ENV", "AgentEnv");
-    const agent: Agent = async (context, model, complete, clientOptions) => {
-      Object.assign(context, { model, client: clientFor(complete), clientOptions });
-      if (!clientOptions) Object.defineProperty(context, "clientOptions", { get: refuseOlderCopy });
+    const agent: Agent = async (context, model, complete, clientOptions, endpoint = refuseEndpoint) => {
+      Object.assign(context, { model, client: clientFor(complete), clientOptions, endpoint });
+      if (!clientOptions)
+        Object.defineProperty(context, "clientOptions", { get: () => refuseOlderCopy("clientOptions") });
       return run(context);
     };
     define(this, common, { maxTurns: common.maxTurns, tools: null, agent });
@@ -63,11 +67,15 @@ function clientFor(complete: CompleteChat): ModelHandle["client"] {
   return { chat: { completions: { create } } };
 }
 
+async function refuseEndpoint(): Promise<never> {
+  return refuseOlderCopy("endpoint()");
+}
+
 /** Reading the missing options must throw, because an SDK that is given none calls its vendor's own server. */
-function refuseOlderCopy(): never {
+function refuseOlderCopy(missing: string): never {
   throw new RollpoolError(
     "INVALID_ENV",
     "This AgentEnv was made by a newer copy of rollpool than the one that runs it, which cannot supply " +
-      "context.clientOptions. Run it with the copy that it imports, or use context.client.",
+      `context.${missing}. Run it with the copy that it imports, or use context.client.`,
   );
 }

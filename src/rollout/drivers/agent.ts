@@ -1,16 +1,18 @@
 import { Abort } from "../../core/abort.js";
 import { messageOf, RollpoolError, wrapError } from "../../core/errors.js";
 import type { Agent } from "../../env/definition.js";
+import { secretsOf } from "../../records/call.js";
 import type { ChatCompletion } from "../../records/context.js";
 import { savedStopCondition } from "../../records/earlier-rollouts.js";
 import type { StoredResult, Warning } from "../../records/result.js";
 import { mergeSamplingArgs } from "../../records/sampling.js";
 import { POLICY_NOT_CALLED } from "../../records/summary.js";
+import { accessTo } from "../agent-api/access.js";
+import type { ServedPolicy } from "../agent-api/served-policy.js";
 import { readRequest, toCompletion } from "../chat-request.js";
 import { Conversation } from "../conversation.js";
 import type { ReplyLimit } from "../policy-turn.js";
 import { MAX_TURNS_REACHED } from "../turn-limit.js";
-import { clientOptionsFor } from "./agent-fetch.js";
 import { unseenMessages } from "./agent-transcript.js";
 import type { DrivenRollout, Driver } from "./driver.js";
 
@@ -30,7 +32,7 @@ const POLICY_NOT_CALLED_WARNING: Warning = {
   code: POLICY_NOT_CALLED,
   name: "run",
   message:
-    "The agent returned without a reply from the policy, so its reward says nothing about this model. Make its model calls with the client or clientOptions that run is given, and wait for them.",
+    "The agent returned without a reply from the policy, so its reward says nothing about this model. Make its model calls with the client, clientOptions or endpoint that run is given, and wait for them.",
 };
 
 /** Lets an agent play the episode with its own loop, and records the model calls that it makes. */
@@ -54,12 +56,13 @@ type OpenConversation = (abort: Abort) => Pick<Conversation, "ask">;
 
 /** Runs the agent on an episode that has been set up, and resolves to the stop condition. */
 export async function driveAgent(rollout: DrivenRollout, agent: Agent, open: OpenConversation): Promise<string> {
-  const { episode, group } = rollout;
+  const { episode } = rollout;
   const modelCalls = new AgentModelCalls(rollout, open);
   const { complete } = modelCalls;
   try {
-    const model = group.models.policy?.model ?? "";
-    const run = (): Promise<unknown> => agent(episode.context, model, complete, clientOptionsFor(complete));
+    const policy = modelCalls.asServedPolicy();
+    const { clientOptions, endpoint } = accessTo(policy);
+    const run = (): Promise<unknown> => agent(episode.context, policy.model, complete, clientOptions, endpoint);
     const finalAnswer = await rollout.runHook("run", run);
     if (typeof finalAnswer === "string" && finalAnswer !== episode.context.text) {
       episode.add([{ role: "assistant", content: finalAnswer }]);
@@ -107,7 +110,7 @@ class AgentModelCalls {
   readonly complete = (body: unknown): Promise<ChatCompletion> =>
     this.#complete(body).catch((error: unknown) => {
       const wasRefusal = this.#latest.refusal === messageOf(error);
-      if (!wasRefusal && !this.#abort.reason) this.#latest.error = error;
+      if (!wasRefusal) this.#fail(error);
       throw error;
     });
 
@@ -116,6 +119,23 @@ class AgentModelCalls {
     abort.off(this.close);
     this.#abort.abort(abort.reason ?? new RollpoolError("CANCELLED", "The rollout has ended."));
   };
+
+  asServedPolicy(): ServedPolicy {
+    const { group, models } = this.#rollout;
+    return {
+      model: group.models.policy?.model ?? "",
+      limits: group.limits,
+      secrets: () => secretsOf(group.settings),
+      warnings: models.warnings,
+      abort: this.#abort,
+      complete: this.complete,
+      fail: (error) => this.#fail(error),
+    };
+  }
+
+  #fail(error: unknown): void {
+    if (!this.#abort.reason) this.#latest.error = error;
+  }
 
   async #complete(body: unknown): Promise<ChatCompletion> {
     const { episode, group } = this.#rollout;
