@@ -179,6 +179,13 @@ function copy(name) {
   return [name, code];
 }
 
+/** The Python files among the sources. They need no compiling, and keep their paths in dist. */
+function pythonFiles() {
+  const inFolder = (folder) => readdirSync(folder, { recursive: true }).map((name) => toPosix(join(folder, name)));
+  const names = ["src", "workers"].flatMap(inFolder).filter((name) => name.endsWith(".py"));
+  return names.map((name) => [name, readFileSync(name, "utf8")]);
+}
+
 /** Removes the files that are no longer built, and the folders that this leaves empty. */
 function removeOthers(folder, outputs) {
   for (const entry of readdirSync(folder, { withFileTypes: true })) {
@@ -199,7 +206,7 @@ const names = readdirSync(compiled, { recursive: true, withFileTypes: true })
 const bundles = assignBundles(names);
 const unbundled = names.filter((name) => !bundles.has(name.replace(/\.map$/, "")));
 const [modules, ...libraries] = await Promise.all([bundleModules(bundles), ...VENDORED.map(bundleLibrary)]);
-const outputs = new Map([...modules, ...libraries, ...unbundled.map(copy)]);
+const outputs = new Map([...modules, ...libraries, ...unbundled.map(copy), ...pythonFiles()]);
 
 for (const [name, text] of outputs) {
   const path = join("dist", name);

@@ -34,9 +34,10 @@ const MAY_NAME_BY_PATH = {
   "src/env/resolve.ts": ["catalog", "plan"],
   // A user's lone file gets this copy of the package when it imports "rollpool".
   "src/env/user-module.ts": ["index"],
-  // The pool starts its workers from these entry files.
+  // Workers and their Python processes start from these entry files.
   "src/backend/pool/start-process.ts": ["workers"],
   "src/backend/pool/start-thread.ts": ["workers"],
+  "src/env/python/child.ts": ["workers"],
 };
 
 /** The folder of src, the file directly in src, or the folder beside src that a path belongs to. */

@@ -40,16 +40,20 @@ export class DeferredExit {
     return this.#exit(this.#gate.isClosed ? this.#code : code);
   }
 
+  /** Closes the gate, and exits once the model calls have landed. */
+  soon(code: Parameters<typeof process.exit>[0]): void {
+    if (this.#gate.isClosed) return;
+    // The setter refuses a bad code, as `process.exit` would.
+    if (code !== undefined && code !== null) process.exitCode = code;
+    this.#code = process.exitCode;
+    this.#gate.isClosed = true;
+    this.#worker.onExitCalled();
+    if (this.#isDone()) this.now();
+    this.#exitWhenDone();
+  }
+
   #request(code: Parameters<typeof process.exit>[0]): never {
-    if (!this.#gate.isClosed) {
-      // The setter refuses a bad code, as `process.exit` would.
-      if (code !== undefined && code !== null) process.exitCode = code;
-      this.#code = process.exitCode;
-      this.#gate.isClosed = true;
-      this.#worker.onExitCalled();
-      if (this.#isDone()) this.now();
-      this.#exitWhenDone();
-    }
+    this.soon(code);
     this.#deferredCalls++;
     if (this.#deferredCalls > MAX_DEFERRED_CALLS) this.now();
     throw new Error("process.exit() was called, and this worker is about to exit.");

@@ -10,10 +10,13 @@ import {
 } from "../src/backend/protocol/messages.js";
 import { RollpoolError, toErrorRecord } from "../src/core/errors.js";
 import { loadModule } from "../src/env/load.js";
+import { type PythonLoss, pythonMemoryBytes, supervision } from "../src/env/python/supervision.js";
 import { ExitGate } from "../src/rollout/exit-gate.js";
 import { StrayErrors, type Uncaught } from "../src/rollout/strays/stray-errors.js";
 import { DeferredExit } from "./deferred-exit.js";
 import { Tracer } from "./tracer.js";
+
+const OUTPUT_MS = 50;
 
 /** The operations that differ between a worker thread and a worker process. */
 export interface WorkerPlatform {
@@ -85,6 +88,21 @@ export class WorkerRuntime {
     return this.#exit.now(1);
   }
 
+  #onPythonLoss({ reason, trace }: PythonLoss): void {
+    this.#tracer.blame(trace);
+    if (reason === "crashed") {
+      this.#exit.soon(1);
+      return;
+    }
+    this.#sendReplies();
+    // Output travels apart from frames, and the pool should have the process's traceback first.
+    setTimeout(() => this.#sendNow({ op: "stalled" }), OUTPUT_MS);
+  }
+
+  #memoryBytes(): number {
+    return this.#platform.memoryBytes() + pythonMemoryBytes();
+  }
+
   /** Returns whether everything has left the worker. */
   #sendReplies(): boolean {
     this.#backend?.saveReplies();
@@ -133,7 +151,7 @@ export class WorkerRuntime {
     }
     const limit = this.#config?.max_memory_bytes;
     // The pool must learn that the limit is passed before it gets an answer, after which it would send more work.
-    if (limit && this.#platform.memoryBytes() > limit) this.#sendHeartbeat();
+    if (limit && this.#memoryBytes() > limit) this.#sendHeartbeat();
     this.#writer.send(frame);
   }
 
@@ -150,6 +168,11 @@ export class WorkerRuntime {
       }
       const config: WorkerConfig = JSON.parse(text);
       this.#config = config;
+      supervision.supervisor = {
+        stallMs: config.stall_ms,
+        currentTrace: () => this.#tracer.current(),
+        onLoss: (loss) => this.#onPythonLoss(loss),
+      };
       this.#backend = new LocalBackend(await loadModule(config.env, config.args), {
         limits: config.limits,
         workerId: config.worker_id,
@@ -189,7 +212,7 @@ export class WorkerRuntime {
   #sendHeartbeat(): void {
     this.#lastHeartbeatAt = performance.now();
     const { active, idle } = performance.eventLoopUtilization(this.#loopAtReady);
-    this.#sendNow({ op: "beat", body: { memory_bytes: this.#platform.memoryBytes(), busy_ms: active, idle_ms: idle } });
+    this.#sendNow({ op: "beat", body: { memory_bytes: this.#memoryBytes(), busy_ms: active, idle_ms: idle } });
     const { backlog } = this.#platform;
     if (backlog && !backlog.isEmpty()) backlog.pulse();
   }

@@ -37,6 +37,17 @@ export class Tracer {
     this.#enter(NO_TRACE);
   }
 
+  /** The trace id of the request whose code is running, if that request is traced. */
+  current(): number | undefined {
+    return this.#running > 0 ? this.#owners.get(executionAsyncResource()) : undefined;
+  }
+
+  /** Notes a request whose code was running in another process, and keeps that note. */
+  blame(traceId = NO_TRACE): void {
+    this.#enter(traceId);
+    this.freeze();
+  }
+
   /** Keeps the latest note, for a worker whose death is settled but which runs other code before it dies. */
   freeze(): void {
     this.#isFrozen = true;

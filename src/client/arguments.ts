@@ -1,8 +1,9 @@
+import type { PoolSettings } from "../backend/pool/options.js";
 import type { EnvToLoad } from "../backend/pool/supervisor.js";
 import { RollpoolError } from "../core/errors.js";
 import { isObject, type JsonObject, toJson } from "../core/json.js";
 import { preview } from "../core/validation.js";
-import { resolveEnv } from "../env/resolve.js";
+import { resolveEnv, withPython } from "../env/resolve.js";
 
 /** Arguments are copied as JSON in process too, so that an environment gets the same ones everywhere. */
 export function readArguments(args: unknown, maxDepth: number): JsonObject {
@@ -23,8 +24,12 @@ export function readId(id: unknown, wayOut: string): string | URL {
 }
 
 /** What each worker of a pool is to load. */
-export async function envToLoad(id: unknown, given: unknown, maxDepth: number): Promise<EnvToLoad> {
-  const args = readArguments(given, maxDepth);
+export async function envToLoad(
+  id: unknown,
+  given: unknown,
+  { limits, python }: Pick<PoolSettings, "limits" | "python">,
+): Promise<EnvToLoad> {
+  const args = readArguments(given, limits.maxDepth);
   const wayOut = " Each worker loads the environment itself, so export a definition from a file.";
-  return { env: await resolveEnv(readId(id, wayOut)), args };
+  return { env: withPython(await resolveEnv(readId(id, wayOut)), python), args };
 }

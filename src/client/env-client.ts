@@ -22,7 +22,7 @@ export class EnvClient extends BackendEnvironment {
   /** Starts a pool that this client owns. Resolves once a worker has loaded the environment. */
   static async load(id: string | URL, args?: object, options?: PoolOptions): Promise<EnvClient> {
     const settings = validateOptions(poolOptionsSchema, options ?? {}, "The options of EnvClient.load");
-    const env = await envToLoad(id, args, settings.limits.maxDepth);
+    const env = await envToLoad(id, args, settings);
     const { Pool } = await import("../backend/pool/pool.js");
     return new EnvClient(await Pool.open(env, settings));
   }

@@ -4,7 +4,7 @@ import { DEFAULT_MAX_DEPTH } from "../core/json.js";
 import { validateOptions } from "../core/validation.js";
 import { type EnvDefinition, isDefinition } from "../env/definition.js";
 import { fromDefinition, loadModule } from "../env/load.js";
-import { resolveEnv } from "../env/resolve.js";
+import { resolveEnv, withPython } from "../env/resolve.js";
 import type { StrayErrors } from "../rollout/strays/stray-errors.js";
 import { readArguments, readId } from "./arguments.js";
 import { BackendEnvironment } from "./backend-environment.js";
@@ -31,11 +31,12 @@ export async function loadInProcess(
   options: unknown,
   strays?: StrayErrors,
 ): Promise<BackendEnvironment> {
-  const { limits, buildDataset } = validateOptions(loadOptionsSchema, options ?? {}, "The options of loadEnvironment");
+  const settings = validateOptions(loadOptionsSchema, options ?? {}, "The options of loadEnvironment");
+  const { limits, buildDataset, python } = settings;
   const copy = readArguments(args, limits.maxDepth);
   const env = isDefinition(id)
     ? fromDefinition(id)
-    : await loadModule(await resolveEnv(readId(id, " A definition serves too.")), copy);
+    : await loadModule(withPython(await resolveEnv(readId(id, " A definition serves too.")), python), copy);
   const backend = new LocalBackend(env, { limits, workerId: "in-process", strays });
   try {
     if (buildDataset === "eager") await backend.buildDatasets();

@@ -41,7 +41,7 @@ export function codeFiles(paths: readonly string[]): EnvFile[] {
 
 /** Scripts and JSON mean the same with any line endings, which git changes from one checkout to another. */
 function hashAsLoaded(code: Buffer, file: string): string {
-  if (!SCRIPT_FILE.test(file) && !file.endsWith(".json")) return digest(code);
+  if (!SCRIPT_FILE.test(file) && !/\.(json|py)$/.test(file)) return digest(code);
   // Latin-1 keeps every byte as it is.
   return digest(Buffer.from(code.toString("latin1").replaceAll("\r\n", "\n"), "latin1"));
 }
@@ -51,6 +51,11 @@ export function filesOfSpec(spec: EnvSpec, first: readonly EnvFile[] = []): EnvF
   const specs = [spec, ...(spec.sources?.values() ?? [])];
   const files = [...first, ...specs.flatMap(filesLoadedFor)];
   return [...new Map(files.map((file) => [file.path, file])).values()];
+}
+
+/** The absolute paths of a definition's Python files. */
+export function pythonFilesOf(spec: EnvSpec): string[] {
+  return filesOfSpec(spec).flatMap(({ path }) => (path.endsWith(".py") ? path : []));
 }
 
 /** An installed copy of release 0.1.0 gives what it loads a hash, and no files. */

@@ -159,6 +159,10 @@ export interface Behaviour {
     act(action: Json, turn: Turn): Promise<TurnResult>;
   };
   agent?: Agent;
+  /** Whether a saved rollout can be replayed, by running the agent again on the saved replies. */
+  repeatsAgent?: boolean;
+  /** The metrics that the rubric's `ScoreReport` is expected to have. A rollout that fails has null for each. */
+  reportedMetrics?: readonly string[];
   compaction?: CheckedCompaction;
   lengthRetries?: number;
   /** The environments of an `EnvGroup`, by `source`. */

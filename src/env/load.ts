@@ -6,9 +6,11 @@ import { redactError, redactObject, redactUrls, secretsIn } from "../core/redact
 import { validate } from "../core/validation.js";
 import { option, words } from "../core/wording.js";
 import type { EnvInfo } from "../records/backend.js";
+import type { EnvFile } from "../records/env-files.js";
 import { filesOfModule, filesOfSpec, hashEntryFile, hashEnvironment, withRelativePaths } from "./code-hash.js";
 import { type EnvDefinition, type EnvSpec, isDefinition, specOf, withSpec } from "./definition.js";
-import type { ResolvedEnv } from "./resolve.js";
+import { withInterpreter } from "./python/interpreter.js";
+import { isPython, type ResolvedEnv } from "./resolve.js";
 import { controlsOf, leavesOf } from "./sources.js";
 import { isZodSchema } from "./tools.js";
 import { importUserModule } from "./user-module.js";
@@ -27,31 +29,50 @@ export function fromDefinition(definition: EnvDefinition): LoadedEnv {
 }
 
 export async function loadModule(env: ResolvedEnv, args: JsonObject): Promise<LoadedEnv> {
-  const { id, file, builtIn, plan } = env;
-  const subject = `The environment "${id}"`;
+  const { id, builtIn, plan } = env;
   try {
-    const entryFileHash = hashEntryFile(env);
-    const files = filesOfModule(env);
-    const module: Record<string, unknown> = await (builtIn ? import(pathToFileURL(file).href) : importUserModule(file));
-    const factory = factoryOf(module, subject);
-    const given = cloneJson(args);
-    const { argsSchema } = module;
-    const checked = isZodSchema(argsSchema)
-      ? validate(argsSchema, given, "INVALID_OPTIONS", words`${option("args", "The arguments")} of "${id}"`)
-      : given;
-    // Only rollpool's own plan loader takes a second argument.
-    const factoryArgs = plan ? [checked, plan] : [checked];
-    const definition: EnvDefinition = typeof factory === "function" ? await factory(...factoryArgs) : factory;
+    const load = isPython(env) ? importPython : importScript;
+    const { definition, entryFileHash, files } = await withInterpreter(env.python, () => load(env, args));
     const made = specOf(definition, `What "${id}" returns`);
     const spec = { ...made, fileHash: hashEnvironment(entryFileHash, made), files: filesOfSpec(made, files) };
     return toLoadedEnv(withSpec(definition.kind, spec), spec, { id, args, builtIn: builtIn && plan === undefined });
   } catch (thrown) {
     const error = RollpoolError.is(thrown)
       ? thrown
-      : failedBecause("ENV_LOAD_FAILED", `${subject} failed to load`, thrown);
+      : failedBecause("ENV_LOAD_FAILED", `The environment "${id}" failed to load`, thrown);
     redactError(error, secretsIn(args));
     throw error;
   }
+}
+
+/** A definition, and the code that it was made from. */
+interface Imported {
+  definition: EnvDefinition;
+  entryFileHash: string;
+  files: EnvFile[];
+}
+
+async function importScript(env: ResolvedEnv, args: JsonObject): Promise<Imported> {
+  const { id, file, builtIn, plan } = env;
+  const entryFileHash = hashEntryFile(env);
+  const files = filesOfModule(env);
+  const module: Record<string, unknown> = await (builtIn ? import(pathToFileURL(file).href) : importUserModule(file));
+  const factory = factoryOf(module, `The environment "${id}"`);
+  const given = cloneJson(args);
+  const { argsSchema } = module;
+  const checked = isZodSchema(argsSchema)
+    ? validate(argsSchema, given, "INVALID_OPTIONS", words`${option("args", "The arguments")} of "${id}"`)
+    : given;
+  // Only rollpool's own plan loader takes a second argument.
+  const factoryArgs = plan ? [checked, plan] : [checked];
+  const definition: EnvDefinition = typeof factory === "function" ? await factory(...factoryArgs) : factory;
+  return { definition, entryFileHash, files };
+}
+
+async function importPython(env: ResolvedEnv, args: JsonObject): Promise<Imported> {
+  const { loadPython } = await import("./python/load.js");
+  const { definition, files } = await loadPython(env, args);
+  return { definition, entryFileHash: files[0]?.hash ?? "", files };
 }
 
 type Factory = (...args: unknown[]) => EnvDefinition | Promise<EnvDefinition>;

@@ -2,7 +2,7 @@ import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { RollpoolError } from "../core/errors.js";
 import { hashWithImports } from "../env/code-hash.js";
-import { fileInCatalog, pathInCatalog } from "../env/resolve.js";
+import { fileInCatalog, isPython, pathInCatalog } from "../env/resolve.js";
 import { type PlanFile, pathFrom } from "./read.js";
 import type { LoadedSource } from "./sources.js";
 
@@ -15,14 +15,16 @@ export const BUILT_IN_PREFIX = "builtin:";
  */
 export function hashFiles(
   { dir, plan, frozen }: PlanFile,
-  sources: readonly Pick<LoadedSource, "env">[],
+  sources: readonly Pick<LoadedSource, "env" | "pythonFiles">[],
   from = dir,
 ): Record<string, string> {
   const helpers = (plan.helpers ?? []).map((path) => resolve(dir, path));
   const missing = helpers.find((path) => !isFile(path));
   // A helper that a manifest has lost is reported as drift instead.
   if (missing && !frozen) throw new RollpoolError("INVALID_PLAN", `helpers: there is no file ${missing}.`);
-  const entryFiles = sources.map(({ env }) => env.file);
+  const entryFiles = sources.flatMap(({ env, pythonFiles }) =>
+    isPython(env) ? pythonFiles : [env.file, ...pythonFiles],
+  );
   const hashes = hashWithImports([...entryFiles, ...helpers.filter((path) => existsSync(path))]);
   const named = [...hashes].map(([file, hash]): [string, string] => [nameInManifest(file, from), hash]);
   return Object.fromEntries(named.sort(([a], [b]) => (a < b ? -1 : 1)));

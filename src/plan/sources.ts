@@ -3,6 +3,7 @@ import { RollpoolError } from "../core/errors.js";
 import { isObject } from "../core/json.js";
 import { limitsSchema, MAX_BYTES } from "../core/limits.js";
 import { RowSource } from "../dataset/source.js";
+import { pythonFilesOf } from "../env/code-hash.js";
 import { type EnvDefinition, type EnvSpec, specOf, withSpec } from "../env/definition.js";
 import { labelsOf } from "../env/kinds/group.js";
 import { loadModule } from "../env/load.js";
@@ -18,6 +19,8 @@ export interface LoadedSource {
   settings: PlanSource;
   env: ResolvedEnv;
   definition: EnvDefinition;
+  /** The Python files that it runs, which are known only once it has loaded. */
+  pythonFiles: string[];
   /** Builds the source's selected rows on the first call, and keeps them. */
   rows(): Promise<unknown[]>;
 }
@@ -54,7 +57,7 @@ async function loadSource(name: string, settings: PlanSource, { dir, text }: Pla
     });
     return selected;
   };
-  return { name, settings, env, definition, rows };
+  return { name, settings, env, definition, pythonFiles: pythonFilesOf(spec), rows };
 }
 
 /** With two splits there is no safe default: a feed must not train on test rows, nor a test run on training rows. */

@@ -42,6 +42,7 @@ export class Episode {
   #savedState: SavedState | undefined;
   /** Set once a hook has called `context.stop`. */
   #stopped: { last: unknown } | undefined;
+  #agentStop: string | undefined;
   /** Set while the `setup` hook is running. Holding its promise would hide a `setup` that can never end. */
   #settingUp: { afterwards?: () => void } | undefined;
 
@@ -62,6 +63,11 @@ export class Episode {
   /** Stands in for a live state when a saved rollout is scored without running any hook. */
   get savedState(): SavedState | undefined {
     return this.#savedState;
+  }
+
+  /** The stop condition that an agent has given its episode, if it has. */
+  get agentStop(): string | undefined {
+    return this.#agentStop;
   }
 
   /** Runs `setup` and `opening`, and adds the opening to the prompt. */
@@ -113,6 +119,16 @@ export class Episode {
       this.context.completion.push(cloneJson(message));
       if (message.role === "assistant") this.context.text = textOf(message);
     }
+  }
+
+  /** Takes an agent's own transcript in place of the one that was pieced together from its model calls. */
+  endAgent(completion: readonly Message[], stopCondition: string): void {
+    this.#start.abort.throwIfAborted();
+    this.completion.length = 0;
+    this.context.completion = [];
+    this.context.text = "";
+    this.add(completion);
+    this.#agentStop = stopCondition;
   }
 
   /** Returns the parts of the context that hooks have made different from the record. */

@@ -15,6 +15,8 @@ export function cleanMessage(thrown: unknown, secrets: readonly string[]): strin
 export function recordError(error: RollpoolError, secrets: readonly string[]): NonNullable<StoredResult["error"]> {
   const record = { code: error.code, message: cleanMessage(error, secrets) };
   const cause = causeOf(error);
+  const traceback = textProperty(cause, "traceback");
+  if (traceback) return { ...record, stack: redactText(traceback, secrets) };
   const frames = (textProperty(cause, "stack") ?? "").split("\n").filter((line) => /^\s+at /.test(line));
   const end = frames.findIndex(isOwnFrame);
   const beforeOurCode = end < 0 ? frames : frames.slice(0, end);

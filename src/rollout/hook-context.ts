@@ -1,5 +1,6 @@
 import type { Abort } from "../core/abort.js";
 import { cloneJson } from "../core/json.js";
+import { ROLLOUT_ACCESS, type RolloutAccess } from "../env/rollout-access.js";
 import type { ModelHandle, RunContext } from "../records/context.js";
 import type { DatasetRow } from "../records/input.js";
 import type { Message } from "../records/messages.js";
@@ -9,9 +10,10 @@ export interface ContextParts {
   seed: number;
   models: Record<string, ModelHandle>;
   abort: Abort;
+  rollout: { access(): RolloutAccess };
 }
 
-/** What a rollout's hooks are given. It inherits no property, so a hook can copy it with `...context`. */
+/** What a rollout's hooks are given. It inherits no property that an author reads, so a hook can copy it with `...context`. */
 export class HookContext implements RunContext {
   /**
    * Every context shares this getter. A new getter for each would give each context its own hidden class, which V8
@@ -36,8 +38,9 @@ export class HookContext implements RunContext {
   stop: RunContext["stop"];
   declare signal: AbortSignal;
   readonly #abort: Abort;
+  readonly #rollout: ContextParts["rollout"];
 
-  constructor({ row, seed, models, abort }: ContextParts, prompt: Message[], stop: RunContext["stop"]) {
+  constructor({ row, seed, models, abort, rollout }: ContextParts, prompt: Message[], stop: RunContext["stop"]) {
     this.prompt = cloneJson(prompt);
     this.answer = cloneJson(row.answer);
     this.info = cloneJson(row.info);
@@ -45,6 +48,11 @@ export class HookContext implements RunContext {
     this.models = models;
     this.stop = stop;
     this.#abort = abort;
+    this.#rollout = rollout;
     Object.defineProperty(this, "signal", HookContext.#signal);
+  }
+
+  get [ROLLOUT_ACCESS](): RolloutAccess {
+    return this.#rollout.access();
   }
 }

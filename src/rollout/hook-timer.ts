@@ -79,6 +79,12 @@ export class HookTimer {
     }
   }
 
+  /** Counts a block of a process that the hooks share, such as a Python environment's, as a slow stretch. */
+  chargeBlockElsewhere(owner: HookOwner, ms: number): void {
+    this.slowMs += ms;
+    owner.ranFor(ms);
+  }
+
   /** Follows hooks across their awaits, until `rest` is called. */
   follow(): void {
     if (this.#stopFollowing) return;

@@ -2,10 +2,12 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { Abort } from "../core/abort.js";
 import { messageOf, RollpoolError, wrapError } from "../core/errors.js";
 import { isObject, type Json } from "../core/json.js";
+import type { RolloutAccess } from "../env/rollout-access.js";
 import { isThenable } from "../records/context.js";
 import type { ToolDefinition } from "../records/messages.js";
 import type { BeforeScoring, Warning } from "../records/result.js";
 import { ScoreSheet } from "../scoring/rubric/score-sheet.js";
+import { Access } from "./access.js";
 import { Clock } from "./clock.js";
 import type { DrivenRollout, Driver } from "./drivers/driver.js";
 import { Episode } from "./episode.js";
@@ -61,8 +63,13 @@ export class Rollout implements DrivenRollout {
     this.clock = new Clock(group, abort);
     this.models = new RolloutModels(group, identity, abort, this.clock);
     const models = this.models.handles;
-    this.episode = new Episode({ spec, row: identity.member.row, seed: identity.seed, models, abort, limits });
-    this.sheet = new ScoreSheet(spec.rubric);
+    const { member, seed } = identity;
+    this.episode = new Episode({ spec, row: member.row, seed, models, abort, limits, rollout: this });
+    this.sheet = new ScoreSheet(spec.rubric, spec.reportedMetrics);
+  }
+
+  access(): RolloutAccess {
+    return new Access(this);
   }
 
   get error(): RollpoolError | null {

@@ -57,7 +57,10 @@ export class LocalSession {
     const { row, hash } = found;
     const scope = this.#backend.scopeFor(found);
     if (scope.spec.agent) {
-      throw new RollpoolError("INVALID_INPUT", "An AgentEnv runs its own loop, and cannot be stepped.");
+      throw new RollpoolError(
+        "INVALID_INPUT",
+        "An AgentEnv, or a verifiers environment, runs its own loop and cannot be stepped.",
+      );
     }
     // A row that the trainer sent has no position in a dataset. If it has no id either, only its hash identifies it.
     const isAnonymous = isObject(reset.row) && (reset.row.example_id ?? "") === "";

@@ -19,7 +19,7 @@ export class EnvServer implements AsyncDisposable {
   /** Resolves once a worker has loaded the environment, and the port is open. */
   static async start(id: string | URL, args?: object, options?: ServerOptions): Promise<EnvServer> {
     const settings = validateOptions(serverOptionsSchema, options ?? {}, "The options of EnvServer.start");
-    const env = await envToLoad(id, args, settings.limits.maxDepth);
+    const env = await envToLoad(id, args, settings);
     const { startHost } = await import("./start.js");
     return new EnvServer(await startHost(env, settings));
   }

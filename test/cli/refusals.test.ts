@@ -18,9 +18,10 @@ test.each([
   expect([status, model.requests.length]).toEqual([2, 0]);
 });
 
-test("a Python environment is refused with what to write instead", async () => {
+test("a Python environment with no interpreter is refused with how to get one", async () => {
   const cwd = scratchDir();
   writeFileSync(join(cwd, "env.py"), "def load_environment(): ...");
-  const { status, stderr } = await runCli(["eval", "env.py", "-m", "baseline"], { cwd });
-  expect([status, stderr]).toEqual([2, expect.stringMatching(/is a Python file.*\.ts, \.js or \.mjs/)]);
+  const { status, stderr } = await runCli(["eval", "env.py", "-m", "baseline", "--python", "./missing"], { cwd });
+  expect(status).toBe(2);
+  expect(stderr).toMatch(/There is no Python at ".*missing"\. Name an interpreter with --python, or install one with: /);
 });

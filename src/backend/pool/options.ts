@@ -7,6 +7,8 @@ export interface LoadOptions {
   /** `"lazy"` (default) builds a dataset when it is first needed; `"eager"` while loading, on every worker. */
   buildDataset?: "lazy" | "eager";
   limits?: Partial<Limits>;
+  /** The interpreter of a Python environment. Default: that of the active virtual environment, or else `python3`. */
+  python?: string;
 }
 
 export interface PoolOptions extends LoadOptions {
@@ -32,6 +34,7 @@ export interface PoolOptions extends LoadOptions {
 export const loadOptionsSchema = z.strictObject({
   buildDataset: z.enum(["lazy", "eager"]).default("lazy"),
   limits: limitsSchema.prefault({}),
+  python: z.string("must be the path of an interpreter").min(1, "must not be empty").optional(),
 }) satisfies z.ZodType<LoadOptions, LoadOptions>;
 
 export const poolOptionsSchema = loadOptionsSchema.extend({

@@ -2,10 +2,12 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { Socket } from "node:net";
 import { fileURLToPath } from "node:url";
-import { startReaper, WORKER_TAG } from "./reaper.js";
+import { startReaper } from "../../core/reaper.js";
 import type { HandleEvents, WorkerHandle } from "./worker-handle.js";
 
 const ENTRY = fileURLToPath(new URL("../../../workers/process.js", import.meta.url));
+/** This variable marks a worker's process, and every process that inherits its variables. */
+const WORKER_TAG = "ROLLPOOL_WORKER";
 /** The caller's other flags, such as `--inspect` or a test runner's, would break a worker. */
 const INHERITED_FLAG = /^--(max[-_]old[-_]space[-_]size=|stack[-_]size=|enable-source-maps$)/;
 /** How long to wait for a dead worker's pipes to close. A child process that escaped may be holding them open. */
@@ -57,7 +59,7 @@ function spawnWorker(): WorkerProcess {
     env: { ...process.env, [WORKER_TAG]: tag },
   });
   const { pid } = child;
-  const reap = hasProcessGroup && pid !== undefined ? startReaper(pid, tag) : undefined;
+  const reap = hasProcessGroup && pid !== undefined ? startReaper(pid, WORKER_TAG, tag) : undefined;
   const pipes = Array.from(child.stdio ?? [], (pipe) =>
     pipe instanceof Socket ? pipe.on("error", () => {}).unref() : undefined,
   );

@@ -142,7 +142,11 @@ export class PoolWorker {
 
   #killIfStalled(): void {
     const { stallTimeoutMs } = this.#settings;
-    if (this.#silentMs <= stallTimeoutMs + 2 * this.#heartbeatMs) return;
+    if (this.#silentMs > stallTimeoutMs + 2 * this.#heartbeatMs) this.#killStalled();
+  }
+
+  #killStalled(): void {
+    const { stallTimeoutMs } = this.#settings;
     const what = words`blocked its event loop for over ${stallTimeoutMs} ms (${option("stallTimeoutMs")})`;
     this.#kill("stalled", this.#error("WORKER_STALLED", what));
   }
@@ -176,6 +180,8 @@ export class PoolWorker {
       this.#events.ready(JSON.parse(frame.body.info), new Set(frame.body.capabilities));
     } else if (frame.op === "building") {
       this.#onBuilding(frame.body);
+    } else if (frame.op === "stalled") {
+      this.#killStalled();
     } else if (frame.op === "start_failed") {
       if (state === "starting") this.refuse(fromErrorRecord(frame.body));
     } else if (frame.op === "closed") {

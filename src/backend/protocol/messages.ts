@@ -1,6 +1,7 @@
 import type { ErrorRecord } from "../../core/errors.js";
 import type { JsonObject } from "../../core/json.js";
 import type { Limits } from "../../core/limits.js";
+import type { ResolvedEnv } from "../../env/resolve.js";
 import type { AdmissionEnd, Exchange, Grant, ModelCall, Notice } from "../../records/call.js";
 import type { GroupRequest } from "../../records/group-request.js";
 import type { ReplyUpdate } from "../../records/saved-replies.js";
@@ -18,7 +19,7 @@ export const WORKER_PROTOCOL_VERSION = 3;
 
 export interface WorkerConfig {
   worker_id: string;
-  env: { id: string; file: string; builtIn: boolean; plan?: string };
+  env: ResolvedEnv;
   args: JsonObject;
   limits: Limits;
   eager: boolean;
@@ -118,5 +119,7 @@ export type FromWorker =
   | { op: "stepped"; request_id: string; body: string }
   | { op: "beat"; body: { memory_bytes: number; busy_ms: number; idle_ms: number } }
   | { op: "replies"; request_id: string; body: ReplyUpdate }
+  // The environment's Python process has stalled, although the worker's own event loop still turns.
+  | { op: "stalled" }
   | { op: "building"; body: boolean }
   | { op: "closed"; body: ErrorRecord | null };

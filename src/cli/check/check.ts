@@ -1,6 +1,6 @@
 import { messageOf, RollpoolError, textProperty } from "../../core/errors.js";
 import { redactText, secretsIn } from "../../core/redact.js";
-import { resolveEnv } from "../../env/resolve.js";
+import { resolveEnv, withPython } from "../../env/resolve.js";
 import { checkDatasets } from "./datasets.js";
 import { checkRollouts } from "./rollouts.js";
 import { type CheckOptions, Fatality, Subject } from "./subject.js";
@@ -8,7 +8,7 @@ import { complete, failed, passed, type Verdict } from "./verdict.js";
 
 /** Runs every check. No code of the environment runs in this process. Rejects for a bad id, argument or option. */
 export async function checkEnvironment(id: string, options: CheckOptions): Promise<Verdict[]> {
-  const env = await resolveEnv(id);
+  const env = withPython(await resolveEnv(id), options.python);
   const subjects: Subject[] = [];
   const verdicts: Verdict[] = [];
   const finish = (why: string): Verdict[] =>

@@ -14,7 +14,13 @@ export const STATE_METRIC = "rollpool check: state";
 const MAX_SAMPLE_LENGTH = 32 * 2 ** 20;
 
 export const argsSchema = z.object({
-  env: z.object({ id: z.string(), file: z.string(), builtIn: z.boolean() }),
+  env: z.object({
+    id: z.string(),
+    file: z.string(),
+    builtIn: z.boolean(),
+    pythonModule: z.string().optional(),
+    python: z.string().optional(),
+  }),
   args: jsonObjectSchema,
   limits: limitsSchema,
   maxRows: z.number(),

@@ -62,7 +62,8 @@ function calledStandIn({ timing }: RolloutResult): boolean {
 function faultsOf({ error, warnings }: RolloutResult): string[] {
   // An agent may answer some rows without the policy, which is no fault of the environment.
   const lesser = warnings.filter(({ code, name }) => name !== STATE_METRIC && code !== POLICY_NOT_CALLED);
-  const place = error?.stack?.split("\n")[0]?.trim();
+  // The message of a Python error names its place already.
+  const place = /^\s+(at .*)/.exec(error?.stack ?? "")?.[1];
   return [
     ...(error ? [`${error.message}${place ? ` [${place}]` : ""}`] : []),
     ...lesser.map(({ name, message }) => `"${name}" failed: ${message}`),

@@ -13,6 +13,7 @@ import { MAX_CALLS, type Script, STAND_IN, scriptedClient } from "./scripts.js";
 export interface CheckOptions {
   args: JsonObject;
   limits: JsonObject | undefined;
+  python: string | undefined;
   /** Of each dataset. */
   maxRows: number;
   /** Null for every key. */

@@ -32,6 +32,7 @@ export function addCheck(program: Command): void {
     const checks = await checkEnvironment(env, {
       args: flags.envArgs ?? {},
       limits: flags.limits,
+      python: flags.python,
       maxRows: flags.numExamples ?? 1000,
       stateColumns: flags.stateColumns ?? null,
       timeoutMs: toMs(flags.timeout) ?? 20_000,

@@ -1,9 +1,10 @@
 import type { Command } from "commander";
+import { addPythonFlag } from "../flags/environment.js";
 import { flag, text } from "../flags/values.js";
 import type { FreezeFlags } from "../plan/freeze.js";
 
 export function addFreeze(program: Command): void {
-  program
+  const command = program
     .command("freeze")
     .summary("Pin a plan's tasks, code and model.")
     .description("Write a manifest that pins a run file's tasks, code and model.")
@@ -13,4 +14,5 @@ export function addFreeze(program: Command): void {
     .addOption(flag("--model-revision <name>", "its revision, such as a commit", text))
     .option("--force", "replace a manifest that differs")
     .action(async (plan: string, flags: FreezeFlags) => (await import("../plan/freeze.js")).freeze(plan, flags));
+  addPythonFlag(command);
 }

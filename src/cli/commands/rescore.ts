@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { RescoreFlags } from "../evaluate/rescore.js";
 import { allowCacheBeforeArgument } from "../flags/bare-cache.js";
-import { addLimitsFlag, ENV_ARGUMENT } from "../flags/environment.js";
+import { addLoadingFlags, ENV_ARGUMENT } from "../flags/environment.js";
 import { cacheFlag, modelsFlag, retryFlags } from "../flags/model.js";
 import { addOutcomeFlags, recordTyped } from "../flags/outcome.js";
 import { addPoolFlags } from "../flags/pool.js";
@@ -29,7 +29,7 @@ export function addRescore(program: Command): void {
     .addOption(flag("--env <env>", `${ENV_ARGUMENT}, or a plan (default: the run's)`, text))
     .addOption(flag("-a, --env-args <json>", "arguments to change; null takes one out", jsonObject('{"strict": true}')))
     .option("--replay", "rebuild the state: run setup, and every step and tool call, again");
-  addLimitsFlag(command);
+  addLoadingFlags(command);
   command.optionsGroup("Model:");
   for (const option of [modelsFlag(), ...retryFlags(), cacheFlag()]) command.addOption(option);
   addRunFlags(command, "only scoring");

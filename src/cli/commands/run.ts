@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { startFirstWorker } from "../first-worker.js";
 import { allowCacheBeforeArgument } from "../flags/bare-cache.js";
-import { addLimitsFlag } from "../flags/environment.js";
+import { addLoadingFlags } from "../flags/environment.js";
 import { addModelFlags } from "../flags/model.js";
 import { addOutcomeFlags, recordTyped } from "../flags/outcome.js";
 import { addPoolFlags } from "../flags/pool.js";
@@ -23,7 +23,7 @@ export function addRun(program: Command): void {
     .option("--dry-run", "show what would run, and call no model")
     .option("--held-out", "only the held-out sources")
     .addOption(flag("--source <a,b>", "only these sources", commaList));
-  addLimitsFlag(command);
+  addLoadingFlags(command);
   addModelFlags(command, "optional");
   addRunFlags(command, "no selection");
   addPoolFlags(command);

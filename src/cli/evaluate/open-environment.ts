@@ -29,7 +29,7 @@ export async function openEnvironment(id: string | undefined, flags: OpenFlags):
   if (flags.queue !== undefined) throw new UsageError("--queue needs --connect redis://...");
   if (id === undefined)
     throw new UsageError("Name an environment, or a host with --connect. rollpool list shows the built-in ones.");
-  const { envArgs, limits } = flags;
+  const { envArgs, limits, python } = flags;
   const { numWorkers, ...supervision } = poolOptions(flags);
   if (numWorkers === 0) {
     if (Object.values(supervision).some((value) => value !== undefined))
@@ -38,12 +38,12 @@ export async function openEnvironment(id: string | undefined, flags: OpenFlags):
     const { StrayErrors } = await import("../../rollout/strays/stray-errors.js");
     const strays = new StrayErrors(log);
     surviveStrays(strays);
-    const env = await loadInProcess(id, envArgs, { limits }, strays);
+    const env = await loadInProcess(id, envArgs, { limits, python }, strays);
     const start = performance.eventLoopUtilization();
     return { env, loops: () => [performance.eventLoopUtilization(start).utilization] };
   }
   const { EnvClient } = await import("../../client/env-client.js");
-  const env = await EnvClient.load(id, envArgs, { numWorkers, ...supervision, limits });
+  const env = await EnvClient.load(id, envArgs, { numWorkers, ...supervision, limits, python });
   logPoolEvents(env, flags.verbose === true);
   return { env, loops: () => env.stats().workers.flatMap((worker) => worker.loopUtilization ?? []) };
 }
@@ -60,7 +60,11 @@ export async function closeInTime(env: { close(): Promise<void> } | undefined): 
 }
 
 async function connectTo(url: string, id: string | undefined, flags: OpenFlags): Promise<OpenEnvironment> {
-  if ([id, flags.envArgs, flags.limits, ...Object.values(poolOptions(flags))].some((given) => given !== undefined))
+  if (
+    [id, flags.envArgs, flags.limits, flags.python, ...Object.values(poolOptions(flags))].some(
+      (given) => given !== undefined,
+    )
+  )
     throw new UsageError(
       "With --connect the environment, its arguments, limits and pool are the host's. Leave them out.",
     );

@@ -1,5 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
+import { resolveInterpreter } from "../../env/python/interpreter.js";
 import { resolveEnv } from "../../env/resolve.js";
 import { readPlan } from "../../plan/read.js";
 import { requireFinished } from "../../store/saved-groups.js";
@@ -49,7 +50,13 @@ export async function rescore(path: string, given: RescoreFlags, typed: readonly
 }
 
 /** Where the flags point from here, since the environment may be loaded from another folder. */
-function absolutePaths({ outputDir = OUTPUT_DIR, runDir, resume, cache }: RescoreFlags): Partial<RescoreFlags> {
+function absolutePaths({ outputDir = OUTPUT_DIR, runDir, resume, cache, python }: RescoreFlags): Partial<RescoreFlags> {
   const absolute = <T>(path: string | T): string | T => (typeof path === "string" ? resolve(path) : path);
-  return { outputDir: resolve(outputDir), runDir: absolute(runDir), resume: absolute(resume), cache: absolute(cache) };
+  return {
+    outputDir: resolve(outputDir),
+    runDir: absolute(runDir),
+    resume: absolute(resume),
+    cache: absolute(cache),
+    python: python && resolveInterpreter(python),
+  };
 }

@@ -13,6 +13,8 @@ export async function homeOf(dir: string, { env_id, env_hash, working_dir, path_
   if (env_hash === null)
     throw new UsageError("This run was made from a definition that came from no file. Name its file with --env.");
   const [here, there] = [process.cwd(), resolve(dir, working_dir ?? process.cwd())];
+  // Only Python can find a module, and it looks first in the folder that it is run from.
+  if (env_id.startsWith("py:")) return path_to_save === dir && existsSync(there) ? there : here;
   const [fromHere, fromThere] = [await fileOf(env_id, here), await fileOf(env_id, there)];
   if (fromHere && fromThere && fromHere !== fromThere) {
     throw new UsageError(

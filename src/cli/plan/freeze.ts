@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { toJson } from "../../core/json.js";
+import { withInterpreter } from "../../env/python/interpreter.js";
 import { freezePlan } from "../../plan/freeze.js";
 import { readPlan } from "../../plan/read.js";
 import { saveFailed, writeAtomically } from "../../store/files.js";
@@ -13,6 +14,7 @@ export interface FreezeFlags {
   model?: string;
   modelRevision?: string;
   force?: boolean;
+  python?: string;
 }
 
 export async function freeze(path: string, flags: FreezeFlags): Promise<void> {
@@ -22,7 +24,8 @@ export async function freeze(path: string, flags: FreezeFlags): Promise<void> {
   const plan = withModel(file.plan, flags.model);
   const { output = `${path.replace(/\.toml$/i, "")}.frozen.json`, modelRevision = plan.model_revision } = flags;
   if (!/\.json$/i.test(output)) throw new UsageError("-o/--output must end in .json.");
-  const manifest = await freezePlan({ ...file, plan: { ...plan, model_revision: modelRevision } }, output);
+  const pinned = { ...file, plan: { ...plan, model_revision: modelRevision } };
+  const manifest = await withInterpreter(flags.python, () => freezePlan(pinned, output));
   const text = `${JSON.stringify(toJson(manifest, "The manifest"), null, 2)}\n`;
   if (existsSync(output) && !flags.force && readFileSync(output, "utf8") !== text)
     throw new UsageError(

@@ -1,4 +1,5 @@
 import { redactUrls } from "../../core/redact.js";
+import { withInterpreter } from "../../env/python/interpreter.js";
 import { refuseDrift } from "../../plan/drift.js";
 import { checkedTasks, namesIn, openPlan, type Part } from "../../plan/environment.js";
 import { type PlanFile, readPlan } from "../../plan/read.js";
@@ -28,7 +29,7 @@ export async function runPlan(path: string, flags: PlanFlags, typed: readonly Ty
 async function dryRun(file: PlanFile, part: Part, flags: PlanFlags): Promise<number> {
   divertOutput();
   const names = namesIn(file.plan, part);
-  const tasks = await checkedTasks(file, await openPlan(file));
+  const tasks = await checkedTasks(file, await withInterpreter(flags.python, () => openPlan(file)));
   const { index = 1, count = 1 } = flags.shard ?? {};
   // It refuses bounds that are out of order.
   new Concurrency(runOptions(flags));

@@ -40,7 +40,7 @@ export async function play(id: string, flags: PlayFlags): Promise<number> {
 
   let env: Environment | undefined;
   try {
-    env = await loading.race(loadInProcess(id, flags.envArgs, { limits: flags.limits }));
+    env = await loading.race(loadInProcess(id, flags.envArgs, { limits: flags.limits, python: flags.python }));
     const row = await loading.race(rowOf(env, flags));
     if (process.stdin.isTTY)
       log('You are the model. Enter sends a line, """ opens and closes several, Ctrl-D quits.\n');

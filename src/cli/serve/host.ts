@@ -24,11 +24,11 @@ export interface ServeFlags extends ServiceFlags, Pick<ServerOptions, SameName> 
 }
 
 function serverOptions(flags: ServeFlags): ServerOptions {
-  const { host, port, tokenVar, openToAll, models, exposeHidden, limits } = flags;
+  const { host, port, tokenVar, openToAll, models, exposeHidden, limits, python } = flags;
   const { maxConcurrent, maxQueued, maxConnections, maxMessageBytes, maxSessions } = flags;
   return {
     ...poolOptions(flags),
-    ...{ host, port, tokenVar, openToAll, models, exposeHidden, limits },
+    ...{ host, port, tokenVar, openToAll, models, exposeHidden, limits, python },
     ...{ maxConcurrent, maxQueued, maxConnections, maxMessageBytes, maxSessions },
     allowHosts: flags.allowHost,
     allowOrigins: flags.allowOrigin,

@@ -15,10 +15,10 @@ export interface NodeFlags extends ServiceFlags {
 
 /** Runs `rollpool node` until a signal, and returns its exit status. */
 export function node(id: string, flags: NodeFlags): Promise<number> {
-  const { redis, queue, name, maxGroups, limits, allowModel: allowModels } = flags;
+  const { redis, queue, name, maxGroups, limits, python, allowModel: allowModels } = flags;
   return runService(flags, async () => {
     const options = { redis, queue, name, maxGroups, limits, allowModels, drainTimeoutMs: toMs(flags.drainTimeout) };
-    const started = await ClusterNode.start(id, flags.envArgs, { ...poolOptions(flags), ...options });
+    const started = await ClusterNode.start(id, flags.envArgs, { ...poolOptions(flags), ...options, python });
     const { pool } = started;
     const watched = { stats: () => pool.stats(), on: pool.events.on.bind(pool.events) };
     return { ready: started.name, pool: watched, failed: started.refused, close: () => started.close() };

@@ -66,7 +66,7 @@ export async function serveOwned(id: string, flags: ServeFlags): Promise<number>
 async function start(id: string, { token, args, options }: OwnerRequest): Promise<RunningHost> {
   const pool = readPoolOptions(options);
   const settings = { ...serverOptionsSchema.parse({ ...OWNER_SETTINGS, token }), ...pool, isOwned: true };
-  return startHost(await envToLoad(id, args, settings.limits.maxDepth), settings);
+  return startHost(await envToLoad(id, args, settings), settings);
 }
 
 /** The owner spells options in snake case, and so does the error. */

@@ -77,7 +77,7 @@ export async function driveAgent(rollout: DrivenRollout, agent: Agent, open: Ope
   const { error, limit } = modelCalls.latest;
   // An agent that swallows a failed model call and gives up must not turn that failure into a score.
   if (error) throw wrapError(error, "ENV_ERROR", "The agent's model call failed");
-  return limit ?? "completed";
+  return limit ?? episode.agentStop ?? "completed";
 }
 
 /** How an agent's latest model call went, whatever the agent then did about it. */

@@ -5,6 +5,7 @@ import { agentDriver } from "./agent.js";
 import { completionDriver } from "./completion.js";
 import type { Driver } from "./driver.js";
 import { policyDriver } from "./policy.js";
+import { repeatDriver } from "./repeat.js";
 import { replayDriver } from "./replay.js";
 import { savedDriver } from "./saved.js";
 
@@ -18,8 +19,9 @@ export function chooseDriver(kind: (PlayRowRequest | MembersRequest)["kind"], me
       return completionDriver(member.completion ?? refuse(kind, "completion"));
     case "rescore": {
       const { result, replay } = member.saved ?? refuse(kind, "saved rollout");
-      // An agent's own loop cannot be replayed.
-      return replay && !spec.agent ? replayDriver(result) : savedDriver(result);
+      if (replay && !spec.agent) return replayDriver(result);
+      // Most agents' own loops cannot be replayed.
+      return replay && spec.repeatsAgent ? repeatDriver(result) : savedDriver(result);
     }
   }
 }

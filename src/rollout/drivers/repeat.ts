@@ -25,9 +25,10 @@ async function repeat(rollout: DrivenRollout, saved: StoredResult): Promise<stri
   const { agent } = group.spec;
   const stopCondition = restoreSteps(rollout, saved);
   await rollout.setUp();
-  if (!isSame(episode.prompt, saved.prompt)) throw diverged("The prompt");
+  // An agent may set the prompt itself.
   if (agent) await repeatAgent(rollout, agent, saved);
-  else await replaySteps(rollout, saved);
+  if (!isSame(episode.prompt, saved.prompt)) throw diverged("The prompt");
+  if (!agent) await replaySteps(rollout, saved);
   if (!isSame(episode.stepRewards, saved.before_scoring?.step_rewards ?? [])) throw diverged("A step's reward");
   const hasColumns = group.settings.state_columns.length > 0;
   if (hasColumns && !isSame(readColumns(episode, group).values, savedColumns(saved))) throw diverged("The state");

@@ -27,7 +27,8 @@ function restore(rollout: DrivenRollout, saved: StoredResult, onRefusal: Refuse)
   if (group.spec.scoresWorkspace) refuse(workspaceNotSaved());
   episode.add(saved.completion);
   for (const reward of saved.before_scoring?.step_rewards ?? []) episode.addReward(reward);
-  const reader = { entry: () => models.rubricEntry, canReplay: !group.spec.agent, refuse };
+  const canReplay = !group.spec.agent || group.spec.repeatsAgent === true;
+  const reader = { entry: () => models.rubricEntry, canReplay, refuse };
   episode.useSavedState(new SavedState(saved, reader));
   return stopCondition;
 }

@@ -2,36 +2,53 @@ import { messageOf, RollpoolError } from "../../core/errors.js";
 import { setOwn } from "../../core/json.js";
 import { preview } from "../../core/validation.js";
 import type { Warning } from "../../records/result.js";
+import { ScoreReport } from "./report.js";
 import type { RewardEntry } from "./rubric.js";
 
 /** One rollout's scores, as they come in. */
 export class ScoreSheet {
   readonly #entries: readonly RewardEntry[];
   readonly #scores = new Map<RewardEntry, number | null>();
+  /** These take the place of the first entry's own metric, if that entry gives a report. */
+  readonly #reportedMetrics: Map<string, number | null> | undefined;
   readonly warnings: Warning[] = [];
   /** The names of the entries that failed. */
   readonly failed: string[] = [];
 
-  constructor(entries: readonly RewardEntry[]) {
+  constructor(entries: readonly RewardEntry[], reportedMetrics?: readonly string[]) {
     this.#entries = entries;
+    this.#reportedMetrics = reportedMetrics && new Map(reportedMetrics.map((name) => [name, null]));
   }
 
   /** Records an entry's score. A value that is no score counts as a failure of the entry. Adding 0 turns -0 into 0. */
   record(entry: RewardEntry, value: unknown): void {
     if (value === null) this.#scores.set(entry, null);
     else if (typeof value === "boolean" || Number.isFinite(value)) this.#scores.set(entry, Number(value) + 0);
+    else if (ScoreReport.is(value)) this.#recordReport(entry, value);
     else this.fail(entry, `it returned ${preview(value)}, and not a finite number, a boolean or null.`);
+  }
+
+  #recordReport(entry: RewardEntry, { reward, metrics, failures }: ScoreReport): void {
+    // A report names only the metrics that apply to its rollout.
+    this.#reportedMetrics?.clear();
+    for (const [name, value] of Object.entries(metrics)) this.#reportedMetrics?.set(name, value);
+    for (const { name } of failures) this.#reportedMetrics?.set(name, null);
+    for (const { name, hasWeight, thrown } of failures) this.#noteFailure(name, hasWeight, thrown);
+    this.#scores.set(entry, reward + 0);
   }
 
   /** Records that an entry failed. It throws if the entry has a weight. Otherwise the score is null, with a warning. */
   fail(entry: RewardEntry, thrown: unknown): void {
-    const { name, weight } = entry;
+    this.#noteFailure(entry.name, entry.weight !== 0, thrown);
+    this.#scores.set(entry, null);
+  }
+
+  #noteFailure(name: string, hasWeight: boolean, thrown: unknown): void {
     const message = messageOf(thrown);
     this.failed.push(name);
-    if (weight !== 0) {
+    if (hasWeight) {
       throw new RollpoolError("REWARD_FAILED", `The reward "${name}" failed: ${message}`, { cause: thrown });
     }
-    this.#scores.set(entry, null);
     this.warnings.push({ code: "METRIC_FAILED", name, message });
   }
 
@@ -41,7 +58,9 @@ export class ScoreSheet {
 
   metrics(): Record<string, number | null> {
     const metrics: Record<string, number | null> = {};
-    for (const entry of this.#entries) setOwn(metrics, entry.name, this.#scores.get(entry) ?? null);
+    for (const [name, value] of this.#reportedMetrics ?? []) setOwn(metrics, name, value);
+    const entries = this.#reportedMetrics ? this.#entries.slice(1) : this.#entries;
+    for (const entry of entries) setOwn(metrics, entry.name, this.#scores.get(entry) ?? null);
     return metrics;
   }
 

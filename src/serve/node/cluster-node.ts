@@ -94,7 +94,7 @@ export class ClusterNode {
     }
     const allowlist = new ModelAllowlist(settings.allowModels, "relay");
     const libraries = await loadLibraries();
-    const env = await envToLoad(id, args, settings.limits.maxDepth);
+    const env = await envToLoad(id, args, settings);
     const undoSteps: (() => unknown)[] = [];
     const connect = async (): Promise<Redis> => {
       const redis = await connectRedis(libraries, settings.redis);

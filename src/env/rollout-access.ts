@@ -1,0 +1,42 @@
+import type { JsonObject } from "../core/json.js";
+import type { SetupContext } from "../records/context.js";
+import type { DatasetRow } from "../records/input.js";
+import type { Message } from "../records/messages.js";
+import type { StoredStep } from "../records/result.js";
+
+/**
+ * The parts of a rollout that an author's hook has no need of, but that rollpool's own hooks use when they stand in
+ * for an environment in another process. One installed copy may use another's, so the key names the version.
+ */
+export interface RolloutAccess {
+  /** A rollout that is being scored again has a row with no prompt. */
+  readonly row: DatasetRow;
+  /** The policy's name. It is empty in a call that only scores. */
+  readonly model: string;
+  /** The policy's sampling arguments: the call's own, over the environment's. */
+  readonly sampling: JsonObject;
+  /** The keys of the state that the run saves. */
+  readonly stateColumns: readonly string[];
+  /** The model calls to the policy so far. */
+  readonly steps: readonly StoredStep[];
+  /** Undefined until the episode has ended. */
+  readonly stopCondition: string | undefined;
+  /** The state columns of a saved rollout that is scored without running any hook. Undefined for any other rollout. */
+  readonly savedState: JsonObject | undefined;
+  /** Calls `listener` if the rollout fails, times out or is cancelled. Returns a function that stops listening. */
+  onAbort(listener: (reason: Error) => void): () => void;
+  /** Reports that this rollout's code kept a shared process to itself. The other rollouts get that time back. */
+  blockedOthers(ms: number): void;
+  /** Replaces the prompt. It does nothing after the first model call, whose record refers to the prompt. */
+  setPrompt(prompt: Message[]): void;
+  /** Records the completion and the stop condition of an agent that keeps a transcript of its own. */
+  endAgent(completion: readonly Message[], stopCondition: string): void;
+}
+
+export const ROLLOUT_ACCESS = Symbol.for("rollpool.rollout.1");
+
+export function accessOf(context: SetupContext): RolloutAccess {
+  const access: RolloutAccess | undefined = Reflect.get(context, ROLLOUT_ACCESS);
+  if (access) return access;
+  throw new Error("This environment needs a newer copy of rollpool than the one that runs it.");
+}

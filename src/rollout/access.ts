@@ -1,0 +1,71 @@
+import type { JsonObject } from "../core/json.js";
+import type { RolloutAccess } from "../env/rollout-access.js";
+import type { DatasetRow } from "../records/input.js";
+import type { Message } from "../records/messages.js";
+import type { StoredStep } from "../records/result.js";
+import type { DrivenRollout } from "./drivers/driver.js";
+import type { RolloutIdentity } from "./group-scope.js";
+
+type AccessedRollout = DrivenRollout & {
+  readonly identity: RolloutIdentity;
+  readonly ending: { stopCondition: string } | undefined;
+};
+
+/** A view of a rollout that holds nothing of its own, so one can be made whenever a hook asks for it. */
+export class Access implements RolloutAccess {
+  readonly #rollout: AccessedRollout;
+
+  constructor(rollout: AccessedRollout) {
+    this.#rollout = rollout;
+  }
+
+  get row(): DatasetRow {
+    return this.#rollout.identity.member.row;
+  }
+
+  get model(): string {
+    return this.#rollout.group.models.policy?.model ?? "";
+  }
+
+  get sampling(): JsonObject {
+    return this.#rollout.group.models.sampling;
+  }
+
+  get stateColumns(): readonly string[] {
+    return this.#rollout.group.settings.state_columns;
+  }
+
+  get steps(): readonly StoredStep[] {
+    return this.#rollout.trajectory.steps;
+  }
+
+  get stopCondition(): string | undefined {
+    return this.#rollout.ending?.stopCondition;
+  }
+
+  get savedState(): JsonObject | undefined {
+    const { savedState } = this.#rollout.episode;
+    return savedState && (savedState.values ?? {});
+  }
+
+  onAbort(listener: (reason: Error) => void): () => void {
+    const { abort } = this.#rollout;
+    const tell = (): void => abort.reason && listener(abort.reason);
+    abort.on(tell);
+    return () => abort.off(tell);
+  }
+
+  blockedOthers(ms: number): void {
+    const { group, clock } = this.#rollout;
+    group.loop.hooks.chargeBlockElsewhere(clock, ms);
+  }
+
+  setPrompt(prompt: Message[]): void {
+    const { episode } = this.#rollout;
+    if (episode.turns.taken === 0) episode.setPrompt(prompt);
+  }
+
+  endAgent(completion: readonly Message[], stopCondition: string): void {
+    this.#rollout.episode.endAgent(completion, stopCondition);
+  }
+}

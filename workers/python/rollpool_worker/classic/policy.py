@@ -1,0 +1,86 @@
+"""The client that verifiers is given. Each rollout has its own, whose calls go to the worker."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from types import SimpleNamespace
+from typing import Any
+
+import verifiers as vf
+from openai.types.chat import ChatCompletion
+from verifiers.clients.openai_chat_completions_client import OpenAIChatCompletionsClient
+
+from ..errors import Refusal
+from ..json_view import to_json
+from .messages import Message, key_of_reply, to_chat, to_completion
+
+Ask = Callable[[dict[str, Any]], Awaitable[Any]]
+
+# These say that the rollout has run out of turns, tokens or context, which is scored.
+LIMIT_CODES = ("CONTEXT_OVERFLOW", "LIMIT_EXCEEDED")
+
+
+class Policy(OpenAIChatCompletionsClient):  # type: ignore[misc]
+    def __init__(self, ask: Ask, model: str, sampling: dict[str, Any]) -> None:
+        # Some environments reach for the SDK's client inside verifiers' own.
+        super().__init__(SimpleNamespace(chat=SimpleNamespace(completions=SimpleNamespace(create=self._create))))
+        self._ask: Ask | None = ask
+        self._model = model
+        self._sampling = sampling
+        self._replies: dict[tuple[Any, ...], Message] = {}
+        self._state: Any = None
+        self._has_asked = False
+
+    @property
+    def state(self) -> Any:
+        """The rollout's state, once verifiers has made a model call with it."""
+        return self._state
+
+    def end(self) -> None:
+        self._ask = None
+        self._state = None
+
+    def to_chat(self, messages: Any) -> list[Message]:
+        """Each reply goes back as the server sent it, with the signatures and other keys that verifiers drops."""
+        return [
+            self._replies.get(key_of_reply(message), message) if message.get("role") == "assistant" else message
+            for message in to_chat(messages)
+        ]
+
+    async def get_response(self, prompt: Any, model: str, sampling_args: Any, tools: Any = None, **kwargs: Any) -> Any:
+        self._state = kwargs.get("state", self._state)
+        native_tools = await self.to_native_tools(tools)
+        completion = await self._create(model=model, messages=prompt, tools=native_tools, **(sampling_args or {}))
+        return await self.read(completion)
+
+    async def read(self, completion: ChatCompletion) -> Any:
+        """verifiers takes an empty reply for an error. It is the policy's doing, so here it is scored, as empty text."""
+        response = await self.from_native_response(completion)
+        if response.message.content is None and not response.message.tool_calls:
+            response.message.content = ""
+        return response
+
+    async def close(self) -> None:
+        """There is no connection to close."""
+
+    async def _create(self, *, model: str, messages: Any, tools: Any = None, **sampling: Any) -> ChatCompletion:
+        if self._ask is None:
+            raise Refusal(
+                "ENV_ERROR", 'state["client"] works only until the episode ends. Give a judge its own client.'
+            )
+        if model != self._model:
+            why = f'state["client"] calls only the policy, and was asked for "{model}". Give that model its own client.'
+            raise Refusal("ENV_ERROR", why)
+        # The worker adds the run's own sampling arguments, in its own order of precedence.
+        changed = {key: value for key, value in sampling.items() if value != self._sampling.get(key)}
+        question = {"request": {**to_json(changed), "messages": self.to_chat(messages), "tools": tools or None}}
+        if not self._has_asked and self._state is not None:
+            question["prompt"] = to_chat(self._state["prompt"])  # type: ignore[assignment]
+        self._has_asked = True
+        try:
+            reply = await self._ask(question)
+        except Refusal as refusal:
+            raise (vf.OverlongPromptError if refusal.code in LIMIT_CODES else vf.ModelError)(str(refusal)) from refusal
+        message = reply["choices"][0]["message"]
+        self._replies[key_of_reply(message)] = message
+        return to_completion(reply, model)
