@@ -23,5 +23,7 @@ test("a Python environment with no interpreter is refused with how to get one", 
   writeFileSync(join(cwd, "env.py"), "def load_environment(): ...");
   const { status, stderr } = await runCli(["eval", "env.py", "-m", "baseline", "--python", "./missing"], { cwd });
   expect(status).toBe(2);
-  expect(stderr).toMatch(/There is no Python at ".*missing"\. Name an interpreter with --python, or install one with: /);
+  expect(stderr).toMatch(
+    /There is no Python at ".*missing"\. Name an interpreter with --python, or install one with: /,
+  );
 });
