@@ -61,8 +61,15 @@ function choose(alike: readonly GivenReply[], sent: Message, position: number): 
 
 function restoreCall(sent: ToolCall, given: ToolCall | undefined): ToolCall {
   if (!given) return sent;
-  const [sentText, givenText] = [sent.function.arguments, given.function.arguments];
-  const isUnchanged =
-    sentText === givenText || canonicalJson(argumentsObject(sentText)) === canonicalJson(argumentsObject(givenText));
-  return { ...given, ...sent, function: { ...sent.function, arguments: isUnchanged ? givenText : sentText } };
+  const text = keepsArguments(sent, given) ? given.function.arguments : sent.function.arguments;
+  return { ...given, ...sent, function: { ...sent.function, arguments: text } };
+}
+
+/** Whether the agent has at most filled in defaults, as Claude Code does, that are false or null. */
+function keepsArguments(sent: ToolCall, given: ToolCall): boolean {
+  if (sent.function.arguments === given.function.arguments) return true;
+  const original = argumentsObject(given.function.arguments);
+  const entries = Object.entries(argumentsObject(sent.function.arguments));
+  const kept = entries.filter(([name, value]) => Object.hasOwn(original, name) || (value !== false && value !== null));
+  return canonicalJson(Object.fromEntries(kept)) === canonicalJson(original);
 }

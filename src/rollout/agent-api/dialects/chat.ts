@@ -25,7 +25,9 @@ export function chatDialect(limits: Limits): Dialect {
 
 export function openAiErrorBody({ kind, code, message }: ApiFailure): { error: JsonObject } {
   const openAiCode = { context_full: "context_length_exceeded", bad_key: "invalid_api_key", other: code }[kind];
-  return { error: { message, type: "invalid_request_error", param: null, code: openAiCode } };
+  // LiteLLM reads no code, and knows a full context by these words.
+  const text = kind === "context_full" ? `This model's maximum context length is exceeded. ${message}` : message;
+  return { error: { message: text, type: "invalid_request_error", param: null, code: openAiCode } };
 }
 
 function chatWriter(id: string, { model, stream_options }: JsonObject): AnswerWriter {

@@ -8,6 +8,7 @@ import { type AnswerWriter, type NamedEvent, namedEvent } from "../dialect.js";
 import { argumentsObject, reasoningOf } from "../translating.js";
 import { wantsThinking } from "./request.js";
 import type { MessagesRequest } from "./schema.js";
+import { idForAgent } from "./tool-ids.js";
 
 /** Clients drop thinking that has no signature. The policy's real one stays with the rollout, which puts it back. */
 const SIGNATURE = Buffer.from("rollpool").toString("base64");
@@ -64,7 +65,12 @@ function blocksOf(reply: ChatCompletion, request: MessagesRequest): Block[] {
   const text = message.content || message.refusal || "";
   if (text !== "" || !message.tool_calls) blocks.push({ type: "text", text, citations: null });
   for (const { id, function: called } of message.tool_calls ?? []) {
-    blocks.push({ type: "tool_use", id, name: called.name, input: argumentsObject(called.arguments) });
+    blocks.push({
+      type: "tool_use",
+      id: idForAgent(id, request),
+      name: called.name,
+      input: argumentsObject(called.arguments),
+    });
   }
   return blocks;
 }

@@ -14,6 +14,7 @@ import {
   type ToolResult,
   type Turn,
 } from "./schema.js";
+import { idForPolicy } from "./tool-ids.js";
 
 /** These say how a request is billed, cached or sent, and cannot change the reply. */
 const HINTS = ["stream", "metadata", "cache_control", "service_tier", "inference_geo", "speed"];
@@ -65,7 +66,7 @@ function addTurn(history: ChatHistory, turn: Turn): void {
     history.addInstructions(turn.content.flatMap((block) => (block.type === "text" ? toParts(block) : [])));
   } else if (turn.role === "user") {
     for (const block of turn.content) {
-      if (block.type === "tool_result") history.addToolResult(block.tool_use_id, resultParts(block));
+      if (block.type === "tool_result") history.addToolResult(idForPolicy(block.tool_use_id), resultParts(block));
     }
     history.addUser(turn.content.flatMap((block) => (block.type === "tool_result" ? [] : toParts(block))));
   } else {
@@ -73,7 +74,8 @@ function addTurn(history: ChatHistory, turn: Turn): void {
     for (const block of turn.content) {
       if (block.type === "text") history.addReplyText(block.text);
       else if (block.type === "thinking") history.addReasoning(block.thinking);
-      else if (block.type === "tool_use") history.addToolCall(block.id, block.name, JSON.stringify(block.input));
+      else if (block.type === "tool_use")
+        history.addToolCall(idForPolicy(block.id), block.name, JSON.stringify(block.input));
     }
   }
 }
