@@ -10,6 +10,7 @@ const CONFORMANCE_IN_A_SANDBOX = ["test/conformance/shell.test.ts"];
 /** Files that take a second or two, and need no Redis, Python, browser, sandbox, shared data or registry. */
 const QUICK = [
   "test/{ai-sdk,core,cost,math,protocol,records,rollout,scoring,statistics}/**/*.test.ts",
+  "test/agent-api/{dialects,listener,messages,outcomes,responses}.test.ts",
   "test/catalog/{advocacy,catch,echo,gsm8k,qa,question-files,wordle}.test.ts",
   "test/cli/report.test.ts",
   "test/compare/pairing.test.ts",

@@ -10,6 +10,9 @@ export const STATE_MISSING = "STATE_MISSING";
 /** The code of the warning that a rollout gets when its agent returns without any reply from the policy. */
 export const POLICY_NOT_CALLED = "POLICY_NOT_CALLED";
 
+/** The code of the warning that a rollout gets when one of its agent's requests could not be sent to the policy. */
+export const REQUEST_REFUSED = "REQUEST_REFUSED";
+
 export const summarySchema = resultSchema
   .pick({
     id: true,

@@ -246,8 +246,11 @@ describe("a definition that the other version made", () => {
     expect(await play(today, definition)).toMatchObject({ reward: 1, error: null });
   });
 
-  test("today's agent is told that the release cannot supply its clientOptions", async () => {
-    const { reward, error } = await play(release, new today.AgentEnv({ ...common, run: askThroughFetch }));
+  test.each([
+    ["clientOptions", askThroughFetch],
+    ["endpoint", ({ endpoint }) => endpoint()],
+  ])("today's agent is told that the release cannot supply its %s", async (_, run) => {
+    const { reward, error } = await play(release, new today.AgentEnv({ ...common, run }));
     expect(reward).toBeNull();
     expect(error.message).toContain("Run it with the copy that it imports");
   });

@@ -3,7 +3,7 @@ import type { Json, JsonObject } from "../../core/json.js";
 import { holdsSecret, redactText } from "../../core/redact.js";
 import { addDroppedSettings } from "../../model/providers/setting-warnings.js";
 import type { ChatCompletion } from "../../records/context.js";
-import { POLICY } from "../../records/summary.js";
+import { POLICY, REQUEST_REFUSED } from "../../records/summary.js";
 import { answer, KEEP_ALIVE, type KeepAlive } from "./answer.js";
 import { chatDialect } from "./dialects/chat.js";
 import type { Dialect, Translation } from "./dialects/dialect.js";
@@ -17,7 +17,6 @@ import { type DialectName, pathOf, ROUTES, type Route, refuse, routeOf } from ".
 import type { ServedPolicy } from "./served-policy.js";
 import { estimateRequestTokens } from "./token-count.js";
 
-const REQUEST_REFUSED = "REQUEST_REFUSED";
 const MAX_REFUSAL_WARNINGS = 8;
 const MAX_NAME_LENGTH = 100;
 

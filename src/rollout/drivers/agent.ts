@@ -1,6 +1,6 @@
 import { Abort } from "../../core/abort.js";
 import { messageOf, RollpoolError, wrapError } from "../../core/errors.js";
-import type { Agent } from "../../env/definition.js";
+import type { Agent, AgentEndpoint } from "../../env/definition.js";
 import { secretsOf } from "../../records/call.js";
 import type { ChatCompletion } from "../../records/context.js";
 import { savedStopCondition } from "../../records/earlier-rollouts.js";
@@ -61,8 +61,12 @@ export async function driveAgent(rollout: DrivenRollout, agent: Agent, open: Ope
   const { complete } = modelCalls;
   try {
     const policy = modelCalls.asServedPolicy();
-    const { clientOptions, endpoint } = accessTo(policy);
-    const run = (): Promise<unknown> => agent(episode.context, policy.model, complete, clientOptions, endpoint);
+    const access = accessTo(policy);
+    const endpoint = (): Promise<AgentEndpoint> => {
+      modelCalls.isProgram = true;
+      return access.endpoint();
+    };
+    const run = (): Promise<unknown> => agent(episode.context, policy.model, complete, access.clientOptions, endpoint);
     const finalAnswer = await rollout.runHook("run", run);
     if (typeof finalAnswer === "string" && finalAnswer !== episode.context.text) {
       episode.add([{ role: "assistant", content: finalAnswer }]);
@@ -91,11 +95,18 @@ interface ModelCallOutcome {
 
 /** Answers an agent's chat requests with the policy, and adds them to the episode's transcript. */
 class AgentModelCalls {
+  /**
+   * Whether the agent has asked for an endpoint. A program makes calls in the background, such as for a title, and
+   * retries blindly. Neither may hide the failure or the limit that stopped it.
+   */
+  isProgram = false;
   readonly #rollout: DrivenRollout;
   /** Ends the model calls that the agent leaves running, which must not change a result while it is scored. */
   readonly #abort = new Abort();
   readonly #conversation: Pick<Conversation, "ask">;
   #latest: ModelCallOutcome = { limit: null };
+  /** How many model calls have failed, or were prevented by a limit. */
+  #setbacks = 0;
 
   constructor(rollout: DrivenRollout, open: OpenConversation) {
     this.#rollout = rollout;
@@ -134,12 +145,15 @@ class AgentModelCalls {
   }
 
   #fail(error: unknown): void {
-    if (!this.#abort.reason) this.#latest.error = error;
+    if (this.#abort.reason) return;
+    this.#latest.error = error;
+    this.#setbacks++;
   }
 
   async #complete(body: unknown): Promise<ChatCompletion> {
     const { episode, group } = this.#rollout;
     this.#abort.throwIfAborted();
+    const setbacksBefore = this.#setbacks;
     const { messages, tools, sampling: requested } = readRequest(body, "the policy", group.limits);
     if (!episode.turns.take()) return this.#refuse(MAX_TURNS_REACHED);
     episode.add(unseenMessages([...episode.prompt, ...episode.completion], messages));
@@ -151,13 +165,15 @@ class AgentModelCalls {
     const answer = await this.#conversation.ask(messages, { tools, sampling });
     if (!answer.reply) return this.#refuse(answer.limit);
     episode.add([answer.reply.message]);
-    this.#latest = { limit: answer.limit };
+    if (!this.isProgram || this.#setbacks === setbacksBefore) this.#latest = { limit: answer.limit };
     return toCompletion(answer.reply);
   }
 
   #refuse(limit: Limit): never {
     const { code, message } = REFUSALS[limit] ?? { code: "LIMIT_EXCEEDED", message: limit };
-    this.#latest = { limit, refusal: message };
+    const error = this.isProgram && limit === MAX_TURNS_REACHED ? this.#latest.error : undefined;
+    this.#latest = { limit, refusal: message, error };
+    this.#setbacks++;
     throw new RollpoolError(code, message);
   }
 }

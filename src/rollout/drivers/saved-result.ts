@@ -2,8 +2,8 @@
 
 import { RollpoolError } from "../../core/errors.js";
 import { savedStopCondition } from "../../records/earlier-rollouts.js";
-import type { StoredResult, StoredStep } from "../../records/result.js";
-import { POLICY_NOT_CALLED, STATE_MISSING } from "../../records/summary.js";
+import type { StoredResult, StoredStep, Warning } from "../../records/result.js";
+import { POLICY_NOT_CALLED, REQUEST_REFUSED, STATE_MISSING } from "../../records/summary.js";
 import { isRefusalWarning } from "../policy-refusal.js";
 import type { DrivenRollout } from "./driver.js";
 
@@ -28,6 +28,10 @@ function stepsOf({ trajectory, before_scoring }: StoredResult): StoredStep[] {
   return trajectory.map((step, index) => ({ ...step, reward: rewarded.has(index) ? step.reward : null }));
 }
 
+function isAboutThePolicy(warning: Warning): boolean {
+  return warning.code === POLICY_NOT_CALLED || warning.code === REQUEST_REFUSED || isRefusalWarning(warning);
+}
+
 /**
  * Joins the new scores to the saved record of how the completion was made.
  * A rollout that could not be restored also keeps its saved state, so that it can still be scored again later.
@@ -35,8 +39,9 @@ function stepsOf({ trajectory, before_scoring }: StoredResult): StoredStep[] {
 export function withSaved(fresh: StoredResult, saved: StoredResult, wasRestored: boolean): StoredResult {
   const { prompt, completion, tools, seed, is_truncated, policy_version } = saved;
   const token_usage = { ...fresh.token_usage, policy: saved.token_usage.policy };
-  const aboutThePolicy = saved.warnings.filter((one) => one.code === POLICY_NOT_CALLED || isRefusalWarning(one));
-  const warnings = [...fresh.warnings, ...aboutThePolicy];
+  // An agent that is played again is refused again, and the saved warnings already say so.
+  const freshWarnings = fresh.warnings.filter(({ code }) => code !== REQUEST_REFUSED);
+  const warnings = [...freshWarnings, ...saved.warnings.filter(isAboutThePolicy)];
   const joined = { ...fresh, prompt, completion, tools, seed, is_truncated, policy_version, token_usage, warnings };
   if (wasRestored) return joined;
 

@@ -21,7 +21,7 @@ const ERROR_TYPES: Record<number, string> = {
 
 type Block =
   | { type: "thinking"; thinking: string; signature: string }
-  | { type: "text"; text: string; citations: null }
+  | { type: "text"; text: string }
   | { type: "tool_use"; id: string; name: string; input: JsonObject };
 
 export function messagesErrorBody({ status, kind, message }: ApiFailure): NamedEvent {
@@ -63,7 +63,7 @@ function blocksOf(reply: ChatCompletion, request: MessagesRequest): Block[] {
   const thinking = wantsThinking(request) ? reasoningOf(reply) : "";
   if (thinking !== "") blocks.push({ type: "thinking", thinking, signature: SIGNATURE });
   const text = message.content || message.refusal || "";
-  if (text !== "" || !message.tool_calls) blocks.push({ type: "text", text, citations: null });
+  if (text !== "" || !message.tool_calls) blocks.push({ type: "text", text });
   for (const { id, function: called } of message.tool_calls ?? []) {
     blocks.push({
       type: "tool_use",
