@@ -5,10 +5,12 @@ import type { EnvFile } from "../../records/env-files.js";
 import type { EnvDefinition } from "../definition.js";
 import type { ResolvedEnv } from "../resolve.js";
 import { PythonModule } from "./module.js";
+import { trlDefinition } from "./trl.js";
 import { verifiersDefinition } from "./verifiers.js";
 
 /** The other half of each Python adapter, by the `kind` in its description. */
 const DEFINITIONS: Record<string, (module: PythonModule) => EnvDefinition> = {
+  trl: trlDefinition,
   verifiers: verifiersDefinition,
 };
 

@@ -2,6 +2,7 @@ import { messageOf, RollpoolError } from "../../core/errors.js";
 import { setOwn } from "../../core/json.js";
 import { preview } from "../../core/validation.js";
 import type { Warning } from "../../records/result.js";
+import { DetailedScore } from "./detailed-score.js";
 import { ScoreReport } from "./report.js";
 import type { RewardEntry } from "./rubric.js";
 
@@ -11,6 +12,8 @@ export class ScoreSheet {
   readonly #scores = new Map<RewardEntry, number | null>();
   /** These take the place of the first entry's own metric, if that entry gives a report. */
   readonly #reportedMetrics: Map<string, number | null> | undefined;
+  /** The metrics that entries gave beside their scores. Most rubrics have none. */
+  #extraMetrics: Map<string, number | null> | undefined;
   readonly warnings: Warning[] = [];
   /** The names of the entries that failed. */
   readonly failed: string[] = [];
@@ -25,6 +28,7 @@ export class ScoreSheet {
     if (value === null) this.#scores.set(entry, null);
     else if (typeof value === "boolean" || Number.isFinite(value)) this.#scores.set(entry, Number(value) + 0);
     else if (ScoreReport.is(value)) this.#recordReport(entry, value);
+    else if (DetailedScore.is(value)) this.#recordDetailed(entry, value);
     else this.fail(entry, `it returned ${preview(value)}, and not a finite number, a boolean or null.`);
   }
 
@@ -35,6 +39,15 @@ export class ScoreSheet {
     for (const { name } of failures) this.#reportedMetrics?.set(name, null);
     for (const { name, hasWeight, thrown } of failures) this.#noteFailure(name, hasWeight, thrown);
     this.#scores.set(entry, reward + 0);
+  }
+
+  #recordDetailed(entry: RewardEntry, { outcome, metrics }: DetailedScore): void {
+    for (const [name, value] of Object.entries(metrics)) {
+      this.#extraMetrics ??= new Map();
+      this.#extraMetrics.set(name, value);
+    }
+    if ("thrown" in outcome) this.fail(entry, outcome.thrown);
+    else this.record(entry, outcome.score);
   }
 
   /** Records that an entry failed. It throws if the entry has a weight. Otherwise the score is null, with a warning. */
@@ -61,6 +74,9 @@ export class ScoreSheet {
     for (const [name, value] of this.#reportedMetrics ?? []) setOwn(metrics, name, value);
     const entries = this.#reportedMetrics ? this.#entries.slice(1) : this.#entries;
     for (const entry of entries) setOwn(metrics, entry.name, this.#scores.get(entry) ?? null);
+    for (const [name, value] of this.#extraMetrics ?? []) {
+      setOwn(metrics, Object.hasOwn(metrics, name) ? `${name}_logged` : name, value);
+    }
     return metrics;
   }
 

@@ -56,6 +56,11 @@ def survives_json(value: Any) -> bool:
     return value is None or (type(value) in (str, bool, int, float) and to_json(value) == value)
 
 
+def to_columns(values: Mapping[str, Any]) -> dict[str, Any]:
+    """State columns, as src/env/python/state.ts takes them."""
+    return {name: {"value": to_json(value), "is_exact": survives_json(value)} for name, value in values.items()}
+
+
 def without_nulls(value: Any) -> Any:
     """A Hugging Face dataset gives each object every key that any other has, with None as its value."""
     if isinstance(value, dict):

@@ -16,6 +16,7 @@ from .errors import OWN_FOLDER, Refusal
 from .local_files import ignore_local_bytecode, local_files
 from .packages import explain_load_failure, refuse_other_verifiers
 from .seeding import fixed_randomness
+from .trl.names import has_trl_names, read_names
 
 LOOKED_FOR = (
     "It needs a function load_environment that returns a verifiers environment, or GRPOTrainer's own names: "
@@ -72,6 +73,10 @@ def _import_file(path: str) -> ModuleType:
 def _adapter_for(module: ModuleType, args: dict[str, Any]) -> Adapter:
     if hasattr(module, "load_environment"):
         return _adapter_for_loaded(_call_loader(module.load_environment, args), module.__name__, args)
+    if has_trl_names(module):
+        from .trl.adapter import TrlAdapter
+
+        return TrlAdapter(read_names(module, args))
     raise Refusal("INVALID_ENV", f"The module {module.__name__} holds no environment. {LOOKED_FOR}")
 
 

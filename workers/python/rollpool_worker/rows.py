@@ -74,6 +74,10 @@ class Split:
                 raise Refusal("DATASET_FAILED", f"Row {position} must be a dict (got {type(row).__name__}).")
             yield self._view(dict(row), position)
 
+    def first_row(self) -> Row:
+        self.build()
+        return dict(self._rows[0])
+
     def find(self, view: Row) -> Row | None:
         """Returns the row that has this view. A row that is being scored again comes without its prompt."""
         # An input that the caller made must run even if the dataset cannot be built here.
