@@ -96,6 +96,9 @@ def test_the_token_is_needed_and_neither_it_nor_the_arguments_show_in_a_process(
             assert len(copy.get_dataset()) == 12
         assert len(rollpool.trainer_rows(env.url, token_var=env.token_var, num_examples=2)) == 2
 
+        del os.environ[env.token_var]
+        assert len(env.get_dataset()) == 12
+
 
 def test_workers_call_the_owners_model_with_its_key(model, monkeypatch, capfd):
     monkeypatch.setattr("rollpool._model.ModelCall", None)
@@ -168,14 +171,15 @@ def test_a_fork_may_use_and_close_its_client_and_does_not_keep_a_killed_owners_p
 
 
 @needs_proc
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT], ids=["SIGKILL", "Ctrl-C"])
+@pytest.mark.parametrize(("stop", "file"), [(signal.SIGKILL, "spins.py"), (signal.SIGINT, "spins.mjs")])
 def test_an_owner_that_is_stopped_while_its_environment_spins_in_loading_leaves_nothing(
-    owner, started, until, tmp_path, stop
+    owner, started, until, tmp_path, stop, file
 ):
     (tmp_path / "spins.mjs").write_text('import fs from "node:fs"; fs.writeFileSync("loading", ""); for (;;);')
-    process = owner("""
+    (tmp_path / "spins.py").write_text('open("loading", "w").close()\nwhile True: pass')
+    process = owner(f"""
         try:
-            rollpool.load("./spins.mjs")
+            rollpool.load("./{file}")
         except KeyboardInterrupt:
             time.sleep(60)
     """)
@@ -211,6 +215,24 @@ def test_a_failure_to_load_has_its_own_message_and_frames(started, until, capfd)
     assert capfd.readouterr().err == ""
 
 
+def test_a_python_environment_is_loaded_by_this_interpreter_with_its_path_and_fails_with_a_traceback(
+    tmp_path, monkeypatch
+):
+    source = "import sys\ndef fail(): raise KeyError(sys.executable)\ndef load_environment(): fail()\n"
+    (tmp_path / "broken_env.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    error = error_of(lambda: rollpool.load("py:broken_env"))
+    assert error.code == "ENV_LOAD_FAILED"
+    assert f"KeyError: '{sys.executable}'" in error.message
+    assert 'broken_env.py", line 3, in load_environment' in error.message
+    assert "no-python" in error_of(lambda: rollpool.load(tmp_path / "broken_env.py", python=Path("no-python"))).message
+
+
+def test_without_verifiers_load_environment_says_how_to_install_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "verifiers", None)
+    assert "pip install verifiers==0.3.1" in error_of(lambda: rollpool.load_environment("my-env")).message
+
+
 @pytest.mark.parametrize(
     ("env", "args", "options", "said"),
     [
@@ -223,6 +245,13 @@ def test_a_failure_to_load_has_its_own_message_and_frames(started, until, capfd)
 )
 def test_a_bad_argument_is_refused_by_name(env, args, options, said):
     assert said in error_of(lambda: rollpool.load(env, args, **options)).message
+
+
+def test_the_owned_command_refuses_a_flag_that_it_would_ignore():
+    command = ["node", ROOT / "dist/src/cli/main.js", "serve", "wordle", "--owned", "--host", "127.0.0.1"]
+    done = subprocess.run(command, input="", capture_output=True, text=True, check=False)
+    assert done.returncode == 2
+    assert "--host cannot be used with --owned" in done.stderr
 
 
 class TestFindingTheCommand:

@@ -4,6 +4,7 @@ import { UsageError } from "./usage-error.js";
 import { wordMessage } from "./word-message.js";
 
 const THROWN_BY_ENVIRONMENT = new Set(["ENV_LOAD_FAILED", "DATASET_FAILED"]);
+const PYTHON_TRACEBACK = /Traceback \(most recent call last\):\n.*/s;
 const RUNTIME_FRAME = /\bnode:|node_modules[\\/]jiti[\\/]|\((<anonymous>|index \d+)\)/;
 
 /** One message for a failure. Where the environment's code threw, it ends with that code's frames. */
@@ -16,6 +17,8 @@ export function explain(error: unknown, verbose: boolean): string {
 
 function framesToShow(error: RollpoolError, verbose: boolean): string[] {
   const stack = error.stack?.includes("\nCaused by: ") ? error.stack : textProperty(causeOf(error), "stack");
+  const traceback = PYTHON_TRACEBACK.exec(stack ?? "")?.[0];
+  if (traceback && (verbose || THROWN_BY_ENVIRONMENT.has(error.code))) return [traceback];
   const frames = (stack ?? error.stack ?? "").split("\n").filter((line) => /^\s+at /.test(line));
   if (verbose || error.code === "INTERNAL") return frames;
   if (!THROWN_BY_ENVIRONMENT.has(error.code)) return [];

@@ -10,6 +10,7 @@ from ._model import Model
 from ._rewards import episode_reward, reward_func
 from ._rows import trainer_rows
 from ._samples import to_samples
+from ._verifiers import load_environment
 
 __all__ = [
     "AsyncClient",
@@ -23,6 +24,7 @@ __all__ = [
     "episode_reward",
     "load",
     "load_async",
+    "load_environment",
     "reward_func",
     "to_samples",
     "trainer_rows",

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
@@ -110,8 +110,11 @@ class Address:
             )
         return RollpoolError("HOST_UNAVAILABLE", f"The host at {self.url} is not answering: {error}")
 
+    def _token(self) -> str:
+        return os.environ.get(self.token_var, "").strip()
+
     def _headers(self) -> dict[str, str]:
-        token = check_header(os.environ.get(self.token_var, "").strip(), "The token")
+        token = check_header(self._token(), "The token")
         return {"Authorization": f"Bearer {token}"} if token else {}
 
     def _refusal(self, status: int, body: bytes) -> RollpoolError:
@@ -122,3 +125,13 @@ class Address:
         advice = f" Put its token in {self.token_var}." if status == 401 else ""
         code = "HOST_UNAVAILABLE" if status >= 500 else "HOST_REFUSED"
         return RollpoolError(code, f"The host at {self.url} answered HTTP {status}. {said}{advice}")
+
+
+@dataclass(frozen=True)
+class OwnAddress(Address):
+    """An owner keeps its pool's token, whatever becomes of its variables. This one is never pickled."""
+
+    token: str = field(default="", repr=False)
+
+    def _token(self) -> str:
+        return self.token

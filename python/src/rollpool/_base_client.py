@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ._address import TOKEN_VAR, Address
+from ._address import TOKEN_VAR, Address, OwnAddress
 from ._connection import Connection, Request
 from ._errors import RollpoolError
 from ._model import Relayed
@@ -58,9 +58,11 @@ class BaseClient:
                 raise RollpoolError("CLOSED", "The client is closed. Make another.")
             # A forked child has its parent's socket, but not the threads that use it.
             if not self._connection or self._connection.failure or self._pid != os.getpid():
+                address = self._address
                 if self._pool:
                     self._pool.check_running()
-                self._connection, self._pid = Connection(self._address), os.getpid()
+                    address = OwnAddress(self.url, self.token_var, self._pool.token)
+                self._connection, self._pid = Connection(address), os.getpid()
             return self._connection
 
     def _close(self) -> None:

@@ -26,7 +26,7 @@ def load(env: EnvId, args: Args = None, **options: Unpack[LoadOptions]) -> Clien
 
     `env` is whatever `rollpool eval` takes, such as "./env.py", "py:module", "./env.ts" or a built-in's name.
     """
-    return load_as(Client, env, args, options)
+    return _client_of(_start(_command_line(env, args, options), options), Client, args, options)
 
 
 async def load_async(env: EnvId, args: Args = None, **options: Unpack[LoadOptions]) -> AsyncClient:
@@ -37,10 +37,6 @@ async def load_async(env: EnvId, args: Args = None, **options: Unpack[LoadOption
     except asyncio.CancelledError:
         await asyncio.to_thread(pool.close)
         raise
-
-
-def load_as(kind: type[AnyClient], env: EnvId, args: Args, options: LoadOptions) -> AnyClient:
-    return _client_of(_start(_command_line(env, args, options), options), kind, args, options)
 
 
 def _command_line(env: EnvId, args: Args, options: LoadOptions) -> list[str]:
@@ -78,7 +74,9 @@ def _own_import_folders() -> list[str]:
 
 
 def _client_of(pool: Pool, kind: type[AnyClient], args: Args, options: LoadOptions) -> AnyClient:
-    given = {name: value for name, value in options.items() if value is not None and name not in ("command", "python")}
+    given = {name: value for name, value in options.items() if value is not None and name != "command"}
+    python = options.get("python") or sys.executable
+    given["python"] = os.fspath(python) if isinstance(python, os.PathLike) else python
     try:
         client = kind(pool.load(dict(args or {}), given), token_var=pool.token_var)
     except BaseException:

@@ -7,6 +7,7 @@ import secrets
 import subprocess
 import weakref
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ._address import encode
 from ._errors import RollpoolError
@@ -24,6 +25,8 @@ class Pool:
     def __init__(self, command: Sequence[str], variables: Mapping[str, str]) -> None:
         # Child processes inherit this variable, so a pickled client can connect and yet hold no secret.
         self.token_var = TOKEN_PREFIX + secrets.token_hex(4).upper()
+        # The environment's `sampling_args` and `sources`, once it has loaded.
+        self.info: Mapping[str, Any] = {}
         self._owner_pid = os.getpid()
         self._process = subprocess.Popen(
             command,
@@ -36,7 +39,7 @@ class Pool:
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         _pools.add(self)
-        os.environ[self.token_var] = secrets.token_urlsafe(32)
+        self.token = os.environ[self.token_var] = secrets.token_urlsafe(32)
         self._end = weakref.finalize(self, _end, self._process, self._owner_pid, self.token_var)
 
     @property
@@ -47,7 +50,7 @@ class Pool:
         """Returns the pool's URL, once a worker has loaded the environment."""
         stdin, stdout = self._process.stdin, self._process.stdout
         assert stdin and stdout
-        request = encode({"token": os.environ[self.token_var], "args": args, "options": options})
+        request = encode({"token": self.token, "args": args, "options": options})
         unsent = memoryview(f"{request}\n".encode())
         with stdout:
             with contextlib.suppress(BrokenPipeError):
@@ -62,6 +65,7 @@ class Pool:
         answer = json.loads(line)
         if "error" in answer:
             raise RollpoolError(answer["error"]["code"], answer["error"]["message"])
+        self.info = answer["info"]
         return str(answer["url"])
 
     def check_running(self) -> None:

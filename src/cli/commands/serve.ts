@@ -15,8 +15,8 @@ Examples:
 
 It prints its URL on stdout once it is ready. SIGTERM and Ctrl-C drain it, and it exits with 0.`;
 
-/** The first worker starts before stdin is read, so it needs `--isolation` and `--python` as flags. */
-const OWNED_FLAGS = new Set(["--owned", "--isolation", "--python", "--verbose"]);
+/** The first worker starts before stdin is read, so it needs `--isolation` as a flag. */
+const OWNED_FLAGS = new Set(["--owned", "--isolation", "--verbose"]);
 
 function refuseOtherFlags(command: Command): void {
   for (const option of command.options) {

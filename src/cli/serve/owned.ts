@@ -29,7 +29,7 @@ const OWNER_SETTINGS = {
   maxMessageBytes: 2 ** 28,
 };
 
-/** Answers on stdout with `{ url }` or `{ error }`, serves until the owner leaves, and returns the exit status. */
+/** Answers on stdout with its URL or an error, serves until the owner leaves, and returns the exit status. */
 export async function serveOwned(id: string, flags: ServeFlags): Promise<number> {
   divertOutput();
   const owner = listenToOwner();
@@ -57,7 +57,7 @@ export async function serveOwned(id: string, flags: ServeFlags): Promise<number>
   }
   const { url, pool, listener } = host;
   logPoolEvents({ stats: () => pool.stats(), on: pool.events.on.bind(pool.events) }, flags.verbose === true);
-  answer({ url });
+  answer({ url, info: { sampling_args: pool.info.sampling_args, sources: Object.keys(pool.info.sources) } });
   await ended;
   await listener.close().finally(() => pool.close());
   return 0;
