@@ -10,6 +10,7 @@ import { sessions, throughHost } from "./scenarios/hosting.js";
 import { slowReplies, straggler } from "./scenarios/latency.js";
 import { longTail } from "./scenarios/long-tail.js";
 import { payingTwice } from "./scenarios/paying-twice.js";
+import { pythonEnvironment } from "./scenarios/python-environment.js";
 import { rateLimits } from "./scenarios/rate-limits.js";
 import { afterKill, poisonedRow } from "./scenarios/recovery.js";
 import { againstRelease } from "./scenarios/release.js";
@@ -27,6 +28,7 @@ const SCENARIOS: Record<string, Scenario> = {
   release: againstRelease,
   "one-rollout": oneRollout,
   tools,
+  "python-environment": pythonEnvironment,
   growing,
   tokens,
   "costly-reward": costlyReward,

@@ -10,6 +10,7 @@ import { needsBubblewrap } from "./shell/support.js";
 import { startModel } from "./support/model-server.js";
 import { checkout, succeed, writeFiles } from "./support/program.js";
 import { scratchDir } from "./support/scratch.js";
+import { needsVerifiers } from "./support/verifiers.js";
 
 const EXAMPLE_URL = "http://127.0.0.1:8080/v1";
 
@@ -95,6 +96,7 @@ describe.each(pages)("%s", (page) => {
       if (file) writeFiles(dir, { [file]: text });
       if (!marks.includes("run")) continue;
       if (marks.includes("sandbox")) needsBubblewrap(context);
+      if (marks.includes("verifiers")) Object.assign(env, { VIRTUAL_ENV: needsVerifiers(context) });
       if (isTs) {
         const outfile = join(dir, `${name}.mjs`);
         const stdin = { contents: text, loader: "ts", resolveDir: dir } as const;

@@ -6,6 +6,7 @@ import type { Contestant, Job } from "../harness/job.js";
 import { readJsonl } from "../harness/jsonl.js";
 import { type Service, startService } from "../harness/service.js";
 import { uv, Venv } from "../harness/venv.js";
+import { evalFlags, ROLLPOOL, rollpool } from "./node.js";
 
 const PEERS = fileURLToPath(new URL("bench/peers", import.meta.resolve("rollpool/package.json")));
 
@@ -77,6 +78,26 @@ export function verifiers(workers: number): Contestant {
       ))
         yield [example_id, reward];
     },
+  };
+}
+
+/** rollpool on the same environment file and the same interpreter as `verifiers`. */
+export function rollpoolOnClassic(...flags: string[]): Contestant {
+  const file = join(PEERS, "bench_classic.py");
+  const native = rollpool(...flags);
+  return {
+    ...native,
+    name: ["rollpool env.py", ...flags].join(" "),
+    settings: flags.length > 0 ? "" : "`rollpool eval` with its defaults, on the file that `vf-eval` loads.",
+    async prepare() {
+      await classic.prepare();
+      return native.prepare();
+    },
+    command: (job) => ({
+      file: process.execPath,
+      args: [ROLLPOOL, "eval", file, "--python", classic.venv.bin("python"), ...evalFlags(job), ...flags],
+      env: variables(job),
+    }),
   };
 }
 

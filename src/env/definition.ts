@@ -161,6 +161,8 @@ export interface Behaviour {
   agent?: Agent;
   /** Whether a saved rollout can be replayed, by running the agent again on the saved replies. */
   repeatsAgent?: boolean;
+  /** Runs once a given completion is in the context, for an agent whose rubric needs more than the messages. */
+  adoptCompletion?: (context: RunContext) => Promise<void>;
   /** The metrics that the rubric's `ScoreReport` is expected to have. A rollout that fails has null for each. */
   reportedMetrics?: readonly string[];
   compaction?: CheckedCompaction;

@@ -67,6 +67,7 @@ export function verifiersDefinition(module: PythonModule): EnvDefinition {
     tools: null,
     agent: (context, _model, complete) => rollouts.play(context, complete),
     repeatsAgent: true,
+    adoptCompletion: (context) => rollouts.adopt(context),
     reportedMetrics: metrics,
   });
   return definition;
@@ -98,14 +99,25 @@ class VerifiersRollouts {
     copyColumns(context, played.columns);
   }
 
+  /** Gives Python a state for a completion that a caller gave, or that a run saved. */
+  async adopt(context: RunContext): Promise<void> {
+    const rollout = accessOf(context);
+    const { python, id } = await this.#hold(context);
+    const { row, model, savedState = null } = rollout;
+    const steps = rollout.steps.map(({ finish_reason, usage }) => ({ finish_reason, usage }));
+    const { prompt, completion } = context;
+    const transcript = { prompt, completion, steps, stop_condition: rollout.stopCondition ?? "completed" };
+    await python.call("adopt", { rollout: id, row, model, transcript, saved_state: savedState }, { rollout });
+  }
+
   async score(contexts: readonly RunContext[]): Promise<ScoreReport[]> {
-    const playedElsewhere = contexts.filter((context) => !this.#held.has(context));
+    const saved = contexts.filter((context) => !this.#held.has(context));
     try {
-      await Promise.all(playedElsewhere.map((context) => this.#adopt(context)));
+      await Promise.all(saved.map((context) => this.adopt(context)));
       return await this.#scoreHeld(contexts);
     } finally {
       // No clean-up follows a saved rollout, and a failure to release one must not change its score.
-      await Promise.allSettled(playedElsewhere.map((context) => this.release(context)));
+      await Promise.allSettled(saved.map((context) => this.release(context)));
     }
   }
 
@@ -122,17 +134,6 @@ class VerifiersRollouts {
     const held = { python, id: this.#lastId };
     this.#held.set(context, held);
     return held;
-  }
-
-  /** Gives Python a state for a completion that a caller gave, or that a run saved. */
-  async #adopt(context: RunContext): Promise<void> {
-    const rollout = accessOf(context);
-    const { python, id } = await this.#hold(context);
-    const { row, model, savedState = null } = rollout;
-    const steps = rollout.steps.map(({ finish_reason, usage }) => ({ finish_reason, usage }));
-    const { prompt, completion } = context;
-    const transcript = { prompt, completion, steps, stop_condition: rollout.stopCondition };
-    await python.call("adopt", { rollout: id, row, model, transcript, saved_state: savedState }, { rollout });
   }
 
   async #scoreHeld(contexts: readonly RunContext[]): Promise<ScoreReport[]> {

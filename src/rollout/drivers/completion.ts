@@ -12,6 +12,8 @@ export function completionDriver(completion: readonly Message[]): Driver {
       await rollout.setUp();
       if (rollout.group.spec.replays) return stepThrough(rollout, completion);
       rollout.episode.add(completion);
+      const { adoptCompletion } = rollout.group.spec;
+      if (adoptCompletion) await rollout.runHook("run", () => adoptCompletion(rollout.episode.context));
       return "completed";
     },
   };
