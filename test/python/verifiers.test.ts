@@ -109,6 +109,9 @@ test("a row from one process is the same row in another, and given completions a
   const { rollouts } = await other.generate(rows, options);
   expect(rollouts.map(({ metrics }) => metrics.keeps_types)).toEqual(new Array(8).fill(1));
   expect(await other.getDataset()).toEqual(rows);
+  // One builder with no seed makes both splits, which must not come out equal.
+  const training = await other.getDataset({ split: "train" });
+  expect(new Set([...rows, ...training].map(({ info }) => info.question)).size).toBe(16);
 
   const reply = { role: "assistant", content: "a" };
   const inputs = [{ question: "short" }, { question: "too long" }];

@@ -20,6 +20,8 @@ class Adapter:
     def __init__(self, splits: dict[str, Split]) -> None:
         """The keys of `splits` are "eval" and "train"."""
         self.splits = splits
+        if "eval" in splits and "train" in splits:
+            splits["train"].is_first = False
         self._cursors: dict[int, Iterator[Row]] = {}
         self._cursor_ids = itertools.count(1)
 

@@ -15,7 +15,7 @@ from .adapter import Adapter
 from .errors import OWN_FOLDER, Refusal
 from .local_files import ignore_local_bytecode, local_files
 from .packages import explain_load_failure, refuse_other_verifiers
-from .seeding import fixed_randomness
+from .seeding import seeded_load
 from .trl.names import has_trl_names, read_names
 
 LOOKED_FOR = (
@@ -32,7 +32,7 @@ def load(path: str, module: str | None, args: dict[str, Any]) -> tuple[Adapter, 
     ignore_local_bytecode()
     names_before = set(sys.modules)
     try:
-        with fixed_randomness():
+        with seeded_load():
             entry = _import_file(path) if module is None else _import_module(module, path)
             adapter = _adapter_for(entry, args)
     except Exception as error:

@@ -13,7 +13,7 @@ from typing import Any
 
 from .errors import Refusal
 from .json_view import to_json, without_nulls
-from .seeding import fixed_randomness
+from .seeding import seeded_build
 from .status import building
 
 Row = dict[str, Any]
@@ -46,6 +46,7 @@ class Stream:
 class Split:
     def __init__(self, builder: Callable[[], Iterable[Any]], view: Callable[[Row, int], Row] | None = None) -> None:
         """`view` takes a row and its position, in place of `view_of`."""
+        self.is_first = True
         self._builder = builder
         self._view = view or view_of
         self._rows: Any = None
@@ -60,7 +61,7 @@ class Split:
     def build(self) -> None:
         if self.is_built:
             return
-        with building(), fixed_randomness():
+        with building(), seeded_build(self.is_first):
             rows: Any = self._builder()
         if isinstance(rows, (str, Mapping)) or not isinstance(rows, Iterable):
             why = f"A dataset must be a list of rows, or one split of a Dataset (got {type(rows).__name__})."
