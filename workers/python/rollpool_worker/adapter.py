@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Iterator
 from typing import Any
@@ -24,6 +25,8 @@ class Adapter:
             splits["train"].is_first = False
         self._cursors: dict[int, Iterator[Row]] = {}
         self._cursor_ids = itertools.count(1)
+        self._latest_view: Row | None = None
+        self._latest_original: Row | None = None
 
     def describe(self) -> dict[str, Any]:
         """What the worker needs in order to make a definition. Its `kind` picks the other half of this adapter."""
@@ -31,7 +34,11 @@ class Adapter:
 
     def original_row(self, view: Row) -> Row | None:
         """The dataset's own row for what the worker sent, or None if the worker's caller made that row."""
-        return find_original(self.splits.values(), view)
+        # The rollouts of a group come one after another, and share their row.
+        if view != self._latest_view:
+            self._latest_original = find_original(self.splits.values(), view)
+            self._latest_view = copy.deepcopy(view)
+        return self._latest_original and dict(self._latest_original)
 
     def build_split(self, call: Call, split: str) -> None:
         self.splits[split].build()

@@ -16,6 +16,7 @@ from ..rows import OWN_COLUMNS, Row, Split, view_of
 from . import given, rubrics
 from .messages import to_chat
 from .policy import Policy
+from .signatures import remember_signatures
 
 
 class Rollout(NamedTuple):
@@ -42,6 +43,7 @@ class ClassicAdapter(Adapter):
         self._rollouts: dict[int, Rollout] = {}
         self._playing: dict[int, Any] = {}
         rubrics.notice_failures()
+        remember_signatures()
 
     def describe(self) -> dict[str, Any]:
         members = list(_all_environments(self._env))

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import verifiers as vf
 
 from ..errors import Refusal, describe
+from .signatures import signature_of
 
 
 class Failure(NamedTuple):
@@ -53,7 +54,7 @@ def _watched(rubric: Any, func: Any, states: list[Any], check: Any) -> Any:
 
     watched.__name__ = _name_of(func)
     # verifiers passes the arguments that the signature names.
-    watched.__signature__ = inspect.signature(func)  # type: ignore[attr-defined]
+    watched.__signature__ = signature_of(func)  # type: ignore[attr-defined]
     return watched
 
 
