@@ -29,6 +29,8 @@ export interface RolloutAccess {
   blockedOthers(ms: number): void;
   /** Replaces the prompt. It does nothing after the first model call, whose record refers to the prompt. */
   setPrompt(prompt: Message[]): void;
+  /** Gives each of an agent's model calls its own reward, or none. */
+  setStepRewards(rewards: readonly (number | null)[]): void;
   /** Records the completion and the stop condition of an agent that keeps a transcript of its own. */
   endAgent(completion: readonly Message[], stopCondition: string): void;
 }

@@ -65,6 +65,14 @@ export class Access implements RolloutAccess {
     if (episode.turns.taken === 0) episode.setPrompt(prompt);
   }
 
+  setStepRewards(rewards: readonly (number | null)[]): void {
+    const { episode, trajectory } = this.#rollout;
+    for (const [index, step] of trajectory.steps.entries()) {
+      step.reward = rewards[index] ?? null;
+      if (step.reward !== null) episode.addReward(step.reward);
+    }
+  }
+
   endAgent(completion: readonly Message[], stopCondition: string): void {
     this.#rollout.episode.endAgent(completion, stopCondition);
   }

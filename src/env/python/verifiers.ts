@@ -1,5 +1,5 @@
 // A classic verifiers environment, as an agent. Its other half is workers/python/rollpool_worker/classic.
-import type { JsonObject } from "../../core/json.js";
+import type { Json, JsonObject } from "../../core/json.js";
 import type { RunContext } from "../../records/context.js";
 import { toMessages } from "../../records/messages.js";
 import { ScoreReport } from "../../scoring/rubric/report.js";
@@ -28,6 +28,10 @@ interface Played {
   stop_condition: string;
   prompt: unknown;
   completion: unknown;
+  /** One for each model call. */
+  step_rewards: (number | null)[];
+  /** The parts of the row that the episode changed. */
+  changed: { answer?: Json; info?: Json };
   columns: PythonColumns;
 }
 
@@ -96,6 +100,9 @@ class VerifiersRollouts {
     const played = await python.call<Played>("play", args, { rollout, onQuestion });
     setPrompt(played.prompt);
     rollout.endAgent(toMessages(played.completion, "assistant", 'state["completion"]'), played.stop_condition);
+    rollout.setStepRewards(played.step_rewards);
+    // The run notes which parts of the context have changed, and `adopt` then refuses to score them as they were.
+    Object.assign(context, played.changed);
     copyColumns(context, played.columns);
   }
 
@@ -104,7 +111,9 @@ class VerifiersRollouts {
     const rollout = accessOf(context);
     const { python, id } = await this.#hold(context);
     const { row, model, savedState = null } = rollout;
-    const steps = rollout.steps.map(({ finish_reason, usage }) => ({ finish_reason, usage }));
+    const steps = rollout.steps.map(({ finish_reason, usage, reward }) => ({ finish_reason, usage, reward }));
+    // verifiers reads both for every reward, and reading one that the saved episode changed refuses the rescoring.
+    for (const key of ["answer", "info"]) Reflect.get(context, key);
     const { prompt, completion } = context;
     const transcript = { prompt, completion, steps, stop_condition: rollout.stopCondition ?? "completed" };
     await python.call("adopt", { rollout: id, row, model, transcript, saved_state: savedState }, { rollout });

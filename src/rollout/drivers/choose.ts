@@ -21,7 +21,7 @@ export function chooseDriver(kind: (PlayRowRequest | MembersRequest)["kind"], me
       const { result, replay } = member.saved ?? refuse(kind, "saved rollout");
       if (replay && !spec.agent) return replayDriver(result);
       // Most agents' own loops cannot be replayed.
-      return replay && spec.repeatsAgent ? repeatDriver(result) : savedDriver(result);
+      return replay && spec.repeatsAgent ? repeatDriver(result, { isRescoring: true }) : savedDriver(result);
     }
   }
 }

@@ -12,15 +12,15 @@ import { restoreSteps, withSaved } from "./saved-result.js";
  * Plays a saved episode again from its row, on the saved replies, and fails unless it ends as it did then.
  * A replay for rescoring has no row, so it must start from the saved prompt. It also lets step rewards change.
  */
-export function repeatDriver(saved: StoredResult): Driver {
+export function repeatDriver(saved: StoredResult, { isRescoring = false } = {}): Driver {
   return {
     runsHooks: true,
-    drive: (rollout) => repeat(rollout, saved),
+    drive: (rollout) => repeat(rollout, saved, isRescoring),
     amendResult: (result, hasEnded) => withSaved(result, saved, hasEnded),
   };
 }
 
-async function repeat(rollout: DrivenRollout, saved: StoredResult): Promise<string> {
+async function repeat(rollout: DrivenRollout, saved: StoredResult, isRescoring: boolean): Promise<string> {
   const { episode, group } = rollout;
   const { agent } = group.spec;
   const stopCondition = restoreSteps(rollout, saved);
@@ -29,7 +29,8 @@ async function repeat(rollout: DrivenRollout, saved: StoredResult): Promise<stri
   if (agent) await repeatAgent(rollout, agent, saved);
   if (!isSame(episode.prompt, saved.prompt)) throw diverged("The prompt");
   if (!agent) await replaySteps(rollout, saved);
-  if (!isSame(episode.stepRewards, saved.before_scoring?.step_rewards ?? [])) throw diverged("A step's reward");
+  const hasSameRewards = isSame(episode.stepRewards, saved.before_scoring?.step_rewards ?? []);
+  if (!hasSameRewards && !isRescoring) throw diverged("A step's reward");
   const hasColumns = group.settings.state_columns.length > 0;
   if (hasColumns && !isSame(readColumns(episode, group).values, savedColumns(saved))) throw diverged("The state");
   return stopCondition;

@@ -39,7 +39,7 @@ def describe(error: BaseException) -> dict[str, Any]:
 def _summarize(error: BaseException) -> str:
     """Names the exception, and the last line of the author's code that it passed through."""
     # Frameworks often raise an exception with no message of its own from the one that says what happened.
-    while not str(error) and error.__cause__ is not None:
+    while not str(error) and isinstance(error.__cause__, Exception):
         error = error.__cause__
     summary = f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not is_library_file(frame.filename)]

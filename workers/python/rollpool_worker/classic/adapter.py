@@ -11,9 +11,10 @@ import verifiers as vf
 from ..adapter import Adapter
 from ..channel import Call
 from ..errors import Refusal
-from ..json_view import survives_json, to_json
+from ..json_view import to_columns, to_json
 from ..rows import OWN_COLUMNS, Row, Split, view_of
-from . import given, rubrics
+from . import endings, given, rubrics, saved
+from .math_rubric import supervise_math_rubrics
 from .messages import to_chat
 from .policy import Policy
 from .signatures import remember_signatures
@@ -31,6 +32,8 @@ def is_classic(loaded: Any) -> bool:
 
 class ClassicAdapter(Adapter):
     def __init__(self, env: Any, name: str, args: dict[str, Any]) -> None:
+        for member in _all_environments(env):
+            _refuse_unsupported(member)
         splits = {}
         if env.eval_dataset is not None or env.eval_dataset_source is not None:
             splits["eval"] = Split(env.get_eval_dataset, _view_of)
@@ -43,19 +46,18 @@ class ClassicAdapter(Adapter):
         self._rollouts: dict[int, Rollout] = {}
         self._playing: dict[int, Any] = {}
         rubrics.notice_failures()
+        for rubric in rubrics.all_rubrics(env.rubric):
+            rubrics.use_own_score_rollout(rubric)
+        supervise_math_rubrics(rubrics.all_rubrics(env.rubric))
+        endings.notice_stray_timeouts()
         remember_signatures()
 
     def describe(self) -> dict[str, Any]:
-        members = list(_all_environments(self._env))
-        if any(env.message_type != "chat" for env in members):
-            raise Refusal(
-                "INVALID_ENV", 'rollpool calls chat APIs, and this environment has message_type "completion".'
-            )
         sampling = {key: value for key, value in self._env.sampling_args.items() if key != "n" and value is not None}
         return {
             "kind": "verifiers",
             "sampling": to_json(sampling),
-            "max_turns": max(getattr(env, "max_turns", 0) for env in members),
+            "max_turns": max(getattr(env, "max_turns", None) or 0 for env in _all_environments(self._env)),
             "metrics": rubrics.metric_names(self._env.rubric),
             "scores_groups": rubrics.needs_whole_group(self._env.rubric),
         }
@@ -68,17 +70,27 @@ class ClassicAdapter(Adapter):
         self._playing[rollout] = asyncio.current_task()
         state: Any = None
         try:
-            state = await env.rollout(inputs, policy, model, dict(sampling))
+            with rubrics.raising_failures():
+                state = await env.rollout(inputs, policy, model, dict(sampling))
         finally:
             # Even after a failure, the rubric's clean-up may have something to release, such as a sandbox.
             if state is not None or policy.state is not None:
                 self._rollouts[rollout] = Rollout(env, policy.state if state is None else state)
             policy.end()
             del self._playing[rollout]
+        stop_condition = endings.stop_condition(env, state)
+        completion = state.get("completion") or []
+        if isinstance(completion, str):
+            completion = [{"role": "assistant", "content": completion}]
+        changed = {}
+        if not given.keeps_no_state(env):
+            changed = saved.changed_inputs(await env.init_state(inputs, policy, model), state)
         return {
-            "stop_condition": _stop_condition(env, state),
+            "stop_condition": stop_condition,
             "prompt": to_chat(state["prompt"]),
-            "completion": policy.to_chat(state["completion"] or []),
+            "completion": policy.to_chat(completion),
+            "step_rewards": policy.step_rewards(state),
+            "changed": changed,
             "columns": _read_columns(state, columns),
         }
 
@@ -89,15 +101,15 @@ class ClassicAdapter(Adapter):
         env, inputs = self._route(row)
         inputs.setdefault("prompt", transcript["prompt"])
         if saved_state is None and not given.keeps_no_state(env):
-            state = await given.state_from_replies(env, inputs, model, transcript["completion"])
+            with rubrics.raising_failures():
+                state = await given.state_from_replies(env, inputs, model, transcript["completion"])
         else:
             state = await given.state_from_transcript(env, inputs, model, transcript)
             state["stop_condition"] = transcript["stop_condition"]
-            state.update({key: value for key, value in (saved_state or {}).items() if key not in state})
-            if not given.keeps_no_state(env):
-                state = given.WatchedState(state)
+            if saved_state is not None and not given.keeps_no_state(env):
+                state = saved.WatchedState(state, saved_state, given.has_every_step(transcript))
         self._rollouts[rollout] = Rollout(env, state)
-        _stop_condition(env, state)
+        endings.stop_condition(env, state)
 
     async def score(self, call: Call, rollouts: list[int], columns: list[str]) -> list[dict[str, Any]]:
         members = [self._rollouts[rollout] for rollout in rollouts]
@@ -145,6 +157,21 @@ def _all_environments(env: Any) -> Iterator[Any]:
         yield from _all_environments(member)
 
 
+def _refuse_unsupported(env: Any) -> None:
+    if env.message_type != "chat":
+        raise Refusal("INVALID_ENV", 'rollpool calls chat APIs, and this environment has message_type "completion".')
+    if isinstance(env, vf.EnvGroup):
+        return
+    # rollpool calls `rollout` and then the rubric, so whatever these add, such as the rewards, would be lost.
+    for method in ("run_group", "_run_group_states"):
+        if getattr(type(env), method) is not getattr(vf.Environment, method):
+            why = (
+                f"{type(env).__name__} plays and scores groups in its own {method}, as verifiers' v1 API does. "
+                "rollpool runs classic environments, whose rewards come from their rubric."
+            )
+            raise Refusal("INVALID_ENV", why)
+
+
 def _view_of(row: Row, position: int) -> Row:
     prompt = row.get("prompt")
     return view_of({**row, "prompt": prompt and to_chat(prompt)}, position)
@@ -159,21 +186,6 @@ def _inputs_from(view: Row) -> Row:
     return {**inputs, "prompt": to_chat(prompt)} if prompt else inputs
 
 
-def _stop_condition(env: Any, state: Any) -> str:
-    """Raises the error that ended the rollout, unless it was the policy's own."""
-    error = state.get("error")
-    if isinstance(error, vf.ToolParseError):
-        return "tool_parse_error"
-    if error is not None:
-        raise error if isinstance(error, BaseException) else Refusal("ENV_ERROR", str(error))
-    condition = state.get("stop_condition")
-    # To verifiers, a single turn is a limit that has been reached.
-    if condition is None or (condition == "max_turns_reached" and isinstance(env, vf.SingleTurnEnv)):
-        return "completed"
-    return str(condition)
-
-
 def _read_columns(state: Any, names: list[str]) -> dict[str, Any]:
     known = {**state.get("input", {}), **state} if names else {}
-    values = {name: known[name] for name in names if name in known}
-    return {name: {"value": to_json(value), "is_exact": survives_json(value)} for name, value in values.items()}
+    return to_columns({name: known[name] for name in names if name in known})

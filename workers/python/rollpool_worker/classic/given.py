@@ -11,37 +11,15 @@ from ..errors import Refusal
 from .messages import Message, to_completion
 from .policy import Policy
 
-# The keys of a state that are complete without running the environment. JudgeRubric keeps its cache in the last one.
-KNOWN_KEYS = frozenset(
-    [*vf.State.INPUT_FIELDS, "input", "task", "advantage", "stop_condition", "usage", "token_usage", "judge_response"]
-)
-
 
 def keeps_no_state(env: Any) -> bool:
     """Whether a row and a transcript are all that this environment's rubric can be given."""
     return type(env) in (vf.SingleTurnEnv, vf.ToolEnv)
 
 
-class WatchedState(vf.State):  # type: ignore[misc]
-    """Notes the keys that a rubric looks for in vain. The original rollout may have had them."""
-
-    def __init__(self, state: Any) -> None:
-        super().__init__(state)
-        self.missing_keys: list[str] = []
-
-    def __missing__(self, key: str) -> Any:
-        self._note(key)
-        raise KeyError(key)
-
-    def __contains__(self, key: Any) -> bool:
-        is_there: bool = super().__contains__(key)
-        if not is_there:
-            self._note(key)
-        return is_there
-
-    def _note(self, key: Any) -> None:
-        if isinstance(key, str) and key not in KNOWN_KEYS:
-            self.missing_keys.append(key)
+def has_every_step(given: dict[str, Any]) -> bool:
+    """Whether a transcript's replies are its model calls, one for one. An environment may hide some, or write its own."""
+    return len(given["steps"]) == sum(message["role"] == "assistant" for message in given["completion"])
 
 
 async def _refuse_to_ask(question: dict[str, Any]) -> None:
@@ -55,7 +33,7 @@ async def state_from_transcript(env: Any, row: dict[str, Any], model: str, given
     state["prompt"] = normalize_messages(given["prompt"])
     state["completion"] = completion = normalize_messages(given["completion"])
     positions = [position for position, message in enumerate(completion) if message.role == "assistant"]
-    steps = given["steps"] if len(given["steps"]) == len(positions) else [{}] * len(positions)
+    steps = given["steps"] if has_every_step(given) else [{}] * len(positions)
     for position, step in zip(positions, steps):
         response = await policy.read(to_completion(_reply(given["completion"][position], step), model))
         env.increment_state_usage_from_response(state, response)
@@ -65,7 +43,7 @@ async def state_from_transcript(env: Any, row: dict[str, Any], model: str, given
                 "completion": [completion[position]],
                 "response": response,
                 "tokens": None,
-                "reward": None,
+                "reward": step.get("reward"),
                 "advantage": None,
                 "is_truncated": response.message.is_truncated,
                 "trajectory_id": state["trajectory_id"],

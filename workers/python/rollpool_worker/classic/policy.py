@@ -13,6 +13,7 @@ from verifiers.clients.openai_chat_completions_client import OpenAIChatCompletio
 from ..errors import Refusal
 from ..json_view import to_json
 from .messages import Message, key_of_reply, to_chat, to_completion
+from .rubrics import check_score
 
 Ask = Callable[[dict[str, Any]], Awaitable[Any]]
 
@@ -30,6 +31,8 @@ class Policy(OpenAIChatCompletionsClient):  # type: ignore[misc]
         self._replies: dict[tuple[Any, ...], Message] = {}
         self._state: Any = None
         self._has_asked = False
+        # There is one entry for each reply, in the order of the worker's steps. A call that bypassed verifiers has None.
+        self._responses: list[Any] = []
 
     @property
     def state(self) -> Any:
@@ -51,7 +54,15 @@ class Policy(OpenAIChatCompletionsClient):  # type: ignore[misc]
         self._state = kwargs.get("state", self._state)
         native_tools = await self.to_native_tools(tools)
         completion = await self._create(model=model, messages=prompt, tools=native_tools, **(sampling_args or {}))
-        return await self.read(completion)
+        position = len(self._responses) - 1
+        self._responses[position] = response = await self.read(completion)
+        return response
+
+    def step_rewards(self, state: Any) -> list[float | None]:
+        """The reward that the environment gave each model call, if any."""
+        rewards = {id(step.get("response")): step.get("reward") for step in state.get("trajectory") or []}
+        found = [None if response is None else rewards.get(id(response)) for response in self._responses]
+        return [None if reward is None else check_score(reward, "a step's reward is") for reward in found]
 
     async def read(self, completion: ChatCompletion) -> Any:
         """verifiers takes an empty reply for an error. It is the policy's doing, so here it is scored, as empty text."""
@@ -81,6 +92,7 @@ class Policy(OpenAIChatCompletionsClient):  # type: ignore[misc]
             reply = await self._ask(question)
         except Refusal as refusal:
             raise (vf.OverlongPromptError if refusal.code in LIMIT_CODES else vf.ModelError)(str(refusal)) from refusal
+        self._responses.append(None)
         message = reply["choices"][0]["message"]
         self._replies[key_of_reply(message)] = message
         return to_completion(reply, model)
