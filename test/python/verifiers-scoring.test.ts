@@ -1,7 +1,6 @@
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { runCli } from "../support/cli.js";
+import { loadPool } from "../support/backends.js";
 import { startModel } from "../support/model-server.js";
 import { fixture, scratchDir } from "../support/scratch.js";
 import { needsVerifiers } from "../support/verifiers.js";
@@ -26,17 +25,49 @@ const EXPECTED = {
   corridor: { reward: 0.75, trajectory: [{ reward: 0.25 }, { reward: 0.5 }, { reward: 0.75 }] },
 };
 
-function resultsByQuestion(folder: string) {
-  const lines = readFileSync(join(folder, "results.jsonl"), "utf8").trimEnd().split("\n");
-  return Object.fromEntries(lines.map((line) => JSON.parse(line)).map((one) => [one.prompt[0].content, one]));
-}
+/** Each of these rubrics needs something that a run does not save. */
+const NEED_REPLAY = {
+  "changes answer": "reads answer",
+  "asks aside": "state.trajectory",
+  "reads extras": "state.trajectory",
+  "reads reward": "state.reward",
+  "reads ending": "state.final_env_response",
+};
 
-test("what verifiers would score 0 is a failure, and steps keep their rewards", async (context) => {
-  const env = { VIRTUAL_ENV: needsVerifiers(context) };
-  const { baseUrl } = await startModel(({ last }) => (last === "never answered" ? new Promise(() => {}) : last));
-  const cwd = scratchDir();
-  const play = ["eval", SCORING, "-m", "stand-in", "-b", baseUrl, "-w", "1", "--run-dir", "run"];
-  const { status, stderr } = await runCli(play, { cwd, env });
-  expect(status, stderr).toBe(1);
-  expect(resultsByQuestion(join(cwd, "run"))).toMatchObject(EXPECTED);
+test("what verifiers would score 0 is a failure, and rescoring gives the run's reward or is refused", async (context) => {
+  const python = join(needsVerifiers(context), "bin/python");
+  const { options, requests } = await startModel(({ last }) =>
+    last === "never answered" ? new Promise(() => {}) : last,
+  );
+  const env = await loadPool(SCORING, {}, { python, numWorkers: 1 });
+  const { rollouts } = await env.evaluate(options);
+  expect(Object.fromEntries(rollouts.map((one) => [one.prompt[0]?.content, one]))).toMatchObject(EXPECTED);
+  expect(requests.find(({ last }) => last === "aside")?.body).toMatchObject({ top_k: 2 });
+
+  const rows = await env.getDataset();
+  const playToRescore = async (question: string) => {
+    const dir = join(scratchDir(), "run");
+    const inputs = rows.filter(({ info }) => info.question === question);
+    const { metadata } = await env.generate(inputs, { ...options, runDir: dir });
+    const rescore = (replay: boolean) =>
+      env.rescoreToDisk({ dir, metadata, replay }, {}, async () => join(scratchDir(), "rescored"));
+    return { reward: metadata.avg_reward, rescore };
+  };
+  const corridor = await playToRescore("corridor");
+  expect(await corridor.rescore(false)).toMatchObject({ avg_reward: 0.75 });
+  expect(await corridor.rescore(true)).toMatchObject({ avg_reward: 0.75 });
+  for (const [question, missing] of Object.entries(NEED_REPLAY)) {
+    const { reward, rescore } = await playToRescore(question);
+    expect(reward, question).toBeGreaterThan(0);
+    await expect(rescore(false), question).rejects.toThrow(missing);
+    expect(await rescore(true), question).toMatchObject({ avg_reward: reward });
+  }
+});
+
+test("an environment whose rewards do not come from its rubric, as in verifiers' v1 API, is refused", async (context) => {
+  const python = join(needsVerifiers(context, "0.1.14"), "bin/python");
+  await expect(loadPool(SCORING, { own_groups: true }, { python, numWorkers: 1 })).rejects.toMatchObject({
+    code: "INVALID_ENV",
+    message: expect.stringContaining("OwnGroups plays and scores groups in its own _run_group_states"),
+  });
 });

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import copy
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -66,12 +67,14 @@ class ClassicAdapter(Adapter):
         self, call: Call, rollout: int, row: Row, model: str, sampling: dict[str, Any], columns: list[str]
     ) -> dict[str, Any]:
         env, inputs = self._route(row)
+        # Under verifiers, an environment can count on this key.
+        sampling = {"extra_body": {}, **sampling}
         policy = Policy(call.ask, model, sampling)
         self._playing[rollout] = asyncio.current_task()
         state: Any = None
         try:
             with rubrics.raising_failures():
-                state = await env.rollout(inputs, policy, model, dict(sampling))
+                state = await env.rollout(inputs, policy, model, copy.deepcopy(sampling))
         finally:
             # Even after a failure, the rubric's clean-up may have something to release, such as a sandbox.
             if state is not None or policy.state is not None:

@@ -71,7 +71,7 @@ async def state_from_replies(env: Any, row: dict[str, Any], model: str, completi
             raise Refusal("LIMIT_EXCEEDED", "The completion has no more replies.")
         return _reply(message, {})
 
-    state = await env.rollout(row, Policy(next_reply, model, {}), model, {})
+    state = await env.rollout(row, Policy(next_reply, model, {}), model, {"extra_body": {}})
     left_over = len(list(unused))
     if left_over and state.get("error") is None:
         why = f"The completion has {len(replies)} replies, but the episode ends at reply {len(replies) - left_over}."
