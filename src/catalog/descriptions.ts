@@ -7,7 +7,9 @@ export const DESCRIPTIONS: Readonly<Record<string, string>> = {
   math: "Maths problems with LaTeX answers, scored by equivalence.",
   openenv: "Episodes of any OpenEnv server, given by its URL.",
   qa: "Questions and answers from a dataset of your own.",
+  "reasoning-gym": "Generated reasoning problems from the Python package reasoning-gym, scored in a sandbox.",
   shell: "Tasks done with bash and edit tools in a sandbox, scored by a verifier command.",
   sudoku: "Fill in a Sudoku board, one move at a time, with tools.",
+  textarena: "One-player text games from the Python package TextArena.",
   wordle: "Guess a five-letter word in six tries.",
 };

@@ -64,11 +64,18 @@ function filesLoadedFor({ files, fileHash }: EnvSpec): readonly EnvFile[] {
 }
 
 /** A run's `env_files`. Its paths start at the first file's folder, so that they say nothing of this machine. */
-export function withRelativePaths(files: readonly EnvFile[]): EnvFile[] {
+export function withRelativePaths(absolute: readonly EnvFile[]): EnvFile[] {
+  const files = absolute.map(withCatalogPath);
   const folder = dirname(files.find(({ kind }) => kind !== "built_in")?.path ?? "");
   return files.map((file) =>
     file.kind === "built_in" ? file : { ...file, path: relative(folder, file.path).replaceAll(sep, "/") },
   );
+}
+
+/** A built-in's Python files are loaded as a user's are, but are named wherever rollpool is installed. */
+function withCatalogPath(file: EnvFile): EnvFile {
+  const path = file.path.endsWith(".py") ? pathInCatalog(file.path) : undefined;
+  return path === undefined ? file : { ...file, path, kind: "built_in" };
 }
 
 /** The hash of each of these files, and of each local file that they reach through imports, by absolute path. */

@@ -18,6 +18,14 @@ export interface Launch {
   env: Record<string, string>;
 }
 
+/** Who needs a sandbox, for the message that says there is none. */
+export interface SandboxUser {
+  name: string;
+  /** What happens with all the caller's permissions if it runs unconfined. */
+  risk: string;
+}
+
+const SHELL_ENV: SandboxUser = { name: "ShellEnv", risk: "the model's commands run" };
 const INSIDE = { workspace: "/workspace", temporary: "/tmp", verifier: "/verifier" };
 export const SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin";
 export const SYSTEM_FOLDERS = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"];
@@ -32,7 +40,7 @@ export class Sandbox {
   readonly #bubblewrap: string[] | undefined;
 
   constructor(unconfined: boolean) {
-    this.#bubblewrap = unconfined ? undefined : findBubblewrap();
+    this.#bubblewrap = unconfined ? undefined : findBubblewrap(SHELL_ENV);
     const fault = unconfined ? whyItFails(["bash", "-c", ":"]) : undefined;
     if (fault) throw new RollpoolError("SANDBOX_FAILED", `ShellEnv needs bash, which did not start: ${fault}`);
   }
@@ -52,7 +60,7 @@ export class Sandbox {
     if (!this.#bubblewrap) return { prefix: [], cwd: verifier ?? workspace, env };
     const prefix = [
       ...this.#bubblewrap,
-      ...coveringMounts([homedir(), process.cwd(), tmpdir(), ...hiddenFolders]),
+      ...foldersToCover(hiddenFolders).flatMap((path) => ["--tmpfs", path, "--remount-ro", path]),
       ...["--bind", workspace, INSIDE.workspace, "--bind", temporary, INSIDE.temporary],
       ...(verifier ? ["--ro-bind", verifier, INSIDE.verifier] : []),
       ...["--remount-ro", "/", "--chdir", verifier ? INSIDE.verifier : INSIDE.workspace],
@@ -64,13 +72,33 @@ export class Sandbox {
   }
 }
 
-function findBubblewrap(): string[] {
+/**
+ * Starts a program that sees `shownPaths` and the system's folders, and can write only to an empty /tmp of its own.
+ * It is the sandbox's first process, so the others cannot signal it, and it must wait for their orphans.
+ */
+export function launchReadOnly(user: SandboxUser, shownPaths: readonly string[], unconfined: boolean): Launch {
+  const env = { PATH: SYSTEM_PATH, LANG: "C.UTF-8" };
+  if (unconfined) return { prefix: [], cwd: "/", env };
+  const covered = foldersToCover([]);
+  const unseen = shownPaths.filter((path) => !isWithin(`${path}/`, SYSTEM_FOLDERS) || isWithin(path, covered));
+  const prefix = [
+    ...findBubblewrap(user),
+    ...[...covered, INSIDE.temporary].flatMap((path) => ["--tmpfs", path]),
+    ...unseen.flatMap((path) => ["--ro-bind-try", path, path]),
+    ...[...covered, "/dev", "/"].flatMap((path) => ["--remount-ro", path]),
+    ...["--chdir", "/", "--as-pid-1", "--", "setsid"],
+  ];
+  return { prefix, cwd: "/", env: { ...env, HOME: INSIDE.temporary } };
+}
+
+function findBubblewrap(user: SandboxUser): string[] {
   const program = (process.env.PATH ?? SYSTEM_PATH)
     .split(delimiter)
     .map((folder) => join(folder, "bwrap"))
     .find((path) => isAbsolute(path) && existsSync(path));
   if (program === undefined) {
     throw bubblewrapError(
+      user,
       "there is no bwrap on the PATH",
       "It runs on Linux: install it, as with `apt install bubblewrap`.",
     );
@@ -89,6 +117,7 @@ function findBubblewrap(): string[] {
     if (fault === undefined) return command;
   }
   throw bubblewrapError(
+    user,
     `it did not start (${fault})`,
     "It needs unprivileged user namespaces, which Ubuntu and containers restrict: see docs/shell.md.",
   );
@@ -106,17 +135,19 @@ function whyItFails([program = "", ...args]: readonly string[]): string | undefi
   return error ? messageOf(error) : stderr.trim() || `exit status ${status}`;
 }
 
-function bubblewrapError(cause: string, advice: string): RollpoolError {
-  const otherwise = `Or set "unconfined": true, and the model's commands run with all your permissions.`;
-  return new RollpoolError("SANDBOX_FAILED", `ShellEnv needs bubblewrap, but ${cause}. ${advice} ${otherwise}`);
+function bubblewrapError({ name, risk }: SandboxUser, cause: string, advice: string): RollpoolError {
+  const otherwise = `Or set "unconfined": true, and ${risk} with all your permissions.`;
+  return new RollpoolError("SANDBOX_FAILED", `${name} needs bubblewrap, but ${cause}. ${advice} ${otherwise}`);
 }
 
-/** Returns the arguments that mount an empty folder over each path inside a system folder, such as /usr/src/app. */
-function coveringMounts(paths: readonly string[]): string[] {
-  const within = (path: string, folders: readonly string[]): boolean =>
-    folders.some((folder) => path.startsWith(`${folder}/`));
+/** The caller's folders that lie inside a system folder, such as /usr/src/app. An empty one is mounted over each. */
+function foldersToCover(hiddenFolders: readonly string[]): string[] {
+  const paths = [homedir(), process.cwd(), tmpdir(), ...hiddenFolders];
   const realPaths = new Set(paths.filter((path) => existsSync(path)).map((path) => realpathSync(path)));
-  const visible = [...realPaths].filter((path) => within(path, SYSTEM_FOLDERS) && !ESSENTIAL.test(path));
-  const outermost = visible.filter((path) => !within(path, visible));
-  return outermost.flatMap((path) => ["--tmpfs", path, "--remount-ro", path]);
+  const visible = [...realPaths].filter((path) => isWithin(path, SYSTEM_FOLDERS) && !ESSENTIAL.test(path));
+  return visible.filter((path) => !isWithin(path, visible));
+}
+
+function isWithin(path: string, folders: readonly string[]): boolean {
+  return folders.some((folder) => path.startsWith(`${folder}/`));
 }

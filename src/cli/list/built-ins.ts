@@ -3,7 +3,7 @@ import { z } from "zod";
 import { DESCRIPTIONS } from "../../catalog/descriptions.js";
 import { toJson } from "../../core/json.js";
 import { loadModule } from "../../env/load.js";
-import { builtInNames, resolveEnv } from "../../env/resolve.js";
+import { builtInNames, type ResolvedEnv, resolveEnv } from "../../env/resolve.js";
 import { isZodSchema } from "../../env/tools.js";
 import { parametersOf } from "../print/parameters.js";
 import type { BuiltIn } from "./render.js";
@@ -14,14 +14,19 @@ export function describeBuiltIns(): Promise<BuiltIn[]> {
 
 async function describe(name: string): Promise<BuiltIn> {
   const env = await resolveEnv(name);
-  const { argsSchema }: Record<string, unknown> = await import(pathToFileURL(env.file).href);
+  const { argsSchema, hasBaseline }: Record<string, unknown> = await import(pathToFileURL(env.file).href);
   const schema = isZodSchema(argsSchema) ? z.toJSONSchema(argsSchema, { io: "input", unrepresentable: "any" }) : {};
   const parameters = parametersOf(toJson(schema, "argsSchema"));
-  // Only a definition says whether it has a baseline. Datasets are lazy, so the made-up path is never read.
+  // A built-in that would start Python in order to load says for itself whether it has a baseline.
+  const baseline = typeof hasBaseline === "boolean" ? hasBaseline : await findBaseline(env, parameters);
+  return { name, description: DESCRIPTIONS[name] ?? "", arguments: parameters, has_baseline: baseline };
+}
+
+/** Datasets are lazy, so the made-up path is never read. */
+function findBaseline(env: ResolvedEnv, parameters: BuiltIn["arguments"]): Promise<boolean | null> {
   const args = Object.fromEntries(parameters.filter((one) => one.required).map((one) => [one.name, "rows.jsonl"]));
-  const baseline = await loadModule(env, args).then(
+  return loadModule(env, args).then(
     ({ info }) => info.has_baseline,
     () => null,
   );
-  return { name, description: DESCRIPTIONS[name] ?? "", arguments: parameters, has_baseline: baseline };
 }

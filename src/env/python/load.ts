@@ -5,11 +5,15 @@ import type { EnvFile } from "../../records/env-files.js";
 import type { EnvDefinition } from "../definition.js";
 import type { ResolvedEnv } from "../resolve.js";
 import { PythonModule } from "./module.js";
+import { reasoningGymDefinition } from "./reasoning-gym.js";
+import { textArenaDefinition } from "./textarena.js";
 import { trlDefinition } from "./trl.js";
 import { verifiersDefinition } from "./verifiers.js";
 
 /** The other half of each Python adapter, by the `kind` in its description. */
-const DEFINITIONS: Record<string, (module: PythonModule) => EnvDefinition> = {
+const DEFINITIONS: Record<string, (module: PythonModule) => EnvDefinition | Promise<EnvDefinition>> = {
+  "reasoning-gym": reasoningGymDefinition,
+  textarena: textArenaDefinition,
   trl: trlDefinition,
   verifiers: verifiersDefinition,
 };
@@ -23,7 +27,7 @@ export async function loadPython(
     const { kind } = module.description;
     const define = DEFINITIONS[kind];
     if (!define) throw new RollpoolError("PROTOCOL_ERROR", `There is no Python environment of the kind "${kind}".`);
-    return { definition: define(module), files: module.files };
+    return { definition: await define(module), files: module.files };
   } catch (error) {
     await module.close().catch(() => {});
     throw error;
