@@ -36,3 +36,10 @@ test("an argument says whether it is required, and which values it takes", () =>
     { name: "level", type: '"easy" | "hard"', required: false, default: "easy", description: null },
   ]);
 });
+
+test("list says whether the Python built-ins have a baseline, with no Python", async () => {
+  const { stdout, stderr } = await runCli(["list", "--json"], { env: { VIRTUAL_ENV: "/nowhere" } });
+  const baselines = Object.fromEntries(JSON.parse(stdout).map(({ name, has_baseline }) => [name, has_baseline]));
+  expect(baselines).toMatchObject({ "reasoning-gym": true, textarena: false });
+  expect(stderr).toBe("");
+});

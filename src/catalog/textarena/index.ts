@@ -20,19 +20,20 @@ export const argsSchema = z.strictObject({
     .min(0, seedError)
     .max(2 ** 31 - 1, seedError)
     .optional()
-    .describe("The first row's seed. Each later row has the next. Without it, a game has its group's seed."),
+    .describe("The first row's seed, counted up from there. By default, each group's own."),
   maxTurns: z
     .int(turnsError)
     .min(1, turnsError)
     .max(1_000_000, turnsError)
     .default(1000)
     .describe("Stops a game that has not ended by its own rules."),
-  systemPrompt: z.string().default(SYSTEM_PROMPT).describe("Comes before the game's rules."),
+  systemPrompt: z.string().optional().describe("Replaces the one that asks for one move in each reply."),
 });
 
 /** Lets `rollpool list` say so without starting Python. */
 export const hasBaseline = false;
 
-export default function textArena(settings: z.output<typeof argsSchema>): Promise<EnvDefinition> {
+export default function textArena(args: z.output<typeof argsSchema>): Promise<EnvDefinition> {
+  const settings = { ...args, systemPrompt: args.systemPrompt ?? SYSTEM_PROMPT };
   return loadDefinition(new URL("./textarena_env.py", import.meta.url), { settings });
 }
