@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { Readable } from "node:stream";
 import { type Environment, loadEnvironment, loadRun } from "rollpool";
 import { afterAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { openSocket } from "../serve/sockets.js";
@@ -9,7 +10,7 @@ import { connect, startHost } from "../support/backends.js";
 import { runCli } from "../support/cli.js";
 import { startModel } from "../support/model-server.js";
 import { checkout } from "../support/program.js";
-import { scratchDir } from "../support/scratch.js";
+import { fixture, scratchDir } from "../support/scratch.js";
 import { needsVerifiers } from "../support/verifiers.js";
 
 let python: string;
@@ -25,12 +26,17 @@ async function load(args: object) {
 }
 
 test("every dataset that has answers scores 1 on its own, and the others score 0", async () => {
-  const script = "from reasoning_gym.factory import DATASETS; print(*sorted(DATASETS.keys() - {'composite'}))";
-  const names = execFileSync(python, ["-c", script], { encoding: "utf8" }).trim().split(" ");
-  const env = await load({ composite: names.map((name) => ({ name })), size: 600 });
-  const rows = [...new Map((await env.getDataset()).map((row) => [row.task, row])).values()];
-  expect(rows.map(({ task }) => task).sort()).toEqual(names);
-  const results = await Promise.all(rows.map((row) => env.runRollout(row, { model: "baseline" })));
+  const options = { encoding: "utf8", env: { ...process.env, PYTHONHASHSEED: "0" } } as const;
+  const listed = execFileSync(
+    python,
+    ["-B", fixture("reasoning_gym_rows.py"), join(checkout, "workers/python")],
+    options,
+  );
+  const { args, rows } = JSON.parse(listed.slice(listed.indexOf("{")));
+  expect(rows).toHaveLength(105);
+  const env = await load(args);
+  const results = [];
+  for (const row of rows) results.push(await env.runRollout(row, { model: "baseline" }));
   const notPerfect = results.filter(({ reward }) => reward !== 1);
   expect(Object.fromEntries(notPerfect.map(({ task, reward }) => [task, reward]))).toEqual({
     boxnet: 0,
@@ -157,9 +163,10 @@ test("a run on two workers can be resumed and scored again, and names its files 
     const { status, stderr } = await runCli([...args, "--python", python], { cwd });
     expect(status, stderr).toBe(0);
   }
-  const { metadata, rollouts } = await loadRun(join(cwd, "again"));
+  const saved = await loadRun(join(cwd, "again"));
+  const rollouts = await Readable.from(saved).toArray();
   expect(rollouts.map(({ reward }) => reward)).toEqual(new Array(12).fill(1));
-  expect(metadata.env_files.map(({ path, kind }) => `${kind} ${path}`)).toEqual([
+  expect(saved.metadata.env_files.map(({ path, kind }) => `${kind} ${path}`)).toEqual([
     "built_in reasoning-gym",
     "built_in reasoning-gym/reasoning_gym_env.py",
     "built_in reasoning-gym/scorer_pool.py",

@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { Readable } from "node:stream";
 import { loadEnvironment, loadRun } from "rollpool";
 import { beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { openSocket } from "../serve/sockets.js";
@@ -96,9 +97,10 @@ test("a run on two workers can be resumed, scored again and replayed", async () 
     expect(status, stderr).toBe(0);
   }
   for (const name of ["again", "replayed"]) {
-    const { metadata, rollouts } = await loadRun(join(cwd, name));
+    const saved = await loadRun(join(cwd, name));
+    const rollouts = await Readable.from(saved).toArray();
     expect(rollouts.map(({ reward }) => reward)).toEqual([1, 1, 1, 1]);
-    expect(metadata.env_files.map(({ path }) => path)).toEqual([
+    expect(saved.metadata.env_files.map(({ path }) => path)).toEqual([
       "textarena",
       "textarena/textarena_env.py",
       "textarena/arena_checks.py",

@@ -156,7 +156,7 @@ class ScorerPool:
                 self._came_free.clear()
                 try:
                     await asyncio.wait_for(self._came_free.wait(), PATIENCE_SECONDS)
-                except asyncio.TimeoutError:
+                except TimeoutError:
                     if self._count < MAX_SCORERS:
                         break
             if self._idle:

@@ -11,12 +11,11 @@ import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
+import textarena
 from arena_game import Game
 from rollpool_worker.errors import Refusal
 from rollpool_worker.suggest import suggest
 from textarena.envs.registration import ENV_REGISTRY
-
-import textarena
 
 # These are all that TextArena's games ask for.
 NLTK_DATA = "words averaged_perceptron_tagger_eng"

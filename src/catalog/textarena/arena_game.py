@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from rollpool_worker.trl.randomness import Randomness
-
 import textarena
+from rollpool_worker.trl.randomness import Randomness
 
 SHOWN_TYPES = set(textarena.ObservationType) - {textarena.ObservationType.PLAYER_ACTION}
 
