@@ -15,6 +15,8 @@ export class Clock implements HookOwner {
   /** How long the rollout held its slot only to wait for its siblings, if it had to. */
   heldMs: number | undefined;
   stray: StrayError | undefined;
+  /** The deadline of the `scoreGroup` entry that is running, while the rollout's own has stopped. */
+  groupDeadline: Deadline | undefined;
   readonly #limitMs: number;
   readonly #group: GroupScope;
   readonly #abort: Abort;
@@ -95,7 +97,7 @@ export class Clock implements HookOwner {
   }
 
   ranFor(ms: number): void {
-    this.#deadline?.ranFor(ms);
+    (this.#deadline ?? this.groupDeadline)?.ranFor(ms);
   }
 
   /** Awaits a model server that is limiting calls or is down. That time does not count against the limit. */

@@ -21,11 +21,16 @@ type GroupScores =
  * A group that has given slots back passes `need`, with which it can ask for them again.
  */
 export async function scoreTogether(scope: GroupScope, rollouts: readonly Rollout[], need?: SlotNeed): Promise<void> {
+  let timeout: RollpoolError | undefined;
   for (const entry of scope.spec.rubric) {
     if (!entry.scoreGroup || scope.abort.reason) continue;
     const healthy = rollouts.filter((rollout) => rollout.error === null);
-    if (healthy.length > 0) await scoreEntry(scope, entry, healthy, need);
+    if (healthy.length === 0) continue;
+    const outcome = await scoreEntry(scope, entry, healthy, need);
+    if (outcome.kind === "timed_out") timeout = outcome.error;
   }
+  // A metric that ran out of time fails no rollout, so it is told to stop only once the other entries have run.
+  if (timeout) for (const rollout of rollouts) rollout.abort.abort(timeout);
 }
 
 async function scoreEntry(
@@ -33,20 +38,21 @@ async function scoreEntry(
   entry: RewardEntry,
   rollouts: readonly Rollout[],
   need: SlotNeed | undefined,
-): Promise<void> {
+): Promise<GroupScores> {
   for (const { models } of rollouts) models.beginRubricEntry(entry.name);
   const timed = rollouts.map((rollout) => ({ rollout, span: rollout.clock.openSpan("scoring", entry.name) }));
-  const { outcome, pausedMs } = await runEntry(scope, entry, rollouts, need);
+  const { outcome, usedMs } = await runEntry(scope, entry, rollouts, need);
   if (scope.exitGate?.isClosed) await scope.exitGate.hold();
   for (const [index, { rollout, span }] of timed.entries()) {
     rollout.clock.closeSpan(span);
-    rollout.clock.spend(entry, span.duration_ms - pausedMs);
+    rollout.clock.spend(entry, usedMs);
     try {
       recordOutcome(rollout, index, entry, outcome);
     } catch (thrown) {
       rollout.fail(wrapError(thrown, "REWARD_FAILED", "Scoring failed"));
     }
   }
+  return outcome;
 }
 
 /** The entry may take as long as the rollout with the most time left still has. */
@@ -55,7 +61,7 @@ async function runEntry(
   entry: RewardEntry,
   rollouts: readonly Rollout[],
   need: SlotNeed | undefined,
-): Promise<{ outcome: GroupScores; pausedMs: number }> {
+): Promise<{ outcome: GroupScores; usedMs: number }> {
   const timeout = new RollpoolError(
     "TIMEOUT",
     `Scoring the group with "${entry.name}" took longer than timeoutMs allows.`,
@@ -65,7 +71,10 @@ async function runEntry(
   const leftMs = rollouts.reduce((most, rollout) => Math.max(most, rollout.clock.leftMsFor(entry)), 1);
   const deadline = new Deadline(scope.loop, leftMs, stopWaiting);
   const slots = need && scope.models.others.length > 0 ? new ScoringSlots(scope.caller, need, deadline) : undefined;
-  for (const { models } of rollouts) models.scoringSlots = slots;
+  for (const { models, clock } of rollouts) {
+    models.scoringSlots = slots;
+    clock.groupDeadline = deadline;
+  }
   scope.abort.on(stopWaiting);
   let outcome: GroupScores;
   try {
@@ -77,10 +86,13 @@ async function runEntry(
   } catch (thrown) {
     outcome = thrown === timeout ? { kind: "timed_out", error: timeout } : { kind: "failed", thrown };
   }
+  // Pauses, and the time for which a neighbour blocked the worker, are not taken from the entries that follow.
+  const usedMs = Math.max(leftMs - deadline.leftMs(performance.now()), 0);
   deadline.clear();
+  for (const { clock } of rollouts) clock.groupDeadline = undefined;
   slots?.close();
   scope.abort.off(stopWaiting);
-  return { outcome, pausedMs: deadline.pausedMs };
+  return { outcome, usedMs };
 }
 
 function checkScores(scores: unknown, count: number): GroupScores {
