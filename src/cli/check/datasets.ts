@@ -1,14 +1,9 @@
 import { messageOf, textProperty } from "../../core/errors.js";
-import { canonicalJson } from "../../core/json.js";
-import { type DatasetRow, promptOf } from "../../records/input.js";
+import type { DatasetRow } from "../../records/input.js";
+import { checkDuplicates, type Split } from "./duplicates.js";
 import { firstDifference } from "./probe.js";
 import type { Subject } from "./subject.js";
 import { failed, passed, skipped, type Verdict } from "./verdict.js";
-
-interface Split {
-  split: "eval" | "train";
-  rows: DatasetRow[];
-}
 
 /** `first` builds each dataset once, and `second` twice. */
 export async function checkDatasets(
@@ -33,28 +28,7 @@ export async function checkDatasets(
   const total = splits.reduce((sum, one) => sum + one.rows.length, 0);
   const bound = total >= maxRows ? ` At most ${maxRows} of each dataset were read; -n reads more.` : "";
   const valid = passed("rows", `Every row is valid (${total} read).${bound}`);
-  return { verdicts: [valid, checkDuplicates(splits), await checkRebuild(second, splits)], rows };
-}
-
-function checkDuplicates(splits: readonly Split[]): Verdict {
-  const repeats: string[] = [];
-  for (const { split, rows } of splits) {
-    const [ids, contents] = [new Set<string>(), new Map<string, string>()];
-    for (const row of rows) {
-      const id = JSON.stringify(row.example_id);
-      const where = `In the ${split} split${row.source === null ? "" : ` of "${row.source}"`}`;
-      const key = canonicalJson([row.source, row.task, row.example_id]);
-      const content = canonicalJson([row.source, row.task, promptOf(row), row.answer, row.info]);
-      const earlier = contents.get(content);
-      if (ids.has(key)) repeats.push(`${where}, two rows have the example_id ${id}.`);
-      else if (earlier) repeats.push(`${where}, examples ${earlier} and ${id} have the same prompt, answer and info.`);
-      ids.add(key);
-      contents.set(content, earlier ?? id);
-    }
-  }
-  const [first] = repeats;
-  if (first === undefined) return passed("duplicates", "No id and no row is repeated.");
-  return failed("duplicates", `${first}${repeats.length > 1 ? ` Repeats in all: ${repeats.length}.` : ""}`);
+  return { verdicts: [valid, await checkDuplicates(first, splits), await checkRebuild(second, splits)], rows };
 }
 
 async function checkRebuild(second: Subject, splits: readonly Split[]): Promise<Verdict> {
