@@ -12,7 +12,7 @@ import { checkHeldOut, codeDrift, refuseDrift, taskDrift } from "./drift.js";
 import { hashFiles, helpersOf } from "./files.js";
 import { type PlanFile, readPlan } from "./read.js";
 import type { PlanSettings } from "./schema.js";
-import { type LoadedSource, loadSources, type Task, tasksOf, withDataset } from "./sources.js";
+import { endPythonOf, type LoadedSource, loadSources, type Task, tasksOf, withDataset } from "./sources.js";
 
 export const argsSchema = z.strictObject({
   /** Runs only these sources. */
@@ -57,7 +57,12 @@ export async function checkedTasks(
 /** Loads a plan's sources. For a manifest, it also refuses code that has changed. */
 export async function openPlan(file: PlanFile): Promise<LoadedSource[]> {
   const sources = await loadSources(file);
-  if (file.frozen) refuseDrift(codeDrift(file.frozen, hashFiles(file, sources), file.dir));
+  try {
+    if (file.frozen) refuseDrift(codeDrift(file.frozen, hashFiles(file, sources), file.dir));
+  } catch (thrown) {
+    await endPythonOf(sources);
+    throw thrown;
+  }
   return sources;
 }
 
@@ -65,7 +70,11 @@ export default async function planEnvironment(part: Part, path: string): Promise
   const file = readPlan(path);
   const names = namesIn(file.plan, part);
   const sources = await openPlan(file);
-  const checkTasks = taskChecker(file, sources);
+  const leftOut = sourcesLeftOut(sources, names);
+  // A check of the tasks reads the rows of every source, and nothing else needs those that are left out.
+  const needsCheck = file.frozen !== undefined || sources.some(({ settings }) => settings.held_out);
+  if (!needsCheck) await endPythonOf(leftOut);
+  const checkTasks = needsCheck ? once(() => checkedTasks(file, sources).then(() => endPythonOf(leftOut))) : undefined;
   const members = sources
     .filter(({ name }) => names.includes(name))
     .map((source) => [source.name, groupMemberOf(source, checkTasks)]);
@@ -73,16 +82,22 @@ export default async function planEnvironment(part: Part, path: string): Promise
   const plan = { hash: file.hash, frozen: file.frozen !== undefined };
   const fileHash = hashForResuming(file);
   const files: EnvFile[] = [{ path, hash: fileHash, kind: "plan" }, ...codeFiles(helpersOf(file))];
-  return withSpec("group", { ...group, fileHash, files, plan });
+  const close = (): Promise<unknown> => Promise.all([group.close?.(), endPythonOf(leftOut)]);
+  return withSpec("group", { ...group, close, fileHash, files, plan });
 }
 
-/** Returns a function that checks the plan's tasks once, if they need it. A check that fails is tried again next time. */
-function taskChecker(file: PlanFile, sources: readonly LoadedSource[]): () => Promise<void> {
-  const needsCheck = file.frozen !== undefined || sources.some(({ settings }) => settings.held_out);
+/** Sources may share one definition, which is in use if any of them is. */
+function sourcesLeftOut(sources: readonly LoadedSource[], names: readonly string[]): LoadedSource[] {
+  const closeOf = ({ definition, name }: LoadedSource): unknown => specOf(definition, name).close;
+  const inUse = new Set(sources.filter(({ name }) => names.includes(name)).map(closeOf));
+  return sources.filter((source) => !inUse.has(closeOf(source)));
+}
+
+/** Returns a function that runs the check once. A check that fails is tried again next time. */
+function once(run: () => Promise<void>): () => Promise<void> {
   let check: Promise<unknown> | undefined;
   return async () => {
-    if (!needsCheck) return;
-    check ??= checkedTasks(file, sources);
+    check ??= run();
     try {
       await check;
     } catch (thrown) {
@@ -92,10 +107,10 @@ function taskChecker(file: PlanFile, sources: readonly LoadedSource[]): () => Pr
   };
 }
 
-function groupMemberOf(source: LoadedSource, checkTasks: () => Promise<void>): object {
+function groupMemberOf(source: LoadedSource, checkTasks: (() => Promise<void>) | undefined): object {
   const { ratio, group_size, max_inflight, sampling, held_out } = source.settings;
   const env = withDataset(source, async () => {
-    await checkTasks();
+    await checkTasks?.();
     return source.rows();
   });
   return { env, ratio, groupSize: group_size, maxConcurrent: max_inflight, samplingArgs: sampling, heldOut: held_out };

@@ -33,6 +33,7 @@ export async function loadSources(file: PlanFile): Promise<LoadedSource[]> {
     try {
       sources.push(await loadSource(name, settings, file));
     } catch (thrown) {
+      await endPythonOf(sources);
       if (RollpoolError.is(thrown)) {
         thrown.message = withCharacterNamed(`sources.${name}: ${thrown.message}`, file.text);
       }
@@ -42,11 +43,26 @@ export async function loadSources(file: PlanFile): Promise<LoadedSource[]> {
   return sources;
 }
 
+/** Ends the process that each Python source has. Other sources are left open, since they may share a module. Never rejects. */
+export async function endPythonOf(
+  sources: readonly Pick<LoadedSource, "name" | "definition" | "pythonFiles">[],
+): Promise<void> {
+  const withProcess = sources.filter(({ pythonFiles }) => pythonFiles.length > 0);
+  await Promise.allSettled(withProcess.map(async ({ definition, name }) => specOf(definition, name).close?.()));
+}
+
 async function loadSource(name: string, settings: PlanSource, { dir, text }: PlanFile): Promise<LoadedSource> {
   const env = await resolveEnv(settings.env, dir);
   const args = mapPaths(settings.args ?? {}, (path) => resolve(dir, path));
   const { definition, spec } = await loadModule(env, args);
-  const split = new RowSource(builderOf(spec, settings));
+  const pythonFiles = pythonFilesOf(spec);
+  let split: RowSource;
+  try {
+    split = new RowSource(builderOf(spec, settings));
+  } catch (thrown) {
+    await endPythonOf([{ name, definition, pythonFiles }]);
+    throw thrown;
+  }
   let selected: Promise<unknown[]> | undefined;
   const rows = (): Promise<unknown[]> => {
     selected ??= selectTasks(split, settings.select ?? {}, name).catch((thrown: unknown) => {
@@ -57,7 +73,7 @@ async function loadSource(name: string, settings: PlanSource, { dir, text }: Pla
     });
     return selected;
   };
-  return { name, settings, env, definition, pythonFiles: pythonFilesOf(spec), rows };
+  return { name, settings, env, definition, pythonFiles, rows };
 }
 
 /** With two splits there is no safe default: a feed must not train on test rows, nor a test run on training rows. */
