@@ -5,7 +5,8 @@ import { BaseSequencer, type ProjectConfig, type TestSpecification } from "vites
 
 /** These run against every back end. The quick project runs them in process, and another project runs the rest. */
 const CONFORMANCE = ["test/conformance/**/*.test.ts"];
-const CONFORMANCE_IN_A_SANDBOX = ["test/conformance/shell.test.ts"];
+/** These need a sandbox or python3, so the system project runs them, on every back end. */
+const CONFORMANCE_WITH_NEEDS = ["test/conformance/{shell,python-*}.test.ts"];
 
 /** Files that take a second or two, and need no Redis, Python, browser, sandbox, shared data or registry. */
 const QUICK = [
@@ -85,14 +86,14 @@ export default defineConfig({
     projects: [
       project("quick", {
         include: [...QUICK, ...CONFORMANCE],
-        exclude: CONFORMANCE_IN_A_SANDBOX,
+        exclude: CONFORMANCE_WITH_NEEDS,
         provide: { backends: "in process" },
         // Files share a process, since starting one and loading rollpool costs more than most of them do.
         isolate: false,
       }),
       project("backends", {
         include: CONFORMANCE,
-        exclude: CONFORMANCE_IN_A_SANDBOX,
+        exclude: CONFORMANCE_WITH_NEEDS,
         provide: { backends: "on workers" },
         isolate: false,
       }),
@@ -100,7 +101,7 @@ export default defineConfig({
       project("python", { include: PYTHON }),
       project("system", {
         include: ["test/**/*.test.ts"],
-        exclude: [...QUICK, ...PACKAGE, ...PYTHON, "test/conformance/**/!(shell).test.ts"],
+        exclude: [...QUICK, ...PACKAGE, ...PYTHON, "test/conformance/**/!(shell|python-*).test.ts"],
       }),
     ],
   },

@@ -51,7 +51,10 @@ def without_observation(prompt: list[Message], observation: Any) -> list[Message
 
 
 def _as_parts(content: Any) -> list[Any]:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
+    if not isinstance(content, str):
+        return list(content)
+    # Some servers refuse a part with no text.
+    return [{"type": "text", "text": content}] if content else []
 
 
 def parse_arguments(text: str) -> dict[str, Any] | None:
