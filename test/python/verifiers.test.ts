@@ -27,7 +27,7 @@ const answer: Handler = ({ last }, response) => {
   if (last === "refused") return send(response, 400, { error: { message: "Bad request." } });
   if (last === "again: overflows") return send(response, 400, { error: { code: "context_length_exceeded" } });
   if (last.endsWith("empty")) return completion({ content: null });
-  if (last === "signed") return completion({ content: "a", reasoning_details: [{ signature: "s" }] });
+  if (last.endsWith("signed")) return completion({ content: "a", reasoning_details: [{ signature: last }] });
   return last;
 };
 
@@ -69,7 +69,14 @@ const EXPECTED = {
   "broken call": { reward: 11, error: null, stop_condition: "tool_parse_error" },
   overflows: { reward: 9, error: null, stop_condition: "prompt_too_long", is_truncated: true },
   empty: { reward: 5, error: null },
-  signed: { completion: [{ reasoning_details: [{ signature: "s" }] }, {}, {}], trajectory: [{}, { kept_messages: 2 }] },
+  signed: {
+    completion: [
+      { reasoning_details: [{ signature: "signed" }] },
+      {},
+      { reasoning_details: [{ signature: "again: signed" }] },
+    ],
+    trajectory: [{}, { kept_messages: 2 }],
+  },
 };
 
 test.for(backends)(

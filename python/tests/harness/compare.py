@@ -169,6 +169,12 @@ class HarnessTest(unittest.TestCase):
         results = self.same(lambda env: vf.EnvGroup([env]).evaluate(config(), "m", num_examples=2))
         self.assertEqual([output["reward"] for output in results["outputs"]], [1.25, 0.26])
 
+    def test_the_outputs_of_an_env_group_name_their_members(self):
+        path = FIXTURES / "verifiers/classic_kinds.py"
+        with rollpool.load_environment(path, grouped=True, pool_options={"num_workers": 1}) as env:
+            outputs = env.evaluate_sync(config(), "m")["outputs"]
+        self.assertEqual([output["info"]["env_id"] for output in outputs], ["shared", "shared", "own_rubric"])
+
     def test_a_failure_has_no_reward_and_stays_out_of_the_figures_also_on_resuming(self):
         inputs = [ask("pins", 0), ask("pins", 1, answer="raise"), ask("refuse", 2)] * 2
         for _ in range(2):

@@ -40,7 +40,7 @@ def to_state(input: Mapping[str, Any], result: Record, policy: Policy) -> Any:
         prompt=prompt,
         completion=messages[len(prompt) :],
         answer=state.get("answer") if is_classic else input.get("answer"),
-        info=state.get("info") if is_classic else info_of(input),
+        info=_with_route(state.get("info"), info_of(input)) if is_classic else info_of(input),
         reward=_as_float(result["reward"]),
         advantage=_as_float(result["advantage"]),
         metrics={name: float(value) for name, value in result["metrics"].items() if value is not None},
@@ -58,6 +58,12 @@ def to_state(input: Mapping[str, Any], result: Record, policy: Policy) -> Any:
     if usage:
         state["usage"] = {"input_tokens": usage["prompt_tokens"], "output_tokens": usage["completion_tokens"]}
     return state
+
+
+def _with_route(info: Any, given: Any) -> Any:
+    """A member of an EnvGroup never sees its own `env_id`, which verifiers puts back for the harness."""
+    route = given.get("env_id") if isinstance(given, dict) else None
+    return info if route is None else {**(info or {}), "env_id": route}
 
 
 def _as_float(score: float | None) -> float | None:

@@ -85,13 +85,14 @@ class ClassicAdapter(Adapter):
         completion = state.get("completion") or []
         if isinstance(completion, str):
             completion = [{"role": "assistant", "content": completion}]
+        prompt = to_chat(state["prompt"])
         changed = {}
         if not given.keeps_no_state(env):
             changed = saved.changed_inputs(await env.init_state(inputs, policy, model), state)
         return {
             "stop_condition": stop_condition,
-            "prompt": to_chat(state["prompt"]),
-            "completion": policy.to_chat(completion),
+            "prompt": prompt,
+            "completion": policy.to_chat(completion, len(prompt)),
             "step_rewards": policy.step_rewards(state),
             "changed": changed,
             "columns": _read_columns(state, columns),

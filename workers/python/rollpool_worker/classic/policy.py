@@ -28,7 +28,8 @@ class Policy(OpenAIChatCompletionsClient):  # type: ignore[misc]
         self._ask: Ask | None = ask
         self._model = model
         self._sampling = sampling
-        self._replies: dict[tuple[Any, ...], Message] = {}
+        # The replies by what they say, and then by their position in the conversation.
+        self._replies: dict[tuple[Any, ...], dict[int, Message]] = {}
         self._state: Any = None
         self._has_asked = False
         # There is one entry for each reply, in the order of the worker's steps. A call that bypassed verifiers has None.
@@ -43,12 +44,16 @@ class Policy(OpenAIChatCompletionsClient):  # type: ignore[misc]
         self._ask = None
         self._state = None
 
-    def to_chat(self, messages: Any) -> list[Message]:
+    def to_chat(self, messages: Any, first_position: int = 0) -> list[Message]:
         """Each reply goes back as the server sent it, with the signatures and other keys that verifiers drops."""
-        return [
-            self._replies.get(key_of_reply(message), message) if message.get("role") == "assistant" else message
-            for message in to_chat(messages)
-        ]
+        return [self._as_sent(message, at) for at, message in enumerate(to_chat(messages), first_position)]
+
+    def _as_sent(self, message: Message, position: int) -> Message:
+        alike = self._replies.get(key_of_reply(message)) if message.get("role") == "assistant" else None
+        if not alike:
+            return message
+        # Two replies may say the same and differ in their signatures. One that has moved is taken for the latest.
+        return alike.get(position) or list(alike.values())[-1]
 
     async def get_response(self, prompt: Any, model: str, sampling_args: Any, tools: Any = None, **kwargs: Any) -> Any:
         self._state = kwargs.get("state", self._state)
@@ -84,7 +89,8 @@ class Policy(OpenAIChatCompletionsClient):  # type: ignore[misc]
             raise Refusal("ENV_ERROR", why)
         # The worker adds the run's own sampling arguments, in its own order of precedence.
         changed = {key: value for key, value in sampling.items() if value != self._sampling.get(key)}
-        question = {"request": {**to_json(changed), "messages": self.to_chat(messages), "tools": tools or None}}
+        sent = self.to_chat(messages)
+        question = {"request": {**to_json(changed), "messages": sent, "tools": tools or None}}
         if not self._has_asked and self._state is not None:
             question["prompt"] = to_chat(self._state["prompt"])  # type: ignore[assignment]
         self._has_asked = True
@@ -94,5 +100,5 @@ class Policy(OpenAIChatCompletionsClient):  # type: ignore[misc]
             raise (vf.OverlongPromptError if refusal.code in LIMIT_CODES else vf.ModelError)(str(refusal)) from refusal
         self._responses.append(None)
         message = reply["choices"][0]["message"]
-        self._replies[key_of_reply(message)] = message
+        self._replies.setdefault(key_of_reply(message), {})[len(sent)] = message
         return to_completion(reply, model)
