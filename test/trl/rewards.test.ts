@@ -72,6 +72,18 @@ ${ONE_ROW}reward_funcs = [reward, reward]`,
   expect(result.reward).toBe(2);
 });
 
+test("a plain reward may run an event loop of its own, as it may in TRL", async () => {
+  const [result] = await score(
+    `import asyncio
+def reward(**_): return asyncio.run(asyncio.sleep(0.01, [1]))
+def older(**_): return asyncio.get_event_loop().run_until_complete(asyncio.sleep(0.01, [2]))
+async def later(**_): return await asyncio.sleep(0.01, [4])
+${ONE_ROW}reward_funcs = [reward, older, later]`,
+    ["a"],
+  );
+  expect(result).toMatchObject({ error: null, reward: 7 });
+});
+
 test("a completion that makes a reward raise fails alone, and the others are still compared with each other", async () => {
   const code = `def reward(completions, **_):
     numbers = [int(one) for one in completions]

@@ -15,6 +15,7 @@ from .columns import Example, Examples
 from .episode import Episode, Tool, methods_of, tools_of
 from .messages import Message
 from .names import Names, invalid
+from .plain_calls import outside_event_loop
 from .randomness import Randomness
 from .schemas import tool_definition
 from .scoring import Member, Outcome, outcome_of, score_group
@@ -92,7 +93,10 @@ class TrlAdapter(Adapter):
         factory = self._names.environment_factory
         if factory is None:
             return None
-        return self._idle.pop() if self._idle else factory()
+        if self._idle:
+            return self._idle.pop()
+        with outside_event_loop():
+            return factory()
 
     def _members(self, rows: list[Row], rollouts: list[dict[str, Any]], keys_read: list[str]) -> list[Member]:
         examples: dict[int, Example] = {}

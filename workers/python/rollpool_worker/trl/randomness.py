@@ -10,6 +10,8 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from .plain_calls import outside_event_loop
+
 
 class Randomness:
     """Covers `random`, and NumPy's global generator if that has been imported."""
@@ -20,7 +22,7 @@ class Randomness:
 
     def begin(self, function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
         """Calls a function. If it gives something to await, that must be passed to `finish`."""
-        with self._in_use():
+        with self._in_use(), outside_event_loop():
             return function(**arguments)
 
     async def finish(self, value: Any) -> Any:
