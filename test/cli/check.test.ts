@@ -121,9 +121,10 @@ test.each([
   expect(stderr).toContain(message);
 });
 
-// gsm8k's default dataset is a download.
+// gsm8k's default dataset is a download, and test/python checks the built-ins that need Python packages.
+const ELSEWHERE = ["gsm8k", "reasoning-gym", "textarena"];
 const offline = (await describeBuiltIns())
-  .filter((one) => one.name !== "gsm8k" && !one.arguments.some(({ required }) => required))
+  .filter((one) => !ELSEWHERE.includes(one.name) && !one.arguments.some(({ required }) => required))
   .map(({ name }) => name);
 
 test.for(offline)("the built-in %s passes", async (name, context) => {
