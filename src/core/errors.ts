@@ -20,6 +20,8 @@ export type ErrorCode =
   | "ENV_ERROR"
   | "TOOL_FAILED"
   | "SANDBOX_FAILED"
+  | "SANDBOX_DESTROYED"
+  | "SANDBOX_FILE_FAILED"
   | "REWARD_FAILED"
   | "NOT_JSON"
   | "LIMIT_EXCEEDED"
