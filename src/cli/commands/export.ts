@@ -11,17 +11,21 @@ const BY_ENDING: Record<string, Format> = { ".parquet": "parquet", ".csv": "csv"
 export function addExport(program: Command): void {
   program
     .command("export")
-    .summary("Write a run as Parquet, CSV or chat JSONL.")
-    .description("Write a run as Parquet, CSV, chat JSONL for fine-tuning, or verifiers' classic results.")
+    .summary("Write a run as Parquet, CSV, chat JSONL or ATIF.")
+    .description("Write a run as Parquet, CSV, chat JSONL for fine-tuning, verifiers' classic results, or ATIF.")
     .argument("<dir>", "the run's folder")
     .addOption(
-      flag("-o, --output <path>", "required; a new file, or a folder for verifiers", text).makeOptionMandatory(),
+      flag(
+        "-o, --output <path>",
+        "required; a new file, or a folder for verifiers and atif",
+        text,
+      ).makeOptionMandatory(),
     )
     .addOption(
       flag(
         "-f, --format <name>",
-        "parquet, csv, chat or verifiers (default: by the ending)",
-        oneOf("parquet", "csv", "chat", "verifiers"),
+        "parquet, csv, chat, verifiers or atif (default: by the ending)",
+        oneOf("parquet", "csv", "chat", "verifiers", "atif"),
       ),
     )
     .addOption(flag("--min-reward <reward>", "only rollouts with at least this reward", number("a number")))

@@ -8,7 +8,7 @@ import { toConversations } from "./chat.js";
 import { toClassicMetadata, toClassicResult } from "./verifiers.js";
 import { ClassicFigures } from "./verifiers-figures.js";
 
-export type Format = "parquet" | "csv" | "chat" | "verifiers";
+export type Format = "parquet" | "csv" | "chat" | "verifiers" | "atif";
 
 interface Exported {
   /** How many rollouts were written, out of the `total` that the run has. */
@@ -17,7 +17,7 @@ interface Exported {
   finished: boolean;
 }
 
-/** Streams a run into a new file, or for verifiers a folder. Nothing is overwritten, and nothing half-written is left. */
+/** Streams a run into a new file or folder. Nothing is overwritten, and nothing half-written is left. */
 export async function exportRun(dir: string, path: string, format: Format, minReward?: number): Promise<Exported> {
   const run = await loadRun(dir);
   const target = format === "verifiers" ? join(path, RESULTS) : path;
@@ -43,7 +43,7 @@ export async function exportRun(dir: string, path: string, format: Format, minRe
     }
   };
   const figures = new ClassicFigures(metadata.pass_threshold);
-  const writers: Record<Format, (file: AtomicFile) => Promise<void>> = {
+  const writers: Record<Exclude<Format, "atif">, (file: AtomicFile) => Promise<void>> = {
     parquet: async (file) => (await import("./parquet.js")).writeParquet({ metadata, rollouts }, file),
     csv: async (file) => (await import("./csv.js")).writeCsv({ metadata, rollouts }, file),
     chat: jsonLinesWriter(toConversations),
@@ -51,7 +51,8 @@ export async function exportRun(dir: string, path: string, format: Format, minRe
   };
   try {
     mkdirSync(dirname(target), { recursive: true });
-    await writeAtomically(target, writers[format]);
+    if (format === "atif") await (await import("./atif/write.js")).writeAtif({ metadata, rollouts }, target);
+    else await writeAtomically(target, writers[format]);
     if (format === "verifiers") await writeRecord(join(path, METADATA), toClassicMetadata(metadata, figures, path));
   } catch (thrown) {
     throw saveFailed(thrown, path);
