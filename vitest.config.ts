@@ -33,6 +33,9 @@ const PACKAGE = ["test/{package,release}/**/*.test.ts", "test/cli/init.test.ts",
 /** Files that need the Python packages that .ci/run installs. */
 const PYTHON = ["test/python/**/*.test.ts", "test/compare/scipy.test.ts", "test/openenv/real-*.test.ts"];
 
+/** Files that need podman and the base image that .ci/run makes. */
+const CONTAINERS = ["test/containers/**/*.test.ts"];
+
 /** The slowest files, slowest first. One that started last would keep a single core busy while the others sat idle. */
 const SLOWEST = [
   "package/installed",
@@ -99,9 +102,10 @@ export default defineConfig({
       }),
       project("package", { include: PACKAGE }),
       project("python", { include: PYTHON }),
+      project("containers", { include: CONTAINERS }),
       project("system", {
         include: ["test/**/*.test.ts"],
-        exclude: [...QUICK, ...PACKAGE, ...PYTHON, "test/conformance/**/!(shell|python-*).test.ts"],
+        exclude: [...QUICK, ...PACKAGE, ...PYTHON, ...CONTAINERS, "test/conformance/**/!(shell|python-*).test.ts"],
       }),
     ],
   },

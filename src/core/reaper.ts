@@ -1,6 +1,9 @@
 import { spawn } from "node:child_process";
 import { Socket } from "node:net";
 
+/** This variable marks a worker's process, and every process that inherits its variables. */
+export const WORKER_TAG = "ROLLPOOL_WORKER";
+
 // The `read` returns when the caller closes the pipe or dies. On Linux, the loop then finds by their tag the processes
 // that have left the process group.
 const SCRIPT = `read _

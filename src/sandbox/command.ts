@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
 import { RollpoolError } from "../core/errors.js";
-import { Output } from "./output.js";
+import { FLOOD_BYTES, Output } from "./output.js";
 import type { Launch } from "./sandbox.js";
 
 export interface Command {
@@ -22,8 +22,6 @@ export interface Outcome {
   notes: string;
 }
 
-/** A command is stopped once it has printed this much more than is kept, since endless output would slow the worker. */
-export const FLOOD_BYTES = 64 * 2 ** 20;
 /**
  * How long output is still read after a command has ended. The limit matters only for an unconfined command, whose
  * children can leave its process group and keep a pipe open.

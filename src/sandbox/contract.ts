@@ -29,6 +29,8 @@ export interface CommandDefaults {
 export interface SandboxSettings extends CommandDefaults {
   /** A container image. It needs only bash and coreutils. */
   image?: string;
+  /** Runs the image's entry point in the background, with a command that only sleeps. Default false. */
+  entrypoint?: boolean;
   limits?: SandboxLimits;
   /** Default false, which leaves a loopback of the sandbox's own. */
   network?: boolean;
@@ -86,3 +88,8 @@ export interface Sandbox {
 export type SandboxFactory = (settings: SandboxSettings) => Promise<Sandbox>;
 
 export type SandboxDriver = "bubblewrap" | "podman" | "docker";
+
+export interface SandboxOptions extends SandboxSettings {
+  /** By default it is bubblewrap or, with an image, the container engine that is installed. */
+  driver?: SandboxDriver | SandboxFactory;
+}

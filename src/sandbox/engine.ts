@@ -44,8 +44,12 @@ export function findEngine(wanted?: Engine["name"]): Engine {
 }
 
 /** The client gets the caller's variables, which say where its engine and settings are. It leads a process group. */
-export function spawnEngine(engine: Engine, args: readonly string[]): ChildProcessWithoutNullStreams {
-  return spawn(engine.program, args, { detached: true });
+export function spawnEngine(
+  engine: Engine,
+  args: readonly string[],
+  options: { env?: NodeJS.ProcessEnv; cwd?: string } = {},
+): ChildProcessWithoutNullStreams {
+  return spawn(engine.program, args, { ...options, detached: true });
 }
 
 /** Runs the client to its end. Rejects only if it could not be started, and when `signal` aborts. */

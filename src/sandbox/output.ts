@@ -1,3 +1,6 @@
+/** A command is stopped once it has printed this much more than is kept, since endless output would slow the worker. */
+export const FLOOD_BYTES = 64 * 2 ** 20;
+
 /** Keeps the start and the end of a stream, `maxBytes` in all. */
 export class Output {
   totalBytes = 0;

@@ -2,12 +2,10 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { Socket } from "node:net";
 import { fileURLToPath } from "node:url";
-import { startReaper } from "../../core/reaper.js";
+import { startReaper, WORKER_TAG } from "../../core/reaper.js";
 import type { HandleEvents, WorkerHandle } from "./worker-handle.js";
 
 const ENTRY = fileURLToPath(new URL("../../../workers/process.js", import.meta.url));
-/** This variable marks a worker's process, and every process that inherits its variables. */
-const WORKER_TAG = "ROLLPOOL_WORKER";
 /** The caller's other flags, such as `--inspect` or a test runner's, would break a worker. */
 const INHERITED_FLAG = /^--(max[-_]old[-_]space[-_]size=|stack[-_]size=|enable-source-maps$)/;
 /** How long to wait for a dead worker's pipes to close. A child process that escaped may be holding them open. */

@@ -1,4 +1,5 @@
-import { FLOOD_BYTES, type Outcome } from "../../sandbox/command.js";
+import type { Outcome } from "../../sandbox/command.js";
+import { FLOOD_BYTES } from "../../sandbox/output.js";
 import { ToolError } from "../tools.js";
 import type { Workspace } from "./workspace.js";
 

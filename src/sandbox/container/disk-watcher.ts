@@ -1,0 +1,109 @@
+import { execFile } from "node:child_process";
+import { statfsSync } from "node:fs";
+import { dirname } from "node:path";
+import { promisify } from "node:util";
+import { type Engine, runEngine } from "../engine.js";
+import { MIB } from "../settings.js";
+
+export interface WatchedDisk {
+  engine: Engine;
+  container: string;
+  /** A folder on the engine's disk, if it is known. */
+  storage: string | undefined;
+  limitMb: number;
+  onOverfill(how: string): void;
+}
+
+const LOOK_MS = 50;
+/** Space that others free can hide what a container takes, so it is measured this often whatever the disk shows. */
+const MEASURE_MS = 30_000;
+/** How often it is measured if the engine's disk is out of sight, as in a virtual machine. */
+const BLIND_MEASURE_MS = 2000;
+/** A container that has written less than this is not blamed for a disk that is nearly full. */
+const BLAMELESS_BYTES = 32 * MIB;
+
+/**
+ * Most storage drivers have no quota, so this measures what a container has written. Measuring is slow, and looking at
+ * the disk's free space is quick, so it measures when enough space has gone that the container could be over its limit.
+ * A container is also over if it has taken more than is left for all the others. Returns a function that ends the watch.
+ */
+export function watchDisk({ engine, container, storage, limitMb, onOverfill }: WatchedDisk): () => void {
+  const measure = measurer(engine, container);
+  const disk = storage === undefined ? undefined : visibleFolder(storage);
+  let free = freeBytes(disk);
+  /** The last measurement, and all the space that has gone since. */
+  let mostUsed = 0;
+  let measuredAt = performance.now();
+  let isWatching = true;
+  let timer: NodeJS.Timeout;
+
+  const allowed = (): number => Math.min(limitMb * MIB, Math.max(free, BLAMELESS_BYTES));
+  async function look(): Promise<void> {
+    const before = free;
+    free = freeBytes(disk);
+    if (free < before) mostUsed += before - free;
+    const isDue = performance.now() - measuredAt > (disk ? MEASURE_MS : BLIND_MEASURE_MS);
+    if (isDue || mostUsed > allowed()) {
+      const used = await measure();
+      measuredAt = performance.now();
+      mostUsed = used ?? mostUsed;
+      if (isWatching && used !== undefined && used > allowed()) {
+        const bound = used > limitMb * MIB ? `its limit of ${limitMb} MiB` : "they left free on the disk";
+        onOverfill(`they wrote ${Math.ceil(used / MIB)} MiB, which is more than ${bound}`);
+        return;
+      }
+    }
+    if (isWatching) timer = setTimeout(look, LOOK_MS).unref();
+  }
+  timer = setTimeout(look, LOOK_MS).unref();
+  return () => {
+    isWatching = false;
+    clearTimeout(timer);
+  };
+}
+
+/** `du` is much quicker than the engine, but only some callers may read the engine's folders. */
+function measurer(engine: Engine, container: string): () => Promise<number | undefined> {
+  const inspect = async (...flags: string[]): Promise<string | undefined> => {
+    const result = await runEngine(engine, ["container", "inspect", ...flags, container]).catch(() => undefined);
+    return result?.end === 0 ? result.stdout.trim() : undefined;
+  };
+  let layer: Promise<string | undefined> | undefined;
+  return async () => {
+    layer ??= inspect("--format={{.GraphDriver.Data.UpperDir}}");
+    const counted = await countBytes(await layer);
+    const bytes = counted ?? Number.parseInt((await inspect("--size", "--format={{.SizeRw}}")) ?? "", 10);
+    return Number.isNaN(bytes) ? undefined : bytes;
+  };
+}
+
+async function countBytes(folder: string | undefined): Promise<number | undefined> {
+  if (!folder?.startsWith("/")) return undefined;
+  try {
+    const { stdout } = await promisify(execFile)("du", ["-sk", folder], { timeout: 60_000 });
+    return Number.parseInt(stdout, 10) * 1024;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The folder itself or, if the caller may not look inside the engine's folders, the nearest above it. */
+function visibleFolder(folder: string): string | undefined {
+  try {
+    statfsSync(folder);
+    return folder;
+  } catch (thrown) {
+    const isForbidden = thrown instanceof Error && Reflect.get(thrown, "code") === "EACCES";
+    return isForbidden ? visibleFolder(dirname(folder)) : undefined;
+  }
+}
+
+function freeBytes(folder: string | undefined): number {
+  try {
+    if (folder === undefined) return Number.POSITIVE_INFINITY;
+    const { bavail, bsize } = statfsSync(folder);
+    return bavail * bsize;
+  } catch {
+    return Number.POSITIVE_INFINITY;
+  }
+}
