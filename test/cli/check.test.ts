@@ -3,6 +3,7 @@ import { describeBuiltIns } from "../../dist/src/cli/list/built-ins.js";
 import { runCli } from "../support/cli.js";
 import { LONGER_ON_RETRY, scaled } from "../support/clocks.js";
 import { needsProgram } from "../support/needs.js";
+import { writeFiles } from "../support/program.js";
 import { folderWith } from "./module.js";
 
 async function check(definition: string, top = "", ...flags: string[]) {
@@ -104,6 +105,13 @@ test("a judge gets a stand-in, and the report says what that leaves out", async 
     name: "models",
     message: expect.stringContaining("stand-in answered for judge"),
   });
+});
+
+test("a plan is checked as a group of its sources", async () => {
+  const cwd = folderWith(single(""));
+  writeFiles(cwd, { "plan.toml": '[sources.own]\nenv = "./env.mjs"\n' });
+  const { status, stdout } = await runCli(["check", "plan.toml"], { cwd });
+  expect(status, stdout).toBe(0);
 });
 
 test("the report has a line for each check, and a way out under a failure", async () => {

@@ -11,6 +11,8 @@ import { checkRow, type DatasetRow } from "../../records/input.js";
 
 /** A metric that fails, and so leaves a warning, when the state cannot be saved. */
 export const STATE_METRIC = "rollpool check: state";
+/** With a source's name after it, a metric whose presence tells the caller that the source scores a workspace. */
+export const WORKSPACE_METRIC = "rollpool check: workspace ";
 const MAX_SAMPLE_LENGTH = 32 * 2 ** 20;
 
 export const argsSchema = z.object({
@@ -18,6 +20,7 @@ export const argsSchema = z.object({
     id: z.string(),
     file: z.string(),
     builtIn: z.boolean(),
+    plan: z.string().optional(),
     pythonModule: z.string().optional(),
     python: z.string().optional(),
   }),
@@ -46,6 +49,10 @@ export default async function probe(settings: Settings): Promise<EnvDefinition> 
   spec.dataset &&= sampled((leaf) => leaf.dataset);
   for (const { rubric } of new Set(leavesOf(spec)))
     rubric.push({ name: STATE_METRIC, weight: 0, hidden: true, score: ({ state }) => assertSavable(state, settings) });
+  for (const [name, { rubric, scoresWorkspace }] of sources) {
+    if (scoresWorkspace)
+      rubric.push({ name: WORKSPACE_METRIC + (name ?? ""), weight: 0, hidden: true, score: () => 0 });
+  }
   return definition;
 }
 

@@ -5,6 +5,7 @@ import { STATE_METRIC } from "./probe.js";
 import { checkIsolation, checkSeed } from "./repeats.js";
 import { BASELINE, ODD_SCRIPTS, PLAUSIBLE, type Script } from "./scripts.js";
 import { describeTrial, type Subject, type Trial } from "./subject.js";
+import { checkUntouched } from "./untouched.js";
 import { failed, passed, skipped, type Verdict } from "./verdict.js";
 
 interface Outcome {
@@ -44,6 +45,8 @@ export async function* checkRollouts(first: Subject, second: Subject, all: Datas
     );
   }
   yield await checkIsolation(first, expected);
+  const untouched = await checkUntouched(first, all);
+  if (untouched) yield untouched;
 }
 
 /** The first and last row of each source. */

@@ -9,7 +9,7 @@ interface Request {
   messages: Message[];
   tools?: ToolDefinition[];
 }
-type Reply = (request: Request) => Omit<Message, "role"> & { finish_reason?: string };
+export type Reply = (request: Request) => Omit<Message, "role"> & { finish_reason?: string };
 
 export interface Script {
   name: string;
@@ -32,7 +32,7 @@ export function scriptedClient(reply: Reply): ChatClient {
   return { chat: { completions: { create } } };
 }
 
-function says(content: string | null): Reply {
+export function says(content: string | null): Reply {
   return () => ({ content });
 }
 
@@ -68,13 +68,14 @@ function exampleOf(schema: Json | undefined): Json {
 
 export const STAND_IN = says("This is a stand-in's reply.");
 export const BASELINE: Script = { name: "the baseline" };
+export const NOTHING: Script = { name: "an empty reply", reply: says("") };
 export const PLAUSIBLE: Script = {
   name: "a plausible reply",
   reply: calls((tool) => JSON.stringify(exampleOf(tool.function.parameters))),
 };
 
 export const ODD_SCRIPTS: readonly Script[] = [
-  { name: "an empty reply", reply: says("") },
+  NOTHING,
   { name: "a reply with null content", reply: says(null) },
   { name: "a reply of white space", reply: says(" \n\t\n") },
   { name: "a reply in prose", reply: says("Sorry, I do not know.") },

@@ -16,7 +16,12 @@ const FIXES = {
     "Throw in place of exiting, await every promise, and bound every loop. If it is only slow, raise --timeout.",
 };
 
-type CheckName = keyof typeof FIXES;
+/** The checks that only some environments get. They follow the others. */
+const FURTHER_FIXES = {
+  untouched: "Make the verifier fail until the work is done, or leave the task out. --all tries some cheats as well.",
+};
+
+type CheckName = keyof typeof FIXES | keyof typeof FURTHER_FIXES;
 
 export interface Verdict {
   name: string;
@@ -30,7 +35,7 @@ export function passed(name: CheckName, message: string): Verdict {
 }
 
 export function failed(name: CheckName, message: string): Verdict {
-  return { name, status: "failed", message, fix: FIXES[name] };
+  return { name, status: "failed", message, fix: { ...FIXES, ...FURTHER_FIXES }[name] };
 }
 
 export function skipped(name: CheckName | "models", message: string): Verdict {
