@@ -18,6 +18,7 @@ export type ErrorCode =
   | "MODEL_ERROR"
   | "CONTEXT_OVERFLOW"
   | "ENV_ERROR"
+  | "AGENT_FAILED"
   | "TOOL_FAILED"
   | "SANDBOX_FAILED"
   | "SANDBOX_DESTROYED"

@@ -1,0 +1,98 @@
+// The one way out of a sandbox that has no network: a unix socket that leads to its rollout's endpoint.
+import { type ChildProcess, spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { chmodSync, mkdirSync, rmSync } from "node:fs";
+import { connect, createServer, type Server, Socket } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { failedBecause } from "../../../core/errors.js";
+import { SYSTEM_PATH } from "../../../sandbox/programs.js";
+
+const MAX_CONNECTIONS = 256;
+/** The kernel cuts a longer path of a socket short. */
+const MAX_PATH_BYTES = 107;
+
+export class PolicySocket {
+  readonly path: string;
+  readonly #folder: string;
+  readonly #server: Server = createServer((socket) => this.#accept(socket));
+  readonly #connections = new Set<Socket>();
+  /** Removes the folder if the caller dies. */
+  readonly #cleaner: ChildProcess;
+  /** Set only while an agent runs. */
+  #endpoint: URL | undefined;
+
+  private constructor() {
+    const name = `rollpool-agent-${randomBytes(8).toString("hex")}`;
+    const fits = Buffer.byteLength(join(tmpdir(), name, "socket")) <= MAX_PATH_BYTES;
+    this.#folder = join(fits ? tmpdir() : "/tmp", name);
+    this.path = join(this.#folder, "socket");
+    this.#cleaner = spawn("/bin/sh", ["-c", 'read _; rm -rf -- "$0"', this.#folder], {
+      stdio: ["pipe", "ignore", "ignore"],
+      detached: true,
+      env: { PATH: SYSTEM_PATH },
+    });
+    this.#cleaner.on("error", () => {}).unref();
+    if (this.#cleaner.stdin instanceof Socket) this.#cleaner.stdin.on("error", () => {}).unref();
+  }
+
+  static async open(): Promise<PolicySocket> {
+    const socket = new PolicySocket();
+    try {
+      await socket.#listen();
+      return socket;
+    } catch (thrown) {
+      socket.close();
+      throw failedBecause("AGENT_FAILED", `The agent's socket could not be made at ${socket.path}`, thrown);
+    }
+  }
+
+  /** Leads to `endpoint` while `work` runs. What the agent leaves running cannot reach the policy afterwards. */
+  async leadTo<T>(endpoint: URL, work: () => Promise<T>): Promise<T> {
+    this.#endpoint = endpoint;
+    try {
+      return await work();
+    } finally {
+      this.#disconnect();
+    }
+  }
+
+  close(): void {
+    this.#disconnect();
+    this.#server.close();
+    rmSync(this.#folder, { recursive: true, force: true });
+    this.#cleaner.stdin?.destroy();
+  }
+
+  async #listen(): Promise<void> {
+    // The folder keeps this machine's other users out, and the socket's own mode lets any user of the sandbox in.
+    mkdirSync(this.#folder, { mode: 0o700 });
+    this.#server.maxConnections = MAX_CONNECTIONS;
+    await once(this.#server.listen({ path: this.path, exclusive: true }).unref(), "listening");
+    this.#server.on("error", () => {});
+    chmodSync(this.path, 0o666);
+  }
+
+  #accept(inner: Socket): void {
+    const endpoint = this.#endpoint;
+    this.#connections.add(inner);
+    inner.on("error", () => {}).on("close", () => this.#connections.delete(inner));
+    if (!endpoint) inner.destroy();
+    // The relay keeps one connection silent, to learn when to exit. The endpoint would time that one out.
+    else inner.once("data", (first) => forward(inner, first, endpoint));
+  }
+
+  #disconnect(): void {
+    this.#endpoint = undefined;
+    for (const connection of this.#connections) connection.destroy();
+  }
+}
+
+function forward(inner: Socket, first: Buffer, { hostname, port }: URL): void {
+  const outer = connect({ host: hostname, port: Number(port), noDelay: true });
+  outer.on("error", () => inner.destroy());
+  inner.on("close", () => outer.destroy());
+  outer.write(first);
+  inner.pipe(outer).pipe(inner);
+}
