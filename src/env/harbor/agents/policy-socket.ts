@@ -1,13 +1,13 @@
 // The one way out of a sandbox that has no network: a unix socket that leads to its rollout's endpoint.
-import { type ChildProcess, spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { chmodSync, mkdirSync, rmSync } from "node:fs";
-import { connect, createServer, type Server, Socket } from "node:net";
+import { chmodSync, mkdirSync } from "node:fs";
+import { connect, createServer, type Server, type Socket } from "node:net";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { failedBecause } from "../../../core/errors.js";
 import { SYSTEM_PATH } from "../../../sandbox/programs.js";
+import { type Remover, startRemover } from "../../../sandbox/remover.js";
 
 const MAX_CONNECTIONS = 256;
 /** The kernel cuts a longer path of a socket short. */
@@ -15,36 +15,29 @@ const MAX_PATH_BYTES = 107;
 
 export class PolicySocket {
   readonly path: string;
-  readonly #folder: string;
+  readonly #remover: Remover;
   readonly #server: Server = createServer((socket) => this.#accept(socket));
   readonly #connections = new Set<Socket>();
-  /** Removes the folder if the caller dies. */
-  readonly #cleaner: ChildProcess;
   /** Set only while an agent runs. */
   #endpoint: URL | undefined;
 
-  private constructor() {
-    const name = `rollpool-agent-${randomBytes(8).toString("hex")}`;
-    const fits = Buffer.byteLength(join(tmpdir(), name, "socket")) <= MAX_PATH_BYTES;
-    this.#folder = join(fits ? tmpdir() : "/tmp", name);
-    this.path = join(this.#folder, "socket");
-    this.#cleaner = spawn("/bin/sh", ["-c", 'read _; rm -rf -- "$0"', this.#folder], {
-      stdio: ["pipe", "ignore", "ignore"],
-      detached: true,
-      env: { PATH: SYSTEM_PATH },
-    });
-    this.#cleaner.on("error", () => {}).unref();
-    if (this.#cleaner.stdin instanceof Socket) this.#cleaner.stdin.on("error", () => {}).unref();
+  private constructor(path: string, remover: Remover) {
+    this.path = path;
+    this.#remover = remover;
   }
 
   static async open(): Promise<PolicySocket> {
-    const socket = new PolicySocket();
+    const name = `rollpool-agent-${randomBytes(8).toString("hex")}/socket`;
+    const fits = Buffer.byteLength(join(tmpdir(), name)) <= MAX_PATH_BYTES;
+    const path = join(fits ? tmpdir() : "/tmp", name);
+    const remover = await startRemover('rm -rf -- "$1"', [dirname(path)], { PATH: SYSTEM_PATH });
+    const socket = new PolicySocket(path, remover);
     try {
       await socket.#listen();
       return socket;
     } catch (thrown) {
-      socket.close();
-      throw failedBecause("AGENT_FAILED", `The agent's socket could not be made at ${socket.path}`, thrown);
+      await socket.close();
+      throw failedBecause("AGENT_FAILED", `The agent's socket could not be made at ${path}`, thrown);
     }
   }
 
@@ -58,16 +51,15 @@ export class PolicySocket {
     }
   }
 
-  close(): void {
+  async close(): Promise<void> {
     this.#disconnect();
     this.#server.close();
-    rmSync(this.#folder, { recursive: true, force: true });
-    this.#cleaner.stdin?.destroy();
+    await this.#remover.remove();
   }
 
   async #listen(): Promise<void> {
     // The folder keeps this machine's other users out, and the socket's own mode lets any user of the sandbox in.
-    mkdirSync(this.#folder, { mode: 0o700 });
+    mkdirSync(dirname(this.path), { mode: 0o700 });
     this.#server.maxConnections = MAX_CONNECTIONS;
     await once(this.#server.listen({ path: this.path, exclusive: true }).unref(), "listening");
     this.#server.on("error", () => {});
