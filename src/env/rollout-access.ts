@@ -19,6 +19,8 @@ export interface RolloutAccess {
   readonly stateColumns: readonly string[];
   /** The model calls to the policy so far. */
   readonly steps: readonly StoredStep[];
+  /** How often an agent has asked for the policy's reply, whether or not it got one. */
+  readonly agentRequests: number;
   /** Undefined until the episode has ended. */
   readonly stopCondition: string | undefined;
   /** The state columns of a saved rollout that is scored without running any hook. Undefined for any other rollout. */

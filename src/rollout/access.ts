@@ -39,6 +39,10 @@ export class Access implements RolloutAccess {
     return this.#rollout.trajectory.steps;
   }
 
+  get agentRequests(): number {
+    return this.#rollout.episode.agentRequests;
+  }
+
   get stopCondition(): string | undefined {
     return this.#rollout.ending?.stopCondition;
   }

@@ -37,6 +37,8 @@ export class Episode {
   readonly completion: Message[] = [];
   readonly stepRewards: number[] = [];
   readonly turns: TurnLimit;
+  /** How often an agent has asked for the policy's reply, whether or not it got one. */
+  agentRequests = 0;
   readonly #start: EpisodeStart;
   #prompt: Message[];
   #savedState: SavedState | undefined;

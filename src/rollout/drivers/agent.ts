@@ -153,6 +153,7 @@ class AgentModelCalls {
   async #complete(body: unknown): Promise<ChatCompletion> {
     const { episode, group } = this.#rollout;
     this.#abort.throwIfAborted();
+    episode.agentRequests++;
     const setbacksBefore = this.#setbacks;
     const { messages, tools, sampling: requested } = readRequest(body, "the policy", group.limits);
     if (!episode.turns.take()) return this.#refuse(MAX_TURNS_REACHED);

@@ -35,9 +35,11 @@ export interface InstalledAgent extends AgentData {
   version: string | null;
 }
 
-/** Where an agent's parts are mounted in the sandbox. */
+/** Where an agent's parts are in the sandbox. */
 export const INSIDE = {
   install: "/.rollpool-agent/install",
   folder: "/.rollpool-agent/folder",
   socket: "/.rollpool-agent/policy.sock",
+  /** This is not under /tmp, where Codex refuses to put its `apply_patch`, and which a task may clear. */
+  home: "/.rollpool-agent/home",
 };

@@ -15,8 +15,6 @@ export interface AgentRun extends CommandDefaults {
   endpoint: AgentEndpoint;
   model: string;
   instruction: string;
-  /** A folder of the sandbox that does not exist yet, for the agent's settings and logs. */
-  home: string;
   timeoutMs: number;
   signal: AbortSignal;
 }
@@ -44,22 +42,25 @@ export function runAgent(agent: InstalledAgent, run: AgentRun): Promise<AgentEnd
 
 /** Starts the relay and writes the agent's files. Resolves to the variables of its command. */
 async function prepare(agent: InstalledAgent, run: AgentRun): Promise<Record<string, string>> {
-  const { sandbox, home, user, signal } = run;
-  const given = variablesFor(run, await startRelay(sandbox, { user, signal }));
+  const { sandbox, user, signal } = run;
+  const { home } = INSIDE;
+  // Each step starts afresh, and may have another user.
+  await sandbox.run(`rm -rf ${home}; mkdir -m 777 ${home}`, { user: "0", cwd: "/", signal });
+  const given = variablesFor(run, await startRelay(sandbox, { user, cwd: "/", signal }));
   const fill = (text: string): string => text.replace(/\$([A-Z_]+)\b/g, (found, name: string) => given[name] ?? found);
   const files = { "instruction.md": run.instruction, ...mapValues(agent.files, fill) };
   for (const [path, text] of Object.entries(files)) await sandbox.writeFile(`${home}/${path}`, text, { user, signal });
   return { ...run.env, ...given, ...mapValues(agent.env, fill) };
 }
 
-function variablesFor({ endpoint, model, home }: AgentRun, origin: string): Record<string, string> {
+function variablesFor({ endpoint, model }: AgentRun, origin: string): Record<string, string> {
   const outerOrigin = new URL(endpoint.baseUrl).origin;
   // The endpoint's proxy exemptions are the caller's own variables, which a sandbox must not get.
   const ofPolicy = Object.entries(endpoint.env).filter(([name]) => !/^no_proxy$/i.test(name));
   return {
     ...mapValues(Object.fromEntries(ofPolicy), (value) => value.replace(outerOrigin, origin)),
     AGENT_MODEL: model,
-    AGENT_HOME: home,
+    AGENT_HOME: INSIDE.home,
     AGENT_BIN: `${INSIDE.install}/bin`,
     AGENT_FOLDER: INSIDE.folder,
   };
