@@ -27,3 +27,9 @@ export function unquote(word: string): Buffer {
   }
   return bytes.subarray(0, length);
 }
+
+/** Makes one bash word of bytes that need not be UTF-8. */
+export function quoteBytes(bytes: Buffer): string {
+  const escaped = (character: string): string => `\\x${character.charCodeAt(0).toString(16).padStart(2, "0")}`;
+  return `$'${bytes.toString("latin1").replace(/[^\w./ -]/g, escaped)}'`;
+}

@@ -1,0 +1,2 @@
+export { copyIn } from "./copy-in.js";
+export { copyOut } from "./copy-out.js";
