@@ -25,6 +25,12 @@ export function Scores({ result, metadata }: { result: StoredResult; metadata: M
           </li>
         ))}
       </ul>
+      {Object.entries(result.reasons ?? {}).map(([name, reason]) => (
+        <details key={name}>
+          <summary>Reason: {name}</summary>
+          <Text code text={reason} />
+        </details>
+      ))}
       {error && (
         <div class="notice problem">
           <b>{error.code}</b>

@@ -149,6 +149,8 @@ export interface Behaviour {
   tools: ToolDefinition[] | null;
   /** Answers one assistant message. A kind whose first reply ends the episode has no `step`. */
   step?: (turn: Turn) => Promise<TurnResult>;
+  /** Picks what the policy is sent of the whole conversation, for a kind whose conversation can start afresh. */
+  view?: (history: Message[], context: RunContext) => Message[];
   /** Whether a given completion must be stepped through, reply by reply, before it can be scored. */
   replays?: boolean;
   /** Whether the rubric checks files that the steps leave behind. A run does not save those files. */

@@ -1,8 +1,9 @@
 import type { JsonObject } from "../core/json.js";
+import type { UserNotice } from "../records/call.js";
 import type { SetupContext } from "../records/context.js";
 import type { DatasetRow } from "../records/input.js";
 import type { Message } from "../records/messages.js";
-import type { StoredStep } from "../records/result.js";
+import type { StoredStep, Warning } from "../records/result.js";
 
 /**
  * The parts of a rollout that an author's hook has no need of, but that rollpool's own hooks use when they stand in
@@ -25,6 +26,16 @@ export interface RolloutAccess {
   readonly stopCondition: string | undefined;
   /** The state columns of a saved rollout that is scored without running any hook. Undefined for any other rollout. */
   readonly savedState: JsonObject | undefined;
+  /** Whether the policy is the environment's own `baseline`. */
+  readonly isScripted: boolean;
+  /** The time so far that did not count against the rollout's limit, such as waits for a server that was down. */
+  readonly excusedMs: number;
+  /** Waits without that time counting against the rollout's limit. */
+  excuse<T>(wait: Promise<T>): Promise<T>;
+  /** Adds a warning to the result. */
+  warn(warning: Warning): void;
+  /** Tells the user something while the call goes on. */
+  notify(notice: UserNotice): void;
   /** Calls `listener` if the rollout fails, times out or is cancelled. Returns a function that stops listening. */
   onAbort(listener: (reason: Error) => void): () => void;
   /** Reports that this rollout's code kept a shared process to itself. The other rollouts get that time back. */

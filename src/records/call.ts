@@ -111,6 +111,8 @@ export type Notice =
   | { kind: "slots"; groups: SlotNeed[] }
   /** A worker has had its first answer from a model in this call. */
   | { kind: "answered"; role: string }
+  /** The environment has something to tell the user. A message that several workers send is shown once. */
+  | ({ kind: "environment" } & UserNotice)
   | { kind: "replies"; group: number; update: ReplyUpdate }
   | { kind: "overdue"; role: string; silent_ms: number };
 

@@ -24,6 +24,8 @@ export type Capability =
   | "notice"
   /** The notice of a rejection or an exception that the environment left uncaught. */
   | "stray"
+  /** The notice in which an environment tells the user something, such as that it is building an image. */
+  | "environment_notice"
   /** Giving slots back as rollouts end, and asking for them again when a group starts over. */
   | "slots"
   /** Reporting the model replies of unfinished groups, and taking them back with a group's next attempt. */
@@ -47,6 +49,7 @@ export const NETWORK_CAPABILITIES: readonly Capability[] = [
   "permit",
   "notice",
   "stray",
+  "environment_notice",
   "slots",
   "progress",
   "admission",

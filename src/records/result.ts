@@ -89,6 +89,8 @@ export const resultSchema = z.object({
   reward: z.number().nullable(),
   advantage: z.number().nullable(),
   metrics: z.record(z.string(), z.number().nullable()),
+  /** Why a rubric entry gave its score, for those that said. Release 0.1.0 wrote none. */
+  reasons: z.record(z.string(), z.string()).optional(),
   /** `stack` is there when the environment's code threw, and holds only that code's frames. */
   error: z.object({ code: z.string(), message: z.string(), stack: z.string().optional() }).nullable(),
   warnings: z.array(warningSchema),
@@ -129,6 +131,7 @@ export interface TrajectoryStep extends Omit<StoredStep, "tokens"> {
   tokens: Tokens | null;
 }
 export interface RolloutResult extends Omit<StoredResult, "trajectory"> {
+  reasons: Record<string, string>;
   trajectory: TrajectoryStep[];
 }
 export interface RolloutGroup {
@@ -153,7 +156,7 @@ export function reviveResult(stored: StoredResult): RolloutResult {
     policy: policy && withDetails(policy),
     models: Object.fromEntries(Object.entries(models).map(([name, usage]) => [name, withDetails(usage)])),
   };
-  return { ...stored, trajectory, token_usage };
+  return { ...stored, reasons: stored.reasons ?? {}, trajectory, token_usage };
 }
 
 function withDetails(usage: WrittenUsage): Usage {

@@ -1,13 +1,15 @@
 import type { JsonObject } from "../core/json.js";
 import type { RolloutAccess } from "../env/rollout-access.js";
+import type { UserNotice } from "../records/call.js";
 import type { DatasetRow } from "../records/input.js";
 import type { Message } from "../records/messages.js";
-import type { StoredStep } from "../records/result.js";
+import type { StoredStep, Warning } from "../records/result.js";
 import type { DrivenRollout } from "./drivers/driver.js";
 import type { RolloutIdentity } from "./group-scope.js";
 
 type AccessedRollout = DrivenRollout & {
   readonly identity: RolloutIdentity;
+  readonly sheet: { warnings: Warning[] };
   readonly ending: { stopCondition: string } | undefined;
 };
 
@@ -50,6 +52,26 @@ export class Access implements RolloutAccess {
   get savedState(): JsonObject | undefined {
     const { savedState } = this.#rollout.episode;
     return savedState && (savedState.values ?? {});
+  }
+
+  get isScripted(): boolean {
+    return this.#rollout.group.settings.policy === "baseline";
+  }
+
+  get excusedMs(): number {
+    return this.#rollout.clock.excusedMs;
+  }
+
+  excuse<T>(wait: Promise<T>): Promise<T> {
+    return this.#rollout.clock.excuse(wait);
+  }
+
+  warn(warning: Warning): void {
+    this.#rollout.sheet.warnings.push(warning);
+  }
+
+  notify({ code, message }: UserNotice): void {
+    this.#rollout.group.caller.notify({ kind: "environment", code, message });
   }
 
   onAbort(listener: (reason: Error) => void): () => void {

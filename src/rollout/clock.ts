@@ -100,6 +100,11 @@ export class Clock implements HookOwner {
     (this.#deadline ?? this.groupDeadline)?.ranFor(ms);
   }
 
+  /** The length of the excused waits that have ended since the clock was started. */
+  get excusedMs(): number {
+    return this.#deadline?.pausedMs ?? 0;
+  }
+
   /** Awaits a model server that is limiting calls or is down. That time does not count against the limit. */
   async excuse<T>(wait: Promise<T>): Promise<T> {
     const deadline = this.#deadline;

@@ -4,11 +4,21 @@ import { redactText } from "../core/redact.js";
 import type { StoredResult } from "../records/result.js";
 
 const MAX_MESSAGE_LENGTH = 8000;
+const MAX_REASON_LENGTH = 65_536;
 
 /** Returns an error's message without secrets, and cut to a length that a record can hold. */
 export function cleanMessage(thrown: unknown, secrets: readonly string[]): string {
   const message = redactText(messageOf(thrown), secrets);
   return message.length > MAX_MESSAGE_LENGTH ? `${message.slice(0, MAX_MESSAGE_LENGTH)}…` : message;
+}
+
+/** Returns a score's reason without secrets. A long one keeps both ends, since a verdict often comes last. */
+export function cleanReason(given: string, secrets: readonly string[]): string {
+  const reason = redactText(given, secrets);
+  const excess = reason.length - MAX_REASON_LENGTH;
+  if (excess <= 0) return reason;
+  const half = MAX_REASON_LENGTH / 2;
+  return `${reason.slice(0, half)}\n[${excess} characters left out]\n${reason.slice(-half)}`;
 }
 
 /** Returns a rollout's `error`. Its stack ends where our code called the environment's, so it is the same on any back end. */

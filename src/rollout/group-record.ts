@@ -82,6 +82,7 @@ function bytesOf(lines: Lines): number {
 function strip(result: StoredResult, { code, message }: RollpoolError): void {
   const emptied = { prompt: [], completion: [], trajectory: [], tools: null, answer: null, info: {}, state: {} };
   Object.assign(result, emptied, { reward: null, error: { code, message }, stop_condition: "error" });
+  result.reasons = {};
   result.before_scoring = undefined;
   result.timing.spans = [];
 }

@@ -2,7 +2,7 @@ import type { JsonObject } from "../core/json.js";
 import { secretsOf } from "../records/call.js";
 import type { BeforeScoring, StoredResult } from "../records/result.js";
 import { describeStray, STRAY_ERROR } from "../records/stray-error.js";
-import { cleanMessage, recordError } from "./failure.js";
+import { cleanMessage, cleanReason, recordError } from "./failure.js";
 import { isTokenLimit } from "./policy-turn.js";
 import type { Rollout } from "./rollout.js";
 
@@ -48,7 +48,8 @@ export function toResult(scored: ScoredRollout, group: number, labels: GroupLabe
   const { settings } = rollout.group;
   const { stray } = rollout.clock;
   if (stray) sheet.warnings.push({ code: STRAY_ERROR, name: stray.name, message: describeStray(stray) });
-  const secrets = error || sheet.warnings.length > 0 ? [...labels.secrets, ...secretsOf(settings)] : [];
+  const hasMessages = error || sheet.warnings.length > 0 || sheet.reasons.length > 0;
+  const secrets = hasMessages ? [...labels.secrets, ...secretsOf(settings)] : [];
   const group_id = `${settings.run_id}-${group}`;
   const before = beforeScoring(scored);
   for (const step of rollout.trajectory.steps) step.reward ??= reward;
@@ -70,6 +71,7 @@ export function toResult(scored: ScoredRollout, group: number, labels: GroupLabe
     reward,
     advantage: null,
     metrics: sheet.metrics(),
+    reasons: Object.fromEntries(sheet.reasons.map(([name, reason]) => [name, cleanReason(reason, secrets)])),
     error: error && recordError(error, secrets),
     warnings: sheet.warnings.map((warning) => ({ ...warning, message: cleanMessage(warning.message, secrets) })),
     stop_condition: stopConditionOf(rollout),

@@ -40,6 +40,8 @@ function keptSlots({ max }: Concurrency, { limits }: Backend): number {
   return max === Number.MAX_SAFE_INTEGER ? 1 : Math.ceil(max / limits.maxPendingGroups);
 }
 
+const MAX_REMEMBERED_NOTICES = 10_000;
+
 /** The settings that follow from a call's options alone. */
 type OptionSettings = Omit<CallSettings, keyof RunSettings>;
 
@@ -69,6 +71,7 @@ export class CallScope {
   readonly #inFlight = new Set<string>();
   /** Each of these removes a listener or a timer when the call ends. */
   readonly #cleanups: (() => void)[] = [];
+  readonly #told = new Set<string>();
   #call: Call | undefined;
   #replyKeeper: ReplyKeeper | undefined;
   #requestCount = 0;
@@ -127,6 +130,14 @@ export class CallScope {
     else if (notice.kind === "answered") this.traffic.answered(notice.role);
     else if (notice.kind === "replies") this.#replyKeeper?.add(notice.group, notice.update);
     else if (notice.kind === "overdue") this.traffic.overdue(notice.role, notice.silent_ms);
+    else if (notice.kind === "environment") this.#tellOnce(notice);
+  }
+
+  #tellOnce({ code, message }: UserNotice): void {
+    if (this.#told.has(message)) return;
+    if (this.#told.size >= MAX_REMEMBERED_NOTICES) this.#told.clear();
+    this.#told.add(message);
+    this.emitNotice({ code, message });
   }
 
   #stopOnAbort(signal: AbortSignal): void {

@@ -45,6 +45,7 @@ conformance("Python's records and failures", ({ shared }) => {
       reward: 1,
       advantage: null,
       metrics: { correct: 1, judge: null, length: 2 },
+      reasons: {},
       error: null,
       warnings: [],
       stop_condition: "completed",

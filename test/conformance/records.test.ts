@@ -32,6 +32,7 @@ conformance("records", ({ shared }) => {
       reward: 1,
       advantage: null,
       metrics: { correct: 1, bonus: null, length: 2, peers: null },
+      reasons: {},
       error: null,
       warnings: [],
       stop_condition: "completed",

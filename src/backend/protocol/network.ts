@@ -107,6 +107,7 @@ const noticeSchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("stray"), stray: strayErrorSchema }),
   z.object({ kind: z.literal("slots"), groups: z.array(slotNeedSchema) }),
   z.object({ kind: z.literal("answered"), role: name }),
+  z.object({ kind: z.literal("environment"), code: name, message: z.string() }),
   z.object({ kind: z.literal("replies"), group, update: replyUpdateSchema }),
   z.object({ kind: z.literal("overdue"), role: name, silent_ms: z.number() }),
 ]);

@@ -29,6 +29,7 @@ export function writingReservedRoles(caller: Caller, capabilities: Capabilities)
     notify(notice) {
       if (notice.kind === "slots" && !capabilities.has("slots")) return;
       if (notice.kind === "stray" && !capabilities.has("stray")) return;
+      if (notice.kind === "environment" && !capabilities.has("environment_notice")) return;
       if (capabilities.has("notice")) caller.notify(notice);
       else if (notice.kind === "overload")
         void caller.callModel({ role: OVERLOAD, request: "" }, new AbortController().signal);

@@ -8,13 +8,14 @@ export const policyDriver: Driver = { runsHooks: true, drive };
 
 async function drive(rollout: DrivenRollout): Promise<string> {
   const { episode, group } = rollout;
-  const { step, tools, replays } = group.spec;
+  const { step, tools, replays, view } = group.spec;
   await rollout.setUp();
   const conversation = new Conversation(rollout, rollout.abort);
   const options = { tools, sampling: group.models.sampling };
 
   while (episode.turns.take()) {
-    const answer = await conversation.ask([...episode.prompt, ...episode.completion], options);
+    const history = [...episode.prompt, ...episode.completion];
+    const answer = await conversation.ask(view ? view(history, episode.context) : history, options);
     if (!answer.reply) return answer.limit;
     const { message } = answer.reply;
     if (answer.limit) {

@@ -24,7 +24,7 @@ function restore(rollout: DrivenRollout, saved: StoredResult, onRefusal: Refuse)
   const { episode, group, models } = rollout;
   const stopCondition = restoreStart(rollout, saved);
   const refuse = (error: RollpoolError): void => onRefusal(error, rollout);
-  if (group.spec.scoresWorkspace) refuse(workspaceNotSaved());
+  if (group.spec.scoresWorkspace) refuse(workspaceNotSaved(group.spec.rubric[0]?.name));
   episode.add(saved.completion);
   for (const reward of saved.before_scoring?.step_rewards ?? []) episode.addReward(reward);
   const canReplay = !group.spec.agent || group.spec.repeatsAgent === true;
@@ -33,8 +33,8 @@ function restore(rollout: DrivenRollout, saved: StoredResult, onRefusal: Refuse)
   return stopCondition;
 }
 
-function workspaceNotSaved(): RollpoolError {
-  const why = 'The rubric entry "passed" checks the files that a rollout left, which a run does not save.';
+function workspaceNotSaved(entry: string | undefined): RollpoolError {
+  const why = `The rubric entry "${entry}" checks the files that a rollout left, which a run does not save.`;
   return new RollpoolError(
     "STATE_NOT_SAVED",
     words`${why} ${hint("add-replay", "Replay the run")} to run its commands again in a new folder.`,

@@ -7,6 +7,9 @@ import type { AnyRow, Context, MaybePromise, RunContext } from "../../records/co
 /** `null` says that the function does not apply to this rollout. */
 export type Score = number | boolean | null;
 
+/** A score, alone or with a reason for the result's `reasons`. */
+type GivenScore = Score | { score: Score; reason?: string | null };
+
 interface RewardSettings {
   /** Default 1. With 0 the score is recorded, and never rewarded. */
   weight?: number;
@@ -15,11 +18,11 @@ interface RewardSettings {
 }
 
 export type Reward<S = unknown, R = AnyRow, M extends string = never> =
-  | ((context: Context<S, R, M>) => MaybePromise<Score>)
-  | (RewardSettings & { score: (context: Context<S, R, M>) => MaybePromise<Score>; scoreGroup?: never })
+  | ((context: Context<S, R, M>) => MaybePromise<GivenScore>)
+  | (RewardSettings & { score: (context: Context<S, R, M>) => MaybePromise<GivenScore>; scoreGroup?: never })
   | (RewardSettings & {
       /** Gets the group's rollouts that have no error, and returns one score each. */
-      scoreGroup: (contexts: Context<S, R, M>[]) => MaybePromise<readonly Score[]>;
+      scoreGroup: (contexts: Context<S, R, M>[]) => MaybePromise<readonly GivenScore[]>;
       score?: never;
     });
 

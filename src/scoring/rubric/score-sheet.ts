@@ -1,10 +1,25 @@
 import { messageOf, RollpoolError } from "../../core/errors.js";
-import { setOwn } from "../../core/json.js";
+import { isObject, setOwn } from "../../core/json.js";
 import { preview } from "../../core/validation.js";
 import type { Warning } from "../../records/result.js";
 import { DetailedScore } from "./detailed-score.js";
 import { ScoreReport } from "./report.js";
 import type { RewardEntry } from "./rubric.js";
+
+interface Reasoned {
+  score: unknown;
+  reason?: string | null;
+}
+
+/** Any other key would be lost, so an object that has one is no score. */
+function isReasoned(value: unknown): value is Reasoned {
+  if (!isObject(value) || !("score" in value) || typeof (value.reason ?? "") !== "string") return false;
+  return Object.keys(value).every((key) => key === "score" || key === "reason");
+}
+
+function advice(value: unknown): string {
+  return isObject(value) && "score" in value ? " An object may have only score, and a reason that is text." : "";
+}
 
 /** One rollout's scores, as they come in. */
 export class ScoreSheet {
@@ -15,6 +30,8 @@ export class ScoreSheet {
   /** The metrics that entries gave beside their scores. Most rubrics have none. */
   #extraMetrics: Map<string, number | null> | undefined;
   readonly warnings: Warning[] = [];
+  /** The reasons that entries gave with their scores. */
+  readonly reasons: [name: string, reason: string][] = [];
   /** The names of the entries that failed. */
   readonly failed: string[] = [];
 
@@ -29,7 +46,13 @@ export class ScoreSheet {
     else if (typeof value === "boolean" || Number.isFinite(value)) this.#scores.set(entry, Number(value) + 0);
     else if (ScoreReport.is(value)) this.#recordReport(entry, value);
     else if (DetailedScore.is(value)) this.#recordDetailed(entry, value);
-    else this.fail(entry, `it returned ${preview(value)}, and not a finite number, a boolean or null.`);
+    else if (isReasoned(value)) this.#recordReasoned(entry, value);
+    else this.fail(entry, `it returned ${preview(value)}, and not a finite number, a boolean or null.${advice(value)}`);
+  }
+
+  #recordReasoned(entry: RewardEntry, { score, reason }: Reasoned): void {
+    if (reason) this.reasons.push([entry.name, reason]);
+    this.record(entry, score);
   }
 
   #recordReport(entry: RewardEntry, { reward, metrics, failures }: ScoreReport): void {
