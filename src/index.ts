@@ -7,6 +7,7 @@ export { RollpoolError } from "./core/errors.js";
 export type { JsonObject } from "./core/json.js";
 export { readDataset } from "./dataset/read/read-dataset.js";
 export type { EnvDefinition } from "./env/definition.js";
+export { HarborEnv } from "./env/harbor/harbor-env.js";
 export { type AgentContext, AgentEnv } from "./env/kinds/agent.js";
 export { EnvGroup } from "./env/kinds/group.js";
 export { GymEnv } from "./env/kinds/gym.js";

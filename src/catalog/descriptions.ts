@@ -4,6 +4,7 @@ export const DESCRIPTIONS: Readonly<Record<string, string>> = {
   catch: "Move a paddle under a falling ball, with tools.",
   echo: "Send a message through a tool that echoes it.",
   gsm8k: "Grade-school maths problems, scored on the last number of the reply.",
+  harbor: "Harbor tasks from a folder, a registry or a git repository, run in containers.",
   math: "Maths problems with LaTeX answers, scored by equivalence.",
   openenv: "Episodes of any OpenEnv server, given by its URL.",
   qa: "Questions and answers from a dataset of your own.",

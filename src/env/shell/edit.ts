@@ -9,7 +9,7 @@ export interface Edit {
   new_text: string;
 }
 
-const MAX_FILE_BYTES = 8 * 2 ** 20;
+export const MAX_FILE_BYTES = 8 * 2 ** 20;
 const MAX_PATH_BYTES = 4096;
 
 /** This script takes "read" or "write" and the parts of a path. It runs in the sandbox, and never follows a link. */
@@ -49,20 +49,33 @@ export async function edit(
     await access("write", Buffer.from(new_text));
     return `Wrote ${path}.`;
   }
+  await access("write", await replaceOnce(() => access("read"), path, old_text, new_text));
+  return `Edited ${path}.`;
+}
+
+export async function replaceOnce(
+  read: () => Promise<Buffer>,
+  path: string,
+  old_text: string,
+  new_text: string,
+): Promise<Buffer> {
   if (old_text === "") throw new ToolError("old_text is empty. Leave it out to write the whole file.");
-  const before = await access("read");
+  const before = await read();
   const at = before.indexOf(old_text);
   if (at === -1) throw new ToolError(`old_text is not in ${path}. It must match exactly, white space included.`);
   if (before.includes(old_text, at + 1)) {
     throw new ToolError(`old_text is in ${path} more than once. Include more of the text around it.`);
   }
   const rest = before.subarray(at + Buffer.byteLength(old_text));
-  await access("write", Buffer.concat([before.subarray(0, at), Buffer.from(new_text), rest]));
-  return `Edited ${path}.`;
+  return Buffer.concat([before.subarray(0, at), Buffer.from(new_text), rest]);
+}
+
+export function checkPath(path: string): void {
+  if (path.includes("\0") || Buffer.byteLength(path) > MAX_PATH_BYTES) throw new ToolError("that is not a valid path.");
 }
 
 function partsOf(path: string, root: string): string[] {
-  if (path.includes("\0") || Buffer.byteLength(path) > MAX_PATH_BYTES) throw new ToolError("that is not a valid path.");
+  checkPath(path);
   const parts = posix.relative(root, posix.resolve(root, path)).split("/");
   if (parts[0] === ".." || parts[0] === "") throw new ToolError(`the path must name a file inside ${root}.`);
   return parts;
