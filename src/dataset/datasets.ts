@@ -65,13 +65,18 @@ export class Datasets {
   async describe({ selection: asked, offset }: DescribeRequest, onProgress?: OnDescribeProgress): Promise<Description> {
     const request: SelectionRequest = { ...asked, split: this.#sources[asked.split] ? asked.split : "train" };
     const source = this.#source(request.split);
-    const { selection, fingerprint, pages, longest, held } = await this.#described.get(JSON.stringify(request), () =>
-      this.#watch(() => describeSelection(source, request, this.#limits, this.#hasSources, onProgress), true),
+    const { selection, fingerprint, pages, longest, fileHashers, held } = await this.#described.get(
+      JSON.stringify(request),
+      () => this.#watch(() => describeSelection(source, request, this.#limits, this.#hasSources, onProgress), true),
     );
     if (held) void this.#held.get(keyOf(selection), async () => held);
     const page = pages[offset / ROWS_PER_PAGE];
     const hashes = page?.hashes.toString("hex") ?? "";
-    return { selection, fingerprint, hashes, sources: page?.sources ?? "[]", longest };
+    const description = { selection, fingerprint, hashes, sources: page?.sources ?? "[]", longest };
+    if (offset > 0 || fileHashers.size === 0) return description;
+    // Rows are built once, but a rollout reads its task's files afresh. So each call hashes them again.
+    const byTask = await this.#watch(async () => Array.from(fileHashers, ([name, hash]) => [name, hash()]), true);
+    return { ...description, task_hashes: Object.fromEntries(byTask) };
   }
 
   /** The row at a position of a call's selection. */

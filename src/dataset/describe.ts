@@ -10,6 +10,7 @@ import {
   type Selection,
   type SelectionRequest,
 } from "../records/selection.js";
+import { filesHasherOf } from "../records/task-hashes.js";
 import { RowCounter } from "./row-counter.js";
 import { type RowSource, scan } from "./source.js";
 
@@ -27,6 +28,8 @@ export interface Described {
   fingerprint: string;
   pages: { hashes: Buffer; sources: string }[];
   longest: RowLength[];
+  /** What hashes the files of each task that has some, by its name in `TaskHashes`. */
+  fileHashers: Map<string, () => string>;
   held: HeldRows | undefined;
 }
 
@@ -69,6 +72,7 @@ class RowHasher {
   readonly #fingerprint = createHash("sha256");
   readonly #pages: Described["pages"] = [];
   readonly #longestBySource = new Map<string | null, RowLength>();
+  readonly #fileHashers: Described["fileHashers"] = new Map();
   #pageHashes: string[] = [];
   /** The open page's sources, with one entry for each stretch of rows that share one. */
   #pageSources: [source: string | null, rows: number][] = [];
@@ -88,6 +92,8 @@ class RowHasher {
     if (checked.length > (this.#longestBySource.get(source)?.length ?? 0)) {
       this.#longestBySource.set(source, { position: this.count - 1, length: checked.length });
     }
+    const hashFiles = filesHasherOf(row);
+    if (hashFiles) this.#fileHashers.set(`${source === null ? "" : `${source}/`}${checked.row.example_id}`, hashFiles);
     const stretch = this.#pageSources.at(-1);
     if (stretch && stretch[0] === source) stretch[1]++;
     else this.#pageSources.push([source, 1]);
@@ -95,10 +101,15 @@ class RowHasher {
     if (this.#pageHashes.length === ROWS_PER_PAGE) this.#endPage();
   }
 
-  finish(): Pick<Described, "fingerprint" | "pages" | "longest"> {
+  finish(): Pick<Described, "fingerprint" | "pages" | "longest" | "fileHashers"> {
     if (this.#pageHashes.length > 0) this.#endPage();
     const fingerprint = this.#fingerprint.digest("hex").slice(0, DIGEST_LENGTH);
-    return { fingerprint, pages: this.#pages, longest: [...this.#longestBySource.values()] };
+    return {
+      fingerprint,
+      pages: this.#pages,
+      longest: [...this.#longestBySource.values()],
+      fileHashers: this.#fileHashers,
+    };
   }
 
   #endPage(): void {

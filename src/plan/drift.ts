@@ -59,14 +59,19 @@ function builtInChange(path: string, frozenBy: string): string {
 }
 
 export function taskDrift(name: string, frozen: readonly Task[], now: readonly Task[]): string[] {
-  const byId = (tasks: readonly Task[]): Map<string, string> =>
-    new Map(tasks.map((task) => [JSON.stringify(task.example_id), task.input_hash]));
-  const before = byId(frozen);
-  const after = byId(now);
+  // A manifest of release 0.1.0 pins no task's files.
+  const pinsFiles = frozen.some(({ files_hash }) => files_hash !== undefined);
+  const pinned = (tasks: readonly Task[]): [id: string, hash: string][] =>
+    tasks.map(({ example_id, input_hash, files_hash }) => [
+      JSON.stringify(example_id),
+      pinsFiles ? `${input_hash} ${files_hash}` : input_hash,
+    ]);
+  const before = new Map(pinned(frozen));
+  const after = new Map(pinned(now));
   const changes = [...new Set([...before.keys(), ...after.keys()])]
     .filter((id) => before.get(id) !== after.get(id))
     .map((id) => `task ${id} of "${name}" ${changeOf(before.get(id), after.get(id))}`);
-  const same = JSON.stringify(frozen) === JSON.stringify(now);
+  const same = JSON.stringify(pinned(frozen)) === JSON.stringify(pinned(now));
   return same || changes.length > 0 ? changes : [`the tasks of "${name}" are in another order`];
 }
 

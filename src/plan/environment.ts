@@ -9,7 +9,9 @@ import { EnvGroup } from "../env/kinds/group.js";
 import type { EnvFile } from "../records/env-files.js";
 import { digest } from "../records/identity.js";
 import { checkHeldOut, codeDrift, refuseDrift, taskDrift } from "./drift.js";
-import { hashFiles, helpersOf } from "./files.js";
+import { hashFiles } from "./files.js";
+import { helpersOf } from "./helpers.js";
+import { withFilesPinned } from "./pinned-files.js";
 import { type PlanFile, readPlan } from "./read.js";
 import type { PlanSettings } from "./schema.js";
 import { endPythonOf, type LoadedSource, loadSources, type Task, tasksOf, withDataset } from "./sources.js";
@@ -77,7 +79,7 @@ export default async function planEnvironment(part: Part, path: string): Promise
   const checkTasks = needsCheck ? once(() => checkedTasks(file, sources).then(() => endPythonOf(leftOut))) : undefined;
   const members = sources
     .filter(({ name }) => names.includes(name))
-    .map((source) => [source.name, groupMemberOf(source, checkTasks)]);
+    .map((source) => [source.name, groupMemberOf(source, checkTasks, file.frozen?.tasks[source.name])]);
   const group = specOf(new EnvGroup({ sources: Object.fromEntries(members) }), "The plan");
   const plan = { hash: file.hash, frozen: file.frozen !== undefined };
   const fileHash = hashForResuming(file);
@@ -107,12 +109,17 @@ function once(run: () => Promise<void>): () => Promise<void> {
   };
 }
 
-function groupMemberOf(source: LoadedSource, checkTasks: (() => Promise<void>) | undefined): object {
+function groupMemberOf(
+  source: LoadedSource,
+  checkTasks: (() => Promise<void>) | undefined,
+  frozen: readonly Task[] = [],
+): object {
   const { ratio, group_size, max_inflight, sampling, held_out } = source.settings;
-  const env = withDataset(source, async () => {
+  const selected = withDataset(source, async () => {
     await checkTasks?.();
     return source.rows();
   });
+  const env = withFilesPinned(selected, source, frozen);
   return { env, ratio, groupSize: group_size, maxConcurrent: max_inflight, samplingArgs: sampling, heldOut: held_out };
 }
 

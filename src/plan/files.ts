@@ -1,8 +1,7 @@
-import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { RollpoolError } from "../core/errors.js";
 import { hashWithImports } from "../env/code-hash.js";
 import { fileInCatalog, isPython, pathInCatalog } from "../env/resolve.js";
+import { helpersOf, isFile } from "./helpers.js";
 import { type PlanFile, pathFrom } from "./read.js";
 import type { LoadedSource } from "./sources.js";
 
@@ -14,25 +13,18 @@ export const BUILT_IN_PREFIX = "builtin:";
  * The keys are sorted, and are paths from the folder `from`.
  */
 export function hashFiles(
-  { dir, plan, frozen }: PlanFile,
+  file: PlanFile,
   sources: readonly Pick<LoadedSource, "env" | "pythonFiles">[],
-  from = dir,
+  from = file.dir,
 ): Record<string, string> {
-  const helpers = (plan.helpers ?? []).map((path) => resolve(dir, path));
-  const missing = helpers.find((path) => !isFile(path));
   // A helper that a manifest has lost is reported as drift instead.
-  if (missing && !frozen) throw new RollpoolError("INVALID_PLAN", `helpers: there is no file ${missing}.`);
+  const helpers = helpersOf(file, !file.frozen);
   const entryFiles = sources.flatMap(({ env, pythonFiles }) =>
     isPython(env) ? pythonFiles : [env.file, ...pythonFiles],
   );
-  const hashes = hashWithImports([...entryFiles, ...helpers.filter((path) => existsSync(path))]);
-  const named = [...hashes].map(([file, hash]): [string, string] => [nameInManifest(file, from), hash]);
+  const hashes = hashWithImports([...entryFiles, ...helpers]);
+  const named = [...hashes].map(([path, hash]): [string, string] => [nameInManifest(path, from), hash]);
   return Object.fromEntries(named.sort(([a], [b]) => (a < b ? -1 : 1)));
-}
-
-/** The plan's helpers that are there. Only freezing refuses one that is not. */
-export function helpersOf({ dir, plan }: PlanFile): string[] {
-  return (plan.helpers ?? []).map((path) => resolve(dir, path)).filter(isFile);
 }
 
 /** The hash that a file of a manifest has now, whether or not an import still reaches it. */
@@ -41,10 +33,6 @@ export function hashOfNamedFile(name: string, dir: string): string | undefined {
     ? fileInCatalog(name.slice(BUILT_IN_PREFIX.length))
     : resolve(dir, name);
   return isFile(file) ? hashWithImports([file]).get(file) : undefined;
-}
-
-function isFile(path: string): boolean {
-  return existsSync(path) && statSync(path).isFile();
 }
 
 function nameInManifest(file: string, from: string): string {

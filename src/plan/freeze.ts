@@ -32,7 +32,7 @@ export async function freezePlan(file: PlanFile, path: string): Promise<Frozen> 
     manifest_version: MANIFEST_VERSION,
     plan: planSchema.parse({ ...plan, helpers: plan.helpers?.map(relocate), sources: Object.fromEntries(relocated) }),
     versions: { rollpool: VERSION, node: process.versions.node },
-    files: hashFiles(file, sources, manifestDir),
+    files: hashFiles({ ...file, manifestPath: resolve(path) }, sources, manifestDir),
     tasks: await checkedTasks(file, sources),
   };
 }

@@ -20,6 +20,8 @@ export interface PlanFile {
   plan: PlanSettings;
   /** Undefined unless the file is a manifest. */
   frozen: Frozen | undefined;
+  /** The absolute path of the manifest that this is, or that it is being frozen into. */
+  manifestPath?: string;
 }
 
 const VARIABLE_NAME = /^[A-Za-z_]\w*$/;
@@ -33,7 +35,7 @@ export function readPlan(path: string): PlanFile {
   const frozen = parseManifest(text, path);
   // Canonical JSON sorts its keys, but the order of the sources decides the order of the rows.
   const hash = digest(canonicalJson([frozen, Object.keys(frozen.plan.sources)]));
-  return { dir, text, hash, plan: frozen.plan, frozen };
+  return { dir, text, hash, plan: frozen.plan, frozen, manifestPath: resolve(path) };
 }
 
 function parseManifest(text: string, path: string): Frozen {

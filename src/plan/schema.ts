@@ -66,7 +66,7 @@ const settings = {
     .strictObject({ min_inflight: wholeNumber(1), initial_inflight: wholeNumber(1), max_inflight: wholeNumber(1) })
     .partial()
     .optional(),
-  /** Files to freeze that no environment imports. */
+  /** Files to freeze that no environment imports: paths of files or folders, or globs. */
   helpers: z.array(text).optional(),
 };
 
@@ -98,8 +98,11 @@ export const frozenSchema = z.object({
     .number("must be a number")
     .pipe(z.literal(MANIFEST_VERSION, "is of a later release. Upgrade rollpool")),
   plan: planSchema,
-  /** For each source, its tasks in order. */
-  tasks: z.record(z.string(), z.array(z.object({ example_id: exampleIdSchema, input_hash: z.string() }))),
+  /** For each source, its tasks in order. Only a shell task has a `files_hash`, and release 0.1.0 wrote none. */
+  tasks: z.record(
+    z.string(),
+    z.array(z.object({ example_id: exampleIdSchema, input_hash: z.string(), files_hash: z.string().optional() })),
+  ),
   /** The hash of each file, by its path from the manifest or by `builtin:NAME/FILE`. */
   files: z.record(z.string(), z.string()),
   versions: z.object({ rollpool: z.string(), node: z.string() }),

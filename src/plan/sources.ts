@@ -9,6 +9,7 @@ import { labelsOf } from "../env/kinds/group.js";
 import { loadModule } from "../env/load.js";
 import { type ResolvedEnv, resolveEnv } from "../env/resolve.js";
 import { checkRow } from "../records/input.js";
+import { filesHasherOf } from "../records/task-hashes.js";
 import { withCharacterNamed } from "./characters.js";
 import { mapPaths, type PlanFile } from "./read.js";
 import type { Frozen, PlanSource } from "./schema.js";
@@ -98,6 +99,7 @@ export async function tasksOf({ name, rows }: LoadedSource): Promise<Task[]> {
   return (await rows()).map((given, at) => {
     const labelled = isObject(given) ? { ...given, ...labelsOf(given, name, false) } : given;
     const { row, hash } = checkRow(labelled, at, `Task ${at} of the source "${name}"`, WIDEST_LIMITS);
-    return { example_id: row.example_id, input_hash: hash };
+    const hashFiles = filesHasherOf(given);
+    return { example_id: row.example_id, input_hash: hash, ...(hashFiles && { files_hash: hashFiles() }) };
   });
 }

@@ -124,6 +124,8 @@ export const runHeaderSchema = z.object({
   pass_threshold: z.number(),
   hidden_metrics: z.array(z.string()),
   dataset_fingerprint: z.string(),
+  /** The hash of each selected shell task's files. Other tasks have none, and release 0.1.0 kept none. */
+  task_hashes: z.record(z.string(), z.string()).optional(),
   versions: z.object({ rollpool: z.string(), node: z.string() }),
 });
 export type RunHeader = z.infer<typeof runHeaderSchema>;

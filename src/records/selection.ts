@@ -1,4 +1,5 @@
 // How a caller and its workers agree on a dataset's rows without sending them.
+import type { TaskHashes } from "./task-hashes.js";
 
 /** Which rows a caller wants. */
 export interface SelectionRequest {
@@ -35,6 +36,8 @@ export interface Description {
   sources: string;
   /** The longest row of each source, in characters. An older host does not say. */
   longest?: RowLength[];
+  /** On the first page, if any selected task has files that its row does not cover. An older host does not say. */
+  task_hashes?: TaskHashes;
 }
 
 export interface RowLength {

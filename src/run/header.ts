@@ -55,6 +55,7 @@ export function runHeaderOf(
     pass_threshold: options.passThreshold,
     hidden_metrics: [...info.hidden_metrics],
     dataset_fingerprint: workload.fingerprint,
+    ...(workload.taskHashes && { task_hashes: workload.taskHashes }),
     versions: { rollpool: VERSION, node: process.versions.node },
     ...workload.inherited,
   };

@@ -4,6 +4,7 @@ import type { SourceInfo } from "../records/backend.js";
 import { DIGEST_LENGTH } from "../records/identity.js";
 import type { Selection } from "../records/selection.js";
 import { type DescribeProgress, type Description, ROWS_PER_PAGE } from "../records/selection.js";
+import type { TaskHashes } from "../records/task-hashes.js";
 import type { CallScope } from "./call-scope.js";
 import { checkGroupResults, checkGroupSize } from "./group-limits.js";
 import type { CheckedSelection } from "./options.js";
@@ -23,6 +24,7 @@ export interface SelectedRows {
   selection: Selection;
   count: number;
   fingerprint: string;
+  taskHashes: TaskHashes | undefined;
   sources: SelectedSource[];
   hashOf(position: number): string;
   sourceOf(position: number): SelectedSource;
@@ -91,6 +93,7 @@ async function collectPages(
     selection,
     count,
     fingerprint,
+    taskHashes: firstPage.task_hashes,
     sources: named.length > 0 ? named.filter((_, index) => present.has(index)) : [ONLY_SOURCE],
     hashOf: (position) => hashes.toString("hex", position * HASH_BYTES, (position + 1) * HASH_BYTES),
     sourceOf: (position) => named[sourceIndexes[position] ?? 0] ?? ONLY_SOURCE,

@@ -2,6 +2,7 @@ import { RollpoolError } from "../core/errors.js";
 import type { GroupRequest } from "../records/group-request.js";
 import type { RunHeader } from "../records/metadata.js";
 import type { Selection } from "../records/selection.js";
+import type { TaskHashes } from "../records/task-hashes.js";
 import type { Layout } from "../store/results.js";
 import type { CallScope } from "./call-scope.js";
 import type { CheckedEvaluate } from "./options.js";
@@ -21,6 +22,7 @@ export interface Workload extends Layout {
   /** The size of every group, or null if they differ. */
   groupSize: number | null;
   fingerprint: string;
+  taskHashes?: TaskHashes;
   /** Absent where the rows do not come from the dataset. */
   selection?: Selection;
   /** Without any, all groups are in one lane. */
@@ -53,6 +55,7 @@ export async function datasetWorkload(scope: CallScope, options: CheckedEvaluate
     rollouts,
     groupSize: sizes.size === 1 ? sizeOf(0) : null,
     fingerprint: rows.fingerprint,
+    taskHashes: rows.taskHashes,
     selection: lanes && lanes.length > 1 ? heldInMemory(rows.selection) : rows.selection,
     lanes,
     shard: options.shard && { ...options.shard, num_examples: rows.count, group_size: rolloutsPerExample },

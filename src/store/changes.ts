@@ -4,6 +4,7 @@ import { canonicalJson } from "../core/json.js";
 import { type MessageText, option, words } from "../core/wording.js";
 import { changedFiles, isSameCode } from "../records/env-files.js";
 import type { AcceptedChange, RunHeader } from "../records/metadata.js";
+import { changedTasks } from "../records/task-hashes.js";
 
 /** The paths of the hidden values, in arguments of which at least one such value has changed. */
 export function changedHiddenValues(saved: RunHeader, wanted: RunHeader): string[] {
@@ -25,13 +26,16 @@ function editedFiles(saved: RunHeader, wanted: RunHeader): string[] {
 
 /** The saved header as it would be once its changes were accepted. Any other difference is still there. */
 export function withChangesAccepted(saved: RunHeader, wanted: RunHeader): RunHeader {
-  const files = editedFiles(saved, wanted);
+  const code = editedFiles(saved, wanted);
+  const tasks = changedTasks(saved, wanted);
+  const files = [...code, ...tasks.map((name) => `${name}/`)];
   const hidden_values = changedHiddenValues(saved, wanted);
   if (files.length === 0 && hidden_values.length === 0) return saved;
   const change: AcceptedChange = { at: wanted.created_at, files, hidden_values };
   return {
     ...saved,
-    ...(files.length > 0 && { env_hash: wanted.env_hash, env_files: wanted.env_files }),
+    ...(code.length > 0 && { env_hash: wanted.env_hash, env_files: wanted.env_files }),
+    ...(tasks.length > 0 && { task_hashes: wanted.task_hashes }),
     env_args_check: wanted.env_args_check,
     sampling_args_check: wanted.sampling_args_check,
     accepted_changes: [...saved.accepted_changes, change],

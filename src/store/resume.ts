@@ -4,6 +4,7 @@ import { isLocked } from "../core/file-lock.js";
 import { canonicalJson } from "../core/json.js";
 import { changedFiles, describeFiles, isSameCode } from "../records/env-files.js";
 import { metadataSchema, type RunHeader, runHeaderSchema } from "../records/metadata.js";
+import { changedTasks, describeTasks } from "../records/task-hashes.js";
 import { changedHiddenValues, withChangesAccepted } from "./changes.js";
 import { JOURNAL, METADATA, RUN_HEADER, readRecord, saveFailed, unreadable } from "./files.js";
 
@@ -60,6 +61,8 @@ export function differences(saved: RunHeader, wanted: RunHeader, builtIn = false
       const change = `${name} (was ${was}, now ${now})`;
       return key === "env_hash" ? explainCodeChange(saved, { header: wanted, builtIn }, change) : change;
     });
+  const tasks = changedTasks(saved, wanted);
+  if (tasks.length > 0) described.push(`the files of ${describeTasks(tasks)}`);
   const hidden = changedHiddenValues(saved, wanted);
   if (hidden.length > 0) described.push(`the hidden value of ${hidden.map((name) => `"${name}"`).join(" or ")}`);
   return described;

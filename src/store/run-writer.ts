@@ -190,10 +190,19 @@ function resumedHeader(dir: string, { header, builtIn, acceptChanges }: WantedRu
 
 function continuedHeader(saved: RunHeader, wanted: RunHeader): RunHeader {
   const { run_id, created_at, accepted_changes } = saved;
-  // A host of release 0.1.0 reports neither of these, and a later resume elsewhere still needs them.
+  // A host of release 0.1.0 reports none of these, and a later resume elsewhere still needs them.
   const env_files = wanted.env_files ?? saved.env_files;
   const env_args_check = wanted.env_args_check ?? saved.env_args_check;
-  return { ...wanted, run_id, created_at, accepted_changes, env_files, env_args_check };
+  const task_hashes = wanted.task_hashes ?? saved.task_hashes;
+  return {
+    ...wanted,
+    run_id,
+    created_at,
+    accepted_changes,
+    env_files,
+    env_args_check,
+    ...(task_hashes && { task_hashes }),
+  };
 }
 
 function remove(dir: string, ...names: string[]): void {

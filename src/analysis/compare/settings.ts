@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { isSameCode } from "../../records/env-files.js";
 import type { RunHeader } from "../../records/metadata.js";
+import { changedTasks, describeTasks } from "../../records/task-hashes.js";
 
 /** These settings can change a reward although the policy is the same. The first list holds tables of values. */
 const TABLE_SETTINGS = [
@@ -23,6 +24,8 @@ export function settingNotes(runs: readonly RunHeader[]): string[] {
   // One file may be named by two paths, but a definition that came from no file has only its id.
   if (ids && (edited || runs[0]?.env_hash === null)) notes.push(`The runs are of different environments: ${ids}.`);
   else if (edited) notes.push("The environment's file changed between the runs.");
+  const tasks = [...new Set(runs.flatMap((run, at) => changedTasks(runs[at - 1] ?? run, run)))];
+  if (tasks.length > 0) notes.push(`The files of ${describeTasks(tasks)} changed between the runs.`);
   for (const [label, field] of TABLE_SETTINGS) {
     const names = new Set(runs.flatMap((run) => Object.keys(run[field])));
     const differing = [...names].flatMap((name) => {

@@ -155,6 +155,7 @@ const descriptionSchema = z.object({
   hashes: z.string(),
   sources: z.string(),
   longest: z.array(z.object({ position: wholeNumber(0), length: wholeNumber(0) })).optional(),
+  task_hashes: z.record(z.string(), z.string()).optional(),
 });
 
 export const fromHostSchema = z.discriminatedUnion("op", [

@@ -1,9 +1,12 @@
 import { existsSync, statSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
-import { RollpoolError } from "../../core/errors.js";
+import { failedBecause, RollpoolError } from "../../core/errors.js";
 import { preview, suggest } from "../../core/validation.js";
+import { digest } from "../../records/identity.js";
 import type { RolloutInput } from "../../records/input.js";
+import { HASH_FILES } from "../../records/task-hashes.js";
+import { hashFolder } from "../folder-hash.js";
 import type { ShellTask } from "./options.js";
 import { VERIFIER_SCRIPT } from "./task.js";
 import { readText } from "./text.js";
@@ -31,9 +34,21 @@ export async function readTasks(folder: string): Promise<RolloutInput[]> {
       throw new RollpoolError("DATASET_FAILED", `The task ${join(folder, name)} has no ${needed}. ${LAYOUT}`);
     }
     const prompt = (await readText(join(folder, name, PROMPT))).trim();
-    rows.push({ example_id: name, task: name, prompt, info: { name } });
+    const row: RolloutInput = { example_id: name, task: name, prompt, info: { name } };
+    rows.push(Object.assign(row, { [HASH_FILES]: () => hashTask(join(folder, name)) }));
   }
   return rows;
+}
+
+/** Covers the whole folder, and what a rollout copies through links: its `files`, and anything in its verifier. */
+function hashTask(task: string): string {
+  const files = join(task, "files");
+  try {
+    const copied = existsSync(files) ? hashFolder(files, { ignore: [] }) : "";
+    return digest([hashFolder(task), copied, hashFolder(join(task, "verifier"), { links: "follow" })].join());
+  } catch (thrown) {
+    throw failedBecause("DATASET_FAILED", `The task ${task} cannot be read`, thrown);
+  }
 }
 
 /** Rows may come from anywhere, so the name is looked up and never taken as a path. */

@@ -3,6 +3,7 @@ import { nodeMismatch } from "../../backend/cluster/node-identity.js";
 import type { RedisKeys } from "../../backend/cluster/redis-keys.js";
 import { NODE_TTL_MS } from "../../backend/cluster/timing.js";
 import type { Backend } from "../../records/backend.js";
+import { digest } from "../../records/identity.js";
 import type { Description, SelectionRequest } from "../../records/selection.js";
 
 const MAX_REMEMBERED = 256;
@@ -41,8 +42,7 @@ export class DataCheck {
 
   /** Like `confirm`, but asks a worker even if the selection has been confirmed before. */
   async confirmAgain(selection: SelectionRequest): Promise<void> {
-    const { fingerprint } = await this.#describe(selection);
-    await this.#compare(keyOf(selection), fingerprint);
+    await this.#compare(keyOf(selection), await this.#describe(selection));
   }
 
   #describe(selection: SelectionRequest): Promise<Description> {
@@ -62,14 +62,15 @@ export class DataCheck {
     const key = keyOf(selection);
     const known = this.#confirmed.get(key);
     if (known) return known;
-    const confirming = describe().then(({ fingerprint }) => this.#compare(key, fingerprint));
+    const confirming = describe().then((description) => this.#compare(key, description));
     if (this.#confirmed.size >= MAX_REMEMBERED) this.#confirmed.clear();
     this.#confirmed.set(key, confirming);
     confirming.catch(() => this.#confirmed.delete(key));
     return confirming;
   }
 
-  async #compare(key: string, fingerprint: string): Promise<void> {
+  async #compare(key: string, { fingerprint: ofRows, task_hashes }: Description): Promise<void> {
+    const fingerprint = task_hashes ? digest(JSON.stringify([ofRows, task_hashes])) : ofRows;
     const { fingerprints } = this.#keys;
     // An entry is a fingerprint, a space, and the name of the node that gave it.
     const ownEntry = `${fingerprint} ${this.#node}`;
