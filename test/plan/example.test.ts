@@ -8,8 +8,8 @@ import { checkout } from "../support/program.js";
 
 const example = join(checkout, "examples/training");
 
-test("the example freezes, feeds, shards, merges and passes the audit", async () => {
-  const { status, stdout, stderr, cwd } = await runShell(`sh "${example}/run.sh" out`);
+test("without a sandbox, the example freezes, feeds, shards, merges and passes the audit", async () => {
+  const { status, stdout, stderr, cwd } = await runShell(`SANDBOX=none sh "${example}/run.sh" out`);
   expect([status, status === 0 || stderr]).toEqual([0, true]);
   expect(stdout).toContain("Froze 103 tasks and 1 files");
   expect(stdout.match(/^batch \d: 64 rollouts, .*, [01] behind$/gm)).toHaveLength(10);
