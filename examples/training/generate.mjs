@@ -69,7 +69,7 @@ function makeRepository(name, count, makeTask) {
   const cwd = resolve(folder, name);
   for (let at = 0; at < count; at++) writeTask(join(cwd, "tasks", `${name}-${at}`), makeTask(at));
   const git = (...args) => execFileSync("git", args, { cwd, env: GIT_ENV, encoding: "utf8" }).trim();
-  git("init", "--quiet", "--initial-branch=main");
+  git("-c", "init.defaultBranch=main", "init", "--quiet");
   git("add", "tasks");
   if (git("status", "--porcelain", "tasks") !== "") git("commit", "--quiet", "--message", `Add ${count} tasks`);
   return `${pathToFileURL(cwd)}@${git("rev-parse", "HEAD")}/tasks`;

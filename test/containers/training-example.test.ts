@@ -9,7 +9,7 @@ import { scratchDir } from "../support/scratch.js";
 test("a frozen plan of Harbor tasks from two commits feeds a trainer, and its held-out shards pass the audit", {
   timeout: 600_000,
 }, async (context) => {
-  const env = { IMAGE: needsPodman(context), BATCHES: "1", XDG_CACHE_HOME: scratchDir() };
+  const env = { IMAGE: needsPodman(context), BATCHES: "1", ROLLPOOL_CACHE_DIR: scratchDir() };
   const { status, stdout, stderr, cwd } = await runShell(`sh "${checkout}/examples/training/run.sh" out`, [], { env });
   expect(status, stderr).toBe(0);
   expect(stdout).toContain("batch 0: 64 rollouts, 8 groups, reward 1.00");

@@ -29,7 +29,7 @@ export interface Evidence {
   reply: string;
   metrics: Record<string, number | null>;
   stop_condition: string;
-  /** The end of what the verifier printed, if there is one. */
+  /** The end of what the verifier printed, or of the reasons that the rubric gave. */
   verifier_output: string | null;
 }
 

@@ -135,8 +135,8 @@ function repliesIn({ completion }: RolloutResult): string {
 }
 
 function evidenceIn(result: RolloutResult): Evidence {
-  const { metrics, stop_condition, state } = result;
-  const output = textProperty(state.verdict, "output")?.trim();
+  const { metrics, stop_condition, state, reasons } = result;
+  const output = (textProperty(state.verdict, "output") ?? Object.values(reasons).join("\n")).trim();
   return {
     reply: clip(repliesIn(result), MAX_EVIDENCE_LENGTH),
     metrics,
