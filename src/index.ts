@@ -28,6 +28,8 @@ export type { Batch } from "./run/feed/batcher.js";
 export type { BatchOptions, FeedPosition } from "./run/feed/options.js";
 export type { CallOptions, EvaluateOptions, RunOptions } from "./run/options.js";
 export type { RolloutStream } from "./run/stream.js";
+export type { Sandbox, SandboxFactory, SandboxSettings } from "./sandbox/contract.js";
+export { SandboxPool } from "./sandbox/pool.js";
 export type { Scorer } from "./scoring/answers.js";
 export { judge } from "./scoring/judge.js";
 export { mathEqual } from "./scoring/math/math-equal.js";

@@ -1,10 +1,10 @@
 import { RollpoolError } from "../core/errors.js";
 import { validate, validateOptions } from "../core/validation.js";
+import { commandOptionsSchema, textSchema } from "./call-options.js";
 import type { Channel } from "./channel.js";
 import type { CommandOptions, CommandResult, Sandbox } from "./contract.js";
 import { readFile, writeFile } from "./files.js";
 import { quote } from "./quoting.js";
-import { commandOptionsSchema, textSchema } from "./settings.js";
 
 /** How a driver starts a command as some user. */
 export interface Identity {

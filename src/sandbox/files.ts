@@ -1,11 +1,12 @@
 import { posix } from "node:path";
 import { RollpoolError } from "../core/errors.js";
 import { validate, validateOptions } from "../core/validation.js";
+import { dataSchema, readOptionsSchema, textSchema, writeOptionsSchema } from "./call-options.js";
 import { destroyed } from "./channel.js";
 import type { CommandOptions, CommandResult, Sandbox } from "./contract.js";
 import { SYSTEM_PATH } from "./programs.js";
 import { quote } from "./quoting.js";
-import { dataSchema, MIB, readOptionsSchema, textSchema, writeOptionsSchema } from "./settings.js";
+import { MIB } from "./settings.js";
 
 type Runner = Pick<Sandbox, "run">;
 

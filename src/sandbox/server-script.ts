@@ -17,6 +17,8 @@
 export const SERVER_SCRIPT = String.raw`
 LC_ALL=C
 exec 7<&0 8>&1 </dev/null >/dev/null
+# The caller may have had descriptors open that it did not know of.
+for path in /proc/self/fd/*; do descriptor=@{path##*/}; ((descriptor > 8)) && exec {descriptor}>&-; done
 signals='HUP INT QUIT TERM USR1 USR2 ALRM'
 trap '' $signals
 ulimit -c 0

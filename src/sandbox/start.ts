@@ -1,31 +1,28 @@
 import { existsSync } from "node:fs";
 import { z } from "zod";
 import { RollpoolError } from "../core/errors.js";
-import { functionOf, validateOptions } from "../core/validation.js";
+import { validateOptions } from "../core/validation.js";
+import { startBubblewrap } from "./bubblewrap/start.js";
 import { startContainer } from "./container/start.js";
-import type { Sandbox, SandboxFactory, SandboxOptions } from "./contract.js";
+import type { Sandbox, SandboxOptions } from "./contract.js";
+import { chooseDriver } from "./driver.js";
 import { findEngine } from "./engine.js";
-import { settingsSchema } from "./settings.js";
+import { sandboxOptionsSchema } from "./settings.js";
 
-const optionsSchema = settingsSchema.extend({
-  driver: z
-    .union(
-      [z.enum(["bubblewrap", "podman", "docker"]), functionOf<SandboxFactory>()],
-      'must be "bubblewrap", "podman", "docker" or a function that starts a sandbox',
-    )
-    .optional(),
-});
+const optionsSchema = sandboxOptionsSchema().extend({ signal: z.instanceof(AbortSignal).optional() });
 
-/** Checks the settings, fills in their defaults, and gives them to the driver. */
-export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
+/** Checks the settings, fills in their defaults, and gives them to the driver. Bubblewrap covers `hiddenFolders`. */
+export async function startSandbox(
+  options: SandboxOptions = {},
+  hiddenFolders: readonly string[] = [],
+): Promise<Sandbox> {
   const { driver, ...settings } = validateOptions(optionsSchema, options, "sandbox");
+  const choice = chooseDriver({ driver, ...settings });
   settings.signal?.throwIfAborted();
-  if (typeof driver === "function") return driver(settings);
+  if (choice.kind === "factory") return choice.factory(settings);
   for (const { source } of settings.mounts) {
     if (!existsSync(source)) throw new RollpoolError("INVALID_OPTIONS", `There is nothing to mount at ${source}.`);
   }
-  if (driver === "bubblewrap" || (driver === undefined && settings.image === undefined)) {
-    throw new RollpoolError("INVALID_OPTIONS", "A lasting sandbox needs an image.");
-  }
-  return startContainer(findEngine(driver), settings);
+  if (choice.kind === "bubblewrap") return startBubblewrap(settings, hiddenFolders);
+  return startContainer(findEngine(choice.engine), { ...settings, image: choice.image });
 }

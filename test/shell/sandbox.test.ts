@@ -3,7 +3,7 @@ import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { loadEnvironment, ShellEnv } from "rollpool";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Sandbox } from "../../dist/src/sandbox/sandbox.js";
+import { Launcher } from "../../dist/src/sandbox/bubblewrap/launch.js";
 import { startModel } from "../support/model-server.js";
 import { checkout, writeFiles } from "../support/program.js";
 import { scratchDir } from "../support/scratch.js";
@@ -40,7 +40,7 @@ test("only system folders are there, read-only, and a command has no privileges"
 
 test("tasks that are installed in a system folder are covered", () => {
   const folders = { workspace: scratchDir(), temporary: scratchDir() };
-  const { prefix } = new Sandbox(false).launch(folders, ["/usr/share/doc", "/usr/share", "/usr/bin", scratchDir()]);
+  const { prefix } = new Launcher(false).launch(folders, ["/usr/share/doc", "/usr/share", "/usr/bin", scratchDir()]);
   const covered = prefix.filter((_, at) => prefix[at - 1] === "--tmpfs");
   expect(covered.filter((path) => !process.cwd().startsWith(path))).toEqual(["/usr/share"]);
 });

@@ -1,7 +1,7 @@
 // The built-in reasoning-gym. Its other half is in src/catalog/reasoning-gym.
 import type { RunContext } from "../../records/context.js";
 import { type Message, textOf } from "../../records/messages.js";
-import { launchReadOnly } from "../../sandbox/sandbox.js";
+import { launchReadOnly } from "../../sandbox/bubblewrap/launch.js";
 import { afterThinking } from "../../scoring/markup.js";
 import { ScoreReport } from "../../scoring/rubric/report.js";
 import { define, type EnvDefinition, envOptionsSchema } from "../definition.js";

@@ -9,6 +9,12 @@ export interface Edit {
   new_text: string;
 }
 
+/** The file that an edit names. Both methods throw a `ToolError` for what the model should hear. */
+export interface EditedFile {
+  read(): Promise<Buffer>;
+  write(bytes: Buffer): Promise<unknown>;
+}
+
 export const MAX_FILE_BYTES = 8 * 2 ** 20;
 const MAX_PATH_BYTES = 4096;
 
@@ -27,13 +33,12 @@ done
 [ -e "./$1" ] || refuse "there is no file $1. Leave old_text out to create it."
 exec cat "./$1"`;
 
-/** The `edit` tool. It works on bytes, so the rest of a file stays as it was in any encoding. */
-export async function edit(
+export async function fileInWorkspace(
   workspace: Workspace,
-  { path, old_text, new_text }: Edit,
+  path: string,
   limits: CommandLimits,
   signal: AbortSignal,
-): Promise<string> {
+): Promise<EditedFile> {
   const launch = await workspace.track(workspace.prepare());
   const parts = partsOf(path, launch.env.WORKSPACE ?? "");
   const access = async (action: "read" | "write", input?: Buffer): Promise<Buffer> => {
@@ -45,11 +50,16 @@ export async function edit(
     const explanation = typeof end === "number" ? output.text().trim() : "";
     throw new ToolError(explanation || describeEnd(end, limits));
   };
+  return { read: () => access("read"), write: (bytes) => access("write", bytes) };
+}
+
+/** The `edit` tool. It works on bytes, so the rest of a file stays as it was in any encoding. */
+export async function edit(file: EditedFile, { path, old_text, new_text }: Edit): Promise<string> {
   if (old_text === undefined || old_text === null) {
-    await access("write", Buffer.from(new_text));
+    await file.write(Buffer.from(new_text));
     return `Wrote ${path}.`;
   }
-  await access("write", await replaceOnce(() => access("read"), path, old_text, new_text));
+  await file.write(await replaceOnce(() => file.read(), path, old_text, new_text));
   return `Edited ${path}.`;
 }
 
@@ -74,7 +84,7 @@ export function checkPath(path: string): void {
   if (path.includes("\0") || Buffer.byteLength(path) > MAX_PATH_BYTES) throw new ToolError("that is not a valid path.");
 }
 
-function partsOf(path: string, root: string): string[] {
+export function partsOf(path: string, root: string): string[] {
   checkPath(path);
   const parts = posix.relative(root, posix.resolve(root, path)).split("/");
   if (parts[0] === ".." || parts[0] === "") throw new ToolError(`the path must name a file inside ${root}.`);

@@ -1,5 +1,5 @@
 import { chmod, lstat, readdir, readlink, unlink } from "node:fs/promises";
-import { SYSTEM_FOLDERS } from "../../sandbox/sandbox.js";
+import { SYSTEM_FOLDERS } from "../../sandbox/bubblewrap/program.js";
 
 /**
  * Removes each link that could lead anywhere but to the workspace or a system folder. A link from `answer.txt` to the

@@ -6,12 +6,12 @@ import { isObject } from "../../core/json.js";
 import { durationMs, functionOf, validate, wholeNumber } from "../../core/validation.js";
 import type { AnyRow, RunContext } from "../../records/context.js";
 import type { RolloutInput } from "../../records/input.js";
-import { Sandbox } from "../../sandbox/sandbox.js";
 import { define, type EnvDefinition, envOptionsSchema, specOf } from "../definition.js";
 import { ToolEnv } from "../kinds/tool.js";
 import { turnOptions } from "../kinds/turns.js";
+import type { ShellEpisode } from "./episode.js";
 import type { ShellEnvOptions } from "./options.js";
-import type { ShellEpisode } from "./shell-episode.js";
+import { chooseSandbox, shellSandboxSchema } from "./sandbox-option.js";
 
 /** The schema is built on use, and most of this folder is imported on use, to keep importing the package quick. */
 const optionsSchema = () =>
@@ -25,6 +25,7 @@ const optionsSchema = () =>
     commandTimeoutMs: durationMs.default(60_000),
     verifierTimeoutMs: durationMs.default(120_000),
     maxOutputBytes: wholeNumber(64, 2 * 2 ** 20).default(16_384),
+    sandbox: shellSandboxSchema(),
     unconfined: z.boolean().default(false),
   });
 
@@ -34,10 +35,11 @@ export class ShellEnv<S = never, R extends object = AnyRow, M extends string = n
 
   constructor(options: ShellEnvOptions<S, R, M>) {
     const checked = validate(optionsSchema(), options, "INVALID_ENV", "ShellEnv");
-    const { tasks: given, commandTimeoutMs, verifierTimeoutMs, maxOutputBytes, unconfined, maxTurns, ...own } = checked;
+    const { tasks: given, commandTimeoutMs, verifierTimeoutMs, maxOutputBytes, maxTurns, ...rest } = checked;
+    const { sandbox, unconfined, ...own } = rest;
     const tasks = typeof given === "string" ? existingFolder(given) : given;
     const settings = {
-      sandbox: new Sandbox(unconfined),
+      sandbox: chooseSandbox(sandbox, unconfined),
       tasks,
       command: { timeoutMs: commandTimeoutMs, maxOutputBytes },
       verifier: { timeoutMs: verifierTimeoutMs, maxOutputBytes },
@@ -75,7 +77,7 @@ export class ShellEnv<S = never, R extends object = AnyRow, M extends string = n
       },
     };
     const rows = typeof tasks === "string" ? () => readTaskRows(tasks) : undefined;
-    const { tools, step } = specOf(shellTools(episodeOf, commandTimeoutMs), "ShellEnv");
+    const { tools, step } = specOf(shellTools(episodeOf, commandTimeoutMs, "lasting" in settings.sandbox), "ShellEnv");
     const common = { ...own, ...hooks, dataset: own.dataset ?? rows, rubric: [rewards, own.rubric ?? {}] };
     // The score is in the folder and not in the transcript, so `score` has to run the tool calls again.
     define(this, common, { maxTurns, tools, step, replays: true, scoresWorkspace: true });
@@ -93,11 +95,18 @@ function existingFolder(path: string): string {
   throw new RollpoolError("INVALID_ENV", `ShellEnv: tasks must be a folder, and there is none at ${folder}.`);
 }
 
-function shellTools(episodeOf: (context: object) => ShellEpisode, timeoutMs: number): EnvDefinition {
+function shellTools(
+  episodeOf: (context: object) => ShellEpisode,
+  timeoutMs: number,
+  isLasting: boolean,
+): EnvDefinition {
+  const description = isLasting
+    ? `Runs a command in a bash shell that starts in the workspace, for up to ${timeoutMs / 1000} s, and returns its output. Files, variables, the current folder and background processes stay between calls.`
+    : `Runs a command in a new bash shell in the workspace, for up to ${timeoutMs / 1000} s, and returns its output. Files stay between calls; variables, the current folder and background processes do not.`;
   return new ToolEnv({
     tools: {
       bash: {
-        description: `Runs a command in a new bash shell in the workspace, for up to ${timeoutMs / 1000} s, and returns its output. Files stay between calls; variables, the current folder and background processes do not.`,
+        description,
         inputSchema: z.object({ command: z.string() }),
         execute: ({ command }, context) => episodeOf(context).bash(command),
       },

@@ -1,26 +1,20 @@
 import type { RunContext } from "../../records/context.js";
-import type { Sandbox } from "../../sandbox/sandbox.js";
+import type { Launcher } from "../../sandbox/bubblewrap/launch.js";
+import type { SandboxOptions } from "../../sandbox/contract.js";
 import { bash, type CommandLimits } from "./bash.js";
-import { type Edit, edit } from "./edit.js";
+import { edit, fileInWorkspace } from "./edit.js";
+import type { ShellEpisode } from "./episode.js";
 import { checkTask } from "./task.js";
 import { findTask } from "./task-folder.js";
 import { type Verdict, verify } from "./verifier.js";
 import { Workspace } from "./workspace.js";
 
 interface Settings {
-  sandbox: Sandbox;
+  /** A new sandbox for each command, or one that lasts for the rollout. */
+  sandbox: { launcher: Launcher } | { lasting: SandboxOptions };
   tasks: string | ((context: RunContext) => unknown);
   command: CommandLimits;
   verifier: CommandLimits;
-}
-
-/** What one rollout can do with its folder. */
-export interface ShellEpisode {
-  bash(command: string): Promise<string>;
-  edit(change: Edit): Promise<string>;
-  /** Runs the verifier once, however often it is asked. */
-  verdict(): Promise<Verdict>;
-  close(): Promise<void>;
 }
 
 export async function openShellEpisode(settings: Settings, context: RunContext): Promise<ShellEpisode> {
@@ -30,11 +24,15 @@ export async function openShellEpisode(settings: Settings, context: RunContext):
   const { files, verifier } = checkTask(task);
   // The model must not be able to read the verifiers.
   const hiddenFolders = [tasks, verifier].filter((one) => typeof one === "string");
-  const workspace = await Workspace.open(sandbox, files, hiddenFolders);
+  if ("lasting" in sandbox) {
+    const { openLastingEpisode } = await import("./lasting-episode.js");
+    return openLastingEpisode(sandbox.lasting, { files, verifier, hiddenFolders }, settings, signal);
+  }
+  const workspace = await Workspace.open(sandbox.launcher, files, hiddenFolders);
   let verdict: Promise<Verdict> | undefined;
   return {
     bash: (command) => bash(workspace, command, settings.command, signal),
-    edit: (change) => edit(workspace, change, settings.command, signal),
+    edit: async (change) => edit(await fileInWorkspace(workspace, change.path, settings.command, signal), change),
     verdict() {
       verdict ??= workspace.track(verify(workspace, verifier, settings.verifier, signal));
       return verdict;

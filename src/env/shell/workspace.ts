@@ -1,58 +1,52 @@
-import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { once } from "node:events";
-import { chmod, mkdir, realpath } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { chmod, mkdir, statfs, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { type Command, type Outcome, runCommand } from "../../sandbox/command.js";
-import { type Folders, type Launch, type Sandbox, SYSTEM_PATH } from "../../sandbox/sandbox.js";
+import { type Command, type Outcome, runCommand } from "../../sandbox/bubblewrap/command.js";
+import { type Disks, openDisks } from "../../sandbox/bubblewrap/disks.js";
+import { CALLER, type Folders, INSIDE, type Launch, type Launcher } from "../../sandbox/bubblewrap/launch.js";
+import { nameFiles } from "../../sandbox/bubblewrap/program.js";
 import { placeFiles } from "./files.js";
+import { makeScratchFolder, type ScratchFolder } from "./scratch-folder.js";
 import type { Files } from "./task.js";
 
-/**
- * This script waits until its input is closed, which also happens when the worker dies, and then removes a folder.
- * It tries several times, because a command that is being killed may still write there.
- */
-const REMOVER = `read _
-for attempt in 1 2 3 4 5; do
-  rm -rf -- "$1" && exit
-  chmod -R u+rwX "$1"
-  rm -rf -- "$1" && exit
-  sleep 1
-done
-exit 1`;
+/** The agent and the verifier each have a disk, so that the one cannot use up the other's room. */
+const AGENT_DISK = "agent";
+const VERIFIER_DISK = "verifier";
+const NAME_FILES = Object.entries(nameFiles(CALLER.uid, CALLER.gid, INSIDE.temporary));
 
-/** One rollout's folders. They are removed by a process of their own, so that a crash leaves none behind. */
+/** One rollout's folders. Their paths are as bubblewrap sees them, and `reach` gives the paths for this process. */
 export class Workspace {
   readonly folders: Folders;
-  readonly #root: string;
-  readonly #sandbox: Sandbox;
+  readonly #root: ScratchFolder;
+  readonly #disks: Disks;
+  readonly #launcher: Launcher;
   readonly #hiddenFolders: readonly string[];
-  readonly #remove: () => Promise<boolean>;
   #busy: Promise<unknown> = Promise.resolve();
 
-  private constructor(
-    root: string,
-    sandbox: Sandbox,
-    hiddenFolders: readonly string[],
-    remove: () => Promise<boolean>,
-  ) {
-    this.folders = { workspace: join(root, "workspace"), temporary: join(root, "tmp") };
+  private constructor(root: ScratchFolder, disks: Disks, launcher: Launcher, hiddenFolders: readonly string[]) {
+    this.folders = {
+      workspace: join(root.path, AGENT_DISK, "workspace"),
+      temporary: join(root.path, AGENT_DISK, "tmp"),
+      names: Object.fromEntries(NAME_FILES.map(([name]) => [name, join(root.path, name)])),
+    };
     this.#root = root;
-    this.#sandbox = sandbox;
+    this.#disks = disks;
+    this.#launcher = launcher;
     this.#hiddenFolders = hiddenFolders;
-    this.#remove = remove;
   }
 
-  static async open(sandbox: Sandbox, files: Files, hiddenFolders: readonly string[]): Promise<Workspace> {
-    const root = join(await realpath(tmpdir()), `rollpool-shell-${randomUUID()}`);
-    const workspace = new Workspace(root, sandbox, hiddenFolders, await startRemover(root));
+  static async open(launcher: Launcher, files: Files, hiddenFolders: readonly string[]): Promise<Workspace> {
+    const root = await makeScratchFolder();
+    let disks: Disks | undefined;
     try {
-      await mkdir(root, { mode: 0o700 });
-      await placeFiles(files, workspace.folders.workspace, "keep");
+      disks = await openDisks([join(root.path, AGENT_DISK), join(root.path, VERIFIER_DISK)], launcher);
+      const workspace = new Workspace(root, disks, launcher, hiddenFolders);
+      for (const [name, text] of NAME_FILES) await writeFile(join(root.path, name), text);
+      await placeFiles(files, disks.reach(workspace.folders.workspace), "keep");
       return workspace;
     } catch (thrown) {
-      await workspace.#remove();
+      disks?.release();
+      await root.remove();
       throw thrown;
     }
   }
@@ -63,42 +57,40 @@ export class Workspace {
     return work;
   }
 
+  reach(path: string): string {
+    return this.#disks.reach(path);
+  }
+
   async prepare(folders = this.folders): Promise<Launch> {
+    const sharedMemory = `${folders.temporary}-shm`;
     // A command may have locked its own folders or, unconfined, removed them.
-    for (const folder of [folders.workspace, folders.temporary]) {
-      await mkdir(folder, { recursive: true });
-      await chmod(folder, 0o700);
+    for (const folder of [folders.workspace, folders.temporary, sharedMemory]) {
+      await mkdir(this.reach(folder), { recursive: true });
+      await chmod(this.reach(folder), 0o700);
     }
-    return this.#sandbox.launch(folders, this.#hiddenFolders);
+    const launch = this.#launcher.launch({ ...folders, sharedMemory }, this.#hiddenFolders);
+    return { ...launch, prefix: [...this.#disks.enter, ...launch.prefix] };
   }
 
   run(command: Command, signal: AbortSignal): Promise<Outcome> {
     return this.track(this.prepare().then((launch) => runCommand(launch, command, signal)));
   }
 
-  /** Returns a random path beside the workspace, so that no command can have left anything at it. */
+  /** Whether the agent has filled a disk that is its alone. */
+  async isFull(): Promise<boolean> {
+    if (!this.#disks.arePrivate) return false;
+    const { bavail, ffree } = await statfs(this.reach(this.folders.workspace));
+    return bavail === 0 || ffree === 0;
+  }
+
+  /** Returns a random path on the verifier's disk, so that no command can have left anything at it. */
   freshPath(): string {
-    return join(this.#root, randomUUID());
+    return join(this.#root.path, VERIFIER_DISK, randomUUID());
   }
 
   async close(): Promise<void> {
     await this.#busy;
-    if (!(await this.#remove())) throw new Error(`The folder ${this.#root} could not be removed.`);
+    this.#disks.release();
+    await this.#root.remove();
   }
-}
-
-/** Resolves to a function that removes the folder, and says whether that worked. */
-async function startRemover(root: string): Promise<() => Promise<boolean>> {
-  const shell = spawn("/bin/sh", ["-c", REMOVER, "rollpool-remover", root], {
-    cwd: "/",
-    env: { PATH: SYSTEM_PATH },
-    detached: true,
-    stdio: ["pipe", "ignore", "ignore"],
-  });
-  await once(shell, "spawn");
-  const removed = new Promise<boolean>((resolve) => shell.on("exit", (status) => resolve(status === 0)));
-  return () => {
-    shell.stdin.destroy();
-    return removed;
-  };
 }

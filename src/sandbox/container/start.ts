@@ -36,10 +36,8 @@ echo '127.0.1.1 sandbox' >>/etc/hosts`;
 const ROOT = "+0:+0";
 
 /** The driver for podman and docker. */
-export async function startContainer(engine: Engine, settings: Settings): Promise<Sandbox> {
+export async function startContainer(engine: Engine, settings: Settings & { image: string }): Promise<Sandbox> {
   const { signal, limits } = settings;
-  if (settings.image === undefined)
-    throw new RollpoolError("INVALID_OPTIONS", `A ${engine.name} sandbox needs an image.`);
   const container = `rollpool-${randomUUID()}`;
   const { channel, remove } = await launch(
     engine,

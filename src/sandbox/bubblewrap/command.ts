@@ -1,9 +1,10 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
-import { RollpoolError } from "../core/errors.js";
-import { FLOOD_BYTES, Output } from "./output.js";
-import type { Launch } from "./sandbox.js";
+import { RollpoolError } from "../../core/errors.js";
+import { FLOOD_BYTES, Output } from "../output.js";
+import type { Launch } from "./launch.js";
+import { firstPidOf, watchUsage } from "./usage.js";
 
 export interface Command {
   /** A bash script. It may write notes, which do not mix with its output, to descriptor 200. */
@@ -14,9 +15,11 @@ export interface Command {
   maxOutputBytes: number;
 }
 
+type Limit = "time" | "output" | "memory" | "processes";
+
 export interface Outcome {
   /** The exit status, or the limit at which it was ended. */
-  end: number | "time" | "output";
+  end: number | Limit;
   /** Standard output and standard error, in the order written. */
   output: Output;
   notes: string;
@@ -33,8 +36,8 @@ const MAX_NOTE_BYTES = 1024;
  * has a process group of its own, so that it can finish after the command is killed. The `read` returns when the
  * worker dies, and the command's process group is then killed.
  */
-const LAUNCHER = `exec > >(set -m; cat <&0 3<&- 4>&- &); wait $!
-(read _ <&3; kill -s KILL 0) >/dev/null 4>&- &
+const LAUNCHER = `exec > >(set -m; cat <&0 3<&- 4>&- 5>&- &); wait $!
+(read _ <&3; kill -s KILL 0) >/dev/null 4>&- 5>&- &
 exec "$@" 3<&- 2>&1`;
 /** Writes one byte of notes before the script runs. Without that byte, it was the sandbox that failed to start. */
 const STARTED = "exec 200>&4 4>&-; printf + >&200; ulimit -c 0\n";
@@ -47,9 +50,9 @@ export async function runCommand(launch: Launch, command: Command, signal: Abort
   const closed = new Promise((resolve) => child.on("close", resolve));
   const output = new Output(command.maxOutputBytes);
   const notes = new Output(MAX_NOTE_BYTES);
-  let limit: "time" | "output" | undefined;
+  let limit: Limit | undefined;
   const kill = (): void => killProcessGroup(child);
-  const stopAt = (reached: typeof limit): void => {
+  const stopAt = (reached: Limit): void => {
     limit ??= reached;
     kill();
   };
@@ -65,7 +68,9 @@ export async function runCommand(launch: Launch, command: Command, signal: Abort
   const timer = setTimeout(stopAt, command.timeoutMs, "time");
   signal.addEventListener("abort", kill);
   if (signal.aborted) kill();
+  const endWatch = watchCommand(child, launch, stopAt);
   const status = await exitStatusOf(child);
+  endWatch();
   clearTimeout(timer);
   signal.removeEventListener("abort", kill);
   kill();
@@ -82,13 +87,25 @@ export async function runCommand(launch: Launch, command: Command, signal: Abort
   return { end: limit ?? status, output, notes: notes.text().slice(1) };
 }
 
-function spawnCommand({ prefix, cwd, env }: Launch, { script, args = [] }: Command): ChildProcess {
+/** The watch starts with the first byte of notes, since until then the sandbox may still see the machine's processes. */
+function watchCommand(child: ChildProcess, { limits }: Launch, stopAt: (limit: Limit) => void): () => void {
+  if (!limits) return () => {};
+  const firstPid = firstPidOf(child, 5);
+  const hasStarted = new Promise((resolve) => child.stdio[4]?.once("data", resolve));
+  return watchUsage(
+    hasStarted.then(() => firstPid),
+    limits,
+    { onMemory: () => stopAt("memory"), onProcesses: () => stopAt("processes") },
+  );
+}
+
+function spawnCommand({ prefix, cwd, env, limits }: Launch, { script, args = [] }: Command): ChildProcess {
   const program = [...prefix, "bash", "--norc", "-c", STARTED + script, "bash", ...args];
   return spawn("bash", ["--norc", "-c", LAUNCHER, "rollpool-shell", ...program], {
     cwd,
     env,
     detached: true,
-    stdio: ["pipe", "pipe", "ignore", "pipe", "pipe"],
+    stdio: ["pipe", "pipe", "ignore", "pipe", "pipe", limits ? "pipe" : "ignore"],
   });
 }
 
