@@ -5,6 +5,13 @@ import type { DatasetRow } from "../records/input.js";
 import type { Message } from "../records/messages.js";
 import type { StoredStep, Warning } from "../records/result.js";
 
+export interface AgentCalls {
+  /** How often the agent has asked for the policy's reply, whether or not it got one. */
+  readonly count: number;
+  /** Whether the rollout would fail for a model call if the agent ended now. */
+  readonly hasFailed: boolean;
+}
+
 /**
  * The parts of a rollout that an author's hook has no need of, but that rollpool's own hooks use when they stand in
  * for an environment in another process. One installed copy may use another's, so the key names the version.
@@ -20,8 +27,8 @@ export interface RolloutAccess {
   readonly stateColumns: readonly string[];
   /** The model calls to the policy so far. */
   readonly steps: readonly StoredStep[];
-  /** How often an agent has asked for the policy's reply, whether or not it got one. */
-  readonly agentRequests: number;
+  /** Undefined until an agent has begun to play. */
+  readonly agentCalls: AgentCalls | undefined;
   /** Undefined until the episode has ended. */
   readonly stopCondition: string | undefined;
   /** The state columns of a saved rollout that is scored without running any hook. Undefined for any other rollout. */

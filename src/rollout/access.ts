@@ -1,5 +1,5 @@
 import type { JsonObject } from "../core/json.js";
-import type { RolloutAccess } from "../env/rollout-access.js";
+import type { AgentCalls, RolloutAccess } from "../env/rollout-access.js";
 import type { UserNotice } from "../records/call.js";
 import type { DatasetRow } from "../records/input.js";
 import type { Message } from "../records/messages.js";
@@ -41,8 +41,8 @@ export class Access implements RolloutAccess {
     return this.#rollout.trajectory.steps;
   }
 
-  get agentRequests(): number {
-    return this.#rollout.episode.agentRequests;
+  get agentCalls(): AgentCalls | undefined {
+    return this.#rollout.episode.agentCalls;
   }
 
   get stopCondition(): string | undefined {

@@ -8,6 +8,7 @@ import { appendText, type Message, textOf, toMessages } from "../records/message
 import { type BeforeScoring, CHANGEABLE } from "../records/result.js";
 import type { Refusal } from "../records/session.js";
 import { type ContextParts, HookContext } from "./hook-context.js";
+import type { AgentCalls } from "../env/rollout-access.js";
 import type { SavedState } from "./saved-state.js";
 import { TurnLimit } from "./turn-limit.js";
 
@@ -37,8 +38,8 @@ export class Episode {
   readonly completion: Message[] = [];
   readonly stepRewards: number[] = [];
   readonly turns: TurnLimit;
-  /** How often an agent has asked for the policy's reply, whether or not it got one. */
-  agentRequests = 0;
+  /** Set by the driver of an agent. */
+  agentCalls: AgentCalls | undefined;
   readonly #start: EpisodeStart;
   #prompt: Message[];
   #savedState: SavedState | undefined;

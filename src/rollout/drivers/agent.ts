@@ -1,6 +1,7 @@
 import { Abort } from "../../core/abort.js";
 import { messageOf, RollpoolError, wrapError } from "../../core/errors.js";
 import type { Agent, AgentEndpoint } from "../../env/definition.js";
+import type { AgentCalls } from "../../env/rollout-access.js";
 import { secretsOf } from "../../records/call.js";
 import type { ChatCompletion } from "../../records/context.js";
 import { savedStopCondition } from "../../records/earlier-rollouts.js";
@@ -59,6 +60,7 @@ export async function driveAgent(rollout: DrivenRollout, agent: Agent, open: Ope
   const { episode } = rollout;
   const modelCalls = new AgentModelCalls(rollout, open);
   const { complete } = modelCalls;
+  episode.agentCalls = modelCalls;
   try {
     const policy = modelCalls.asServedPolicy();
     const access = accessTo(policy);
@@ -94,7 +96,8 @@ interface ModelCallOutcome {
 }
 
 /** Answers an agent's chat requests with the policy, and adds them to the episode's transcript. */
-class AgentModelCalls {
+class AgentModelCalls implements AgentCalls {
+  count = 0;
   /**
    * Whether the agent has asked for an endpoint. A program makes calls in the background, such as for a title, and
    * retries blindly. Neither may hide the failure or the limit that stopped it.
@@ -116,6 +119,10 @@ class AgentModelCalls {
 
   get latest(): Readonly<ModelCallOutcome> {
     return this.#latest;
+  }
+
+  get hasFailed(): boolean {
+    return Boolean(this.#latest.error);
   }
 
   readonly complete = (body: unknown): Promise<ChatCompletion> =>
@@ -153,7 +160,7 @@ class AgentModelCalls {
   async #complete(body: unknown): Promise<ChatCompletion> {
     const { episode, group } = this.#rollout;
     this.#abort.throwIfAborted();
-    episode.agentRequests++;
+    this.count++;
     const setbacksBefore = this.#setbacks;
     const { messages, tools, sampling: requested } = readRequest(body, "the policy", group.limits);
     if (!episode.turns.take()) return this.#refuse(MAX_TURNS_REACHED);

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { mkdir, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { cacheFolder } from "../../../core/cache-home.js";
-import { messageOf, RollpoolError } from "../../../core/errors.js";
+import { failedBecause } from "../../../core/errors.js";
 import { withLock } from "../../../core/file-lock.js";
 import { digest } from "../../../records/identity.js";
 import type { InstalledAgent } from "./agent.js";
@@ -14,8 +14,11 @@ import { copyNode, copyPython } from "./runtimes.js";
 /** Raise this when what an installation holds changes, so that older ones are not used. */
 const LAYOUT = 1;
 
-/** Resolves to the installation's folder. `interpreter` is the Python that is copied, if the agent needs one. */
-export async function installAgent(agent: InstalledAgent, interpreter: string): Promise<string> {
+/**
+ * Resolves to the installation's folder. `interpreter` is the Python that is copied, if the agent needs one.
+ * `onStart` is called only in the worker that does the work.
+ */
+export async function installAgent(agent: InstalledAgent, interpreter: string, onStart: () => void): Promise<string> {
   const { npm = [], pip = [] } = agent;
   const key = digest(JSON.stringify([LAYOUT, process.arch, process.version, npm, pip]));
   const home = join(cacheFolder("agents"), key);
@@ -25,6 +28,7 @@ export async function installAgent(agent: InstalledAgent, interpreter: string): 
     await mkdir(home, { recursive: true });
     await withLock(home, async () => {
       if (existsSync(installed)) return;
+      onStart();
       const partial = join(home, "partial");
       // An installation that was killed may have left this.
       await rm(partial, { recursive: true, force: true });
@@ -36,8 +40,7 @@ export async function installAgent(agent: InstalledAgent, interpreter: string): 
       }
     });
   } catch (cause) {
-    const message = `The agent "${agent.name}" could not be installed: ${messageOf(cause)}`;
-    throw new RollpoolError("AGENT_FAILED", message, { cause });
+    throw failedBecause("AGENT_FAILED", `The agent "${agent.name}" could not be installed`, cause);
   }
   return installed;
 }

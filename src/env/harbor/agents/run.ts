@@ -1,22 +1,29 @@
 // Runs an installed agent once, in a sandbox that has its mounts.
-import { messageOf, RollpoolError } from "../../../core/errors.js";
+import { stripVTControlCharacters } from "node:util";
+import { failedBecause, RollpoolError } from "../../../core/errors.js";
 import { redactText } from "../../../core/redact.js";
-import type { CommandDefaults, CommandResult, Sandbox } from "../../../sandbox/contract.js";
+import type { CommandResult } from "../../../sandbox/contract.js";
 import type { AgentEndpoint } from "../../definition.js";
+import type { AgentStep } from "../step-agent.js";
+import { LONGEST_MS } from "../trial/commands.js";
 import { INSIDE, type InstalledAgent } from "./agent.js";
 import type { PolicySocket } from "./policy-socket.js";
 import { startRelay } from "./relay.js";
 
 const MAX_OUTPUT_BYTES = 2 ** 16;
+/** The output goes to a file, so that it can still be read once the agent has been killed. */
+const OUTPUT = `${INSIDE.home}/output.txt`;
+const READ_OUTPUT = `size=$(wc -c <${OUTPUT}) || exit
+((size <= ${MAX_OUTPUT_BYTES})) && exec head -c ${MAX_OUTPUT_BYTES} ${OUTPUT}
+head -c ${MAX_OUTPUT_BYTES / 2} ${OUTPUT}
+printf '\\n[%s bytes left out]\\n' $((size - ${MAX_OUTPUT_BYTES}))
+tail -c ${MAX_OUTPUT_BYTES / 2} ${OUTPUT}`;
 
-export interface AgentRun extends CommandDefaults {
-  sandbox: Sandbox;
+export interface AgentRun extends Omit<AgentStep, "endpoint"> {
   socket: PolicySocket;
   endpoint: AgentEndpoint;
-  model: string;
-  instruction: string;
-  timeoutMs: number;
-  signal: AbortSignal;
+  /** How long the rollout has so far waited for a model server that was limiting calls or was down. */
+  excusedMs(): number;
 }
 
 export interface AgentEnd {
@@ -25,19 +32,45 @@ export interface AgentEnd {
   output: string;
 }
 
-export function runAgent(agent: InstalledAgent, run: AgentRun): Promise<AgentEnd> {
-  const { sandbox, socket, endpoint, instruction, user, cwd, timeoutMs, signal } = run;
-  return socket.leadTo(new URL(endpoint.baseUrl), async () => {
+export async function runAgent(agent: InstalledAgent, run: AgentRun): Promise<AgentEnd> {
+  const { sandbox, socket, endpoint, user, signal } = run;
+  const end = await socket.leadTo(new URL(endpoint.baseUrl), async () => {
     const env = await prepare(agent, run).catch((thrown: unknown) => {
       signal.throwIfAborted();
-      if (RollpoolError.is(thrown) && thrown.code === "SANDBOX_DESTROYED") throw thrown;
-      const message = `The agent "${agent.name}" could not start: ${messageOf(thrown)}`;
-      throw new RollpoolError("AGENT_FAILED", message, { cause: thrown });
+      // Only the agent of an earlier step can be to blame for a sandbox that is broken now.
+      if (run.index > 0 && RollpoolError.is(thrown) && thrown.code === "SANDBOX_DESTROYED") throw thrown;
+      throw failedBecause("AGENT_FAILED", `The agent "${agent.name}" could not start`, thrown);
     });
-    const options = { user, cwd, env, input: instruction, timeoutMs, signal, maxOutputBytes: MAX_OUTPUT_BYTES };
-    const { end, stdout, stderr } = await sandbox.run(`exec 2>&1\n${agent.command}`, options);
-    return { end, output: redactText(stdout + stderr, [endpoint.apiKey]) };
+    return runInTime(agent.command, env, run);
   });
+  const { stdout } = await sandbox.run(READ_OUTPUT, { user, cwd: "/", signal });
+  return { end, output: redactText(stripVTControlCharacters(stdout), [endpoint.apiKey]) };
+}
+
+/** A wait for the model's server does not use up the agent's time, or the server's fault would become a score. */
+async function runInTime(command: string, env: Record<string, string>, run: AgentRun): Promise<AgentEnd["end"]> {
+  const { sandbox, instruction, user, cwd, timeoutMs, excusedMs } = run;
+  run.signal.throwIfAborted();
+  const stop = new AbortController();
+  const cancel = (): void => stop.abort(run.signal.reason);
+  const clockMs = (): number => performance.now() - excusedMs();
+  const deadlineMs = clockMs() + timeoutMs;
+  let timer = setTimeout(function check() {
+    const leftMs = deadlineMs - clockMs();
+    if (leftMs > 0) timer = setTimeout(check, leftMs);
+    else stop.abort();
+  }, timeoutMs);
+  run.signal.addEventListener("abort", cancel);
+  try {
+    const options = { user, cwd, env, input: instruction, timeoutMs: LONGEST_MS, signal: stop.signal };
+    return (await sandbox.run(`exec >>${OUTPUT} 2>&1\n${command}`, options)).end;
+  } catch (thrown) {
+    if (thrown === stop.signal.reason && !run.signal.aborted) return "time";
+    throw thrown;
+  } finally {
+    clearTimeout(timer);
+    run.signal.removeEventListener("abort", cancel);
+  }
 }
 
 /** Starts the relay and writes the agent's files. Resolves to the variables of its command. */
@@ -50,7 +83,7 @@ async function prepare(agent: InstalledAgent, run: AgentRun): Promise<Record<str
   const fill = (text: string): string => text.replace(/\$([A-Z_]+)\b/g, (found, name: string) => given[name] ?? found);
   const files = { "instruction.md": run.instruction, ...mapValues(agent.files, fill) };
   for (const [path, text] of Object.entries(files)) await sandbox.writeFile(`${home}/${path}`, text, { user, signal });
-  return { ...run.env, ...given, ...mapValues(agent.env, fill) };
+  return { ...given, ...mapValues(agent.env, fill) };
 }
 
 function variablesFor({ endpoint, model }: AgentRun, origin: string): Record<string, string> {
