@@ -100,7 +100,7 @@ export class Clock implements HookOwner {
     (this.#deadline ?? this.groupDeadline)?.ranFor(ms);
   }
 
-  /** The length of the excused waits that have ended since the clock was started. */
+  /** The length of the excused waits since the clock was started. */
   get excusedMs(): number {
     return this.#deadline?.pausedMs ?? 0;
   }

@@ -123,9 +123,9 @@ export class Deadline {
     if (this.#openPauses === 0) this.#pausedMs += performance.now() - this.#pausedAt;
   }
 
-  /** The length of the pauses that have ended. */
+  /** The length of the pauses so far, with one that is still going on. */
   get pausedMs(): number {
-    return this.#pausedMs;
+    return this.#pausedMs + (this.#openPauses > 0 ? performance.now() - this.#pausedAt : 0);
   }
 
   leftMs(now: number): number {

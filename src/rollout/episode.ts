@@ -2,13 +2,13 @@ import { cloneJson, isCloneOf, type Json, toJson } from "../core/json.js";
 import type { Limits } from "../core/limits.js";
 import { asText } from "../env/actions.js";
 import type { EnvSpec, TurnResult } from "../env/definition.js";
+import type { AgentCalls } from "../env/rollout-access.js";
 import type { RunContext, Stop } from "../records/context.js";
 import { promptOf } from "../records/input.js";
 import { appendText, type Message, textOf, toMessages } from "../records/messages.js";
 import { type BeforeScoring, CHANGEABLE } from "../records/result.js";
 import type { Refusal } from "../records/session.js";
 import { type ContextParts, HookContext } from "./hook-context.js";
-import type { AgentCalls } from "../env/rollout-access.js";
 import type { SavedState } from "./saved-state.js";
 import { TurnLimit } from "./turn-limit.js";
 

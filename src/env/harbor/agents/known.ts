@@ -1,4 +1,4 @@
-// The agents that are known by name. To add one, add its entry here and its script to test/containers/real-agents.ts.
+// The agents that are known by name. To add one, add its entry here and its script to test/containers/real-agents.test.ts.
 import { type AgentData, INSIDE } from "./agent.js";
 
 interface KnownAgent {

@@ -39,7 +39,8 @@ export async function openPlayer(
       if (rollout.agentCalls?.count === callsBefore) {
         throw new RollpoolError("AGENT_FAILED", `${how} without calling the policy. ${quote(output)}`);
       }
-      if (ended.end !== 0) rollout.warn({ code: "AGENT_STOPPED", name: agent.name, message: `${how}. ${quote(output)}` });
+      if (ended.end !== 0)
+        rollout.warn({ code: "AGENT_STOPPED", name: agent.name, message: `${how}. ${quote(output)}` });
       return ended.end === "time" ? "timed_out" : "ended";
     },
     close: () => socket.close(),
