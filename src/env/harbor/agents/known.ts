@@ -15,6 +15,8 @@ const MINI_FROM_STDIN =
 
 const CODEX_SETTINGS = `model_provider = "rollpool"
 web_search = "disabled"
+# A login shell would lose the PATH that the image sets.
+allow_login_shell = false
 check_for_update_on_startup = false
 analytics.enabled = false
 feedback.enabled = false
