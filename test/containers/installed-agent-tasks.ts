@@ -2,7 +2,7 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { type EvaluateOptions, loadEnvironment } from "rollpool";
+import { EnvClient, type EvaluateOptions, loadEnvironment } from "rollpool";
 import { afterAll, beforeAll, type TestContext, vi } from "vitest";
 import { needsPodman } from "../support/containers.js";
 import { scratchDir } from "../support/scratch.js";
@@ -55,8 +55,8 @@ workdir = "/tmp"
   });
 }
 
-export async function evaluate(args: object, options: EvaluateOptions, loading = {}) {
-  const env = await loadEnvironment("harbor", args, loading);
+export async function evaluate(args: object, options: EvaluateOptions, inWorker = false) {
+  const env = await (inWorker ? EnvClient.load("harbor", args, { numWorkers: 1 }) : loadEnvironment("harbor", args));
   try {
     return (await env.evaluate({ stateColumns: ["agent_output", "agent_version"], ...options })).rollouts;
   } finally {

@@ -68,7 +68,7 @@ test("workers share one installation of a package, whose program runs in an imag
   const model = await startModel(() => `command -v node || { ${SOLVE}; }`);
   const agent = { npm: [source], command: '"$AGENT_BIN/asker" | bash' };
   const tasks = [writeTask(context), writeTask(context)];
-  const runs = await Promise.all(tasks.map((one) => evaluate({ tasks: one, agent }, model.options, { workers: 1 })));
+  const runs = await Promise.all(tasks.map((one) => evaluate({ tasks: one, agent }, model.options, true)));
   expect(column(runs.flat(), "error")).toEqual([null, null]);
   expect(column(runs.flat(), "reward")).toEqual([1, 1]);
   expect(readdirSync(installations())).toHaveLength(before + 1);

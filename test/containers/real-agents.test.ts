@@ -1,6 +1,10 @@
 // The known agents, installed from their registries. ROLLPOOL_TEST_AGENTS names the ones to run, with commas between.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
+import { exportRun } from "../../dist/src/store/export/export.js";
 import { startModel, toolCall } from "../support/model-server.js";
+import { scratchDir } from "../support/scratch.js";
 import { evaluate, INSTRUCTION, SOLVE, useOwnCache, writeTask } from "./installed-agent-tasks.js";
 
 useOwnCache();
@@ -22,7 +26,8 @@ const CHOSEN = (process.env.ROLLPOOL_TEST_AGENTS ?? "codex").split(",");
 test.for(CHOSEN)("%s solves a task with no network, and every call is in the trajectory", async (agent, context) => {
   const script = SCRIPTS[agent];
   const model = await startModel(() => script[model.requests.length - 1]);
-  const [result] = await evaluate({ tasks: writeTask(context), agent }, model.options);
+  const runDir = join(scratchDir(), "run");
+  const [result] = await evaluate({ tasks: writeTask(context), agent }, { ...model.options, runDir });
   expect(result).toMatchObject({ error: null, reward: 1, stop_condition: "completed", warnings: [] });
   expect(result.state.agent_version).toMatch(/^\d+\.\d+/);
 
@@ -36,4 +41,9 @@ test.for(CHOSEN)("%s solves a task with no network, and every call is in the tra
   expect(recorded).toEqual(model.requests.map(({ body }) => body.messages));
   expect(JSON.stringify(recorded[0])).toContain(JSON.stringify(INSTRUCTION).slice(1, -1));
   expect(recorded[1].find(({ role }) => role === "tool")?.content).toContain("nobody");
+
+  await exportRun(runDir, `${runDir}-atif`, "atif");
+  const exported = JSON.parse(readFileSync(`${runDir}-atif/0-0/trajectory.json`, "utf8"));
+  expect(exported.agent).toMatchObject({ name: agent, version: result.state.agent_version });
+  expect(exported.steps.filter(({ metrics }) => metrics)).toHaveLength(script.length);
 });

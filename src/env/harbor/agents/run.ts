@@ -13,6 +13,9 @@ import { startRelay } from "./relay.js";
 const MAX_OUTPUT_BYTES = 2 ** 16;
 /** The output goes to a file, so that it can still be read once the agent has been killed. */
 const OUTPUT = `${INSIDE.home}/output.txt`;
+/** An image may name a proxy, and Python's clients would send even a loopback request there. */
+const PRELUDE = `exec >>${OUTPUT} 2>&1
+[[ $http_proxy$HTTP_PROXY$all_proxy$ALL_PROXY ]] && export {NO_PROXY,no_proxy}="127.0.0.1,\${no_proxy:-$NO_PROXY}"`;
 const READ_OUTPUT = `size=$(wc -c <${OUTPUT}) || exit
 ((size <= ${MAX_OUTPUT_BYTES})) && exec head -c ${MAX_OUTPUT_BYTES} ${OUTPUT}
 head -c ${MAX_OUTPUT_BYTES / 2} ${OUTPUT}
@@ -63,7 +66,7 @@ async function runInTime(command: string, env: Record<string, string>, run: Agen
   run.signal.addEventListener("abort", cancel);
   try {
     const options = { user, cwd, env, input: instruction, timeoutMs: LONGEST_MS, signal: stop.signal };
-    return (await sandbox.run(`exec >>${OUTPUT} 2>&1\n${command}`, options)).end;
+    return (await sandbox.run(`${PRELUDE}\n${command}`, options)).end;
   } catch (thrown) {
     if (thrown === stop.signal.reason && !run.signal.aborted) return "time";
     throw thrown;

@@ -1,10 +1,13 @@
 // Converts a rollout to Harbor's Agent Trajectory Interchange Format. What it has no field for goes in `extra`.
+import { isObject } from "../../../core/json.js";
 import type { Metadata } from "../../../records/metadata.js";
 import type { RolloutResult } from "../../../records/result.js";
 import type { MediaFiles } from "./content.js";
 import { type Conversation, conversationsOf } from "./conversations.js";
 import { factsOfCalls, totalsOf } from "./metrics.js";
 import { type Step, toSteps } from "./steps.js";
+
+const NAMED = /^([\w-]+)(?:@(\S+))?$/;
 
 export interface Trajectory {
   steps: Step[];
@@ -17,7 +20,7 @@ export function toTrajectories(result: RolloutResult, metadata: Metadata, media:
   const prices = metadata.prices ?? {};
   const calls = factsOfCalls(result, prices);
   const { main, side } = conversationsOf(result);
-  const agent = { name: "rollpool", version: metadata.versions.rollpool, model_name: metadata.model ?? undefined };
+  const agent = { ...agentOf(result, metadata), model_name: metadata.model ?? undefined };
   const convert = ({ entries }: Conversation, suffix: string): Trajectory => ({
     schema_version: "ATIF-v1.8",
     session_id: result.id,
@@ -41,6 +44,17 @@ export function toTrajectories(result: RolloutResult, metadata: Metadata, media:
       },
     ]),
   );
+}
+
+/** The loop is rollpool's, unless the `harbor` built-in was given an installed agent. */
+function agentOf(
+  { state }: RolloutResult,
+  { env_id, env_args, versions }: Metadata,
+): { name: string; version: string } {
+  const given = env_id === "harbor" ? env_args.agent : undefined;
+  if (given === undefined) return { name: "rollpool", version: versions.rollpool };
+  const [, name, version] = isObject(given) ? [null, given.name, given.version] : (NAMED.exec(String(given)) ?? []);
+  return { name: String(name ?? "command"), version: String(version ?? state.agent_version ?? "unknown") };
 }
 
 function suffixOf(position: number): string {
