@@ -6,6 +6,7 @@ import { Bench, type Scenario } from "./harness/bench.js";
 import { Data } from "./harness/data.js";
 import { toMarkdown } from "./report/markdown.js";
 import { combine, publish, readSaved } from "./report/publish.js";
+import { containerCommand } from "./scenarios/containers.js";
 import { sessions, throughHost } from "./scenarios/hosting.js";
 import { slowReplies, straggler } from "./scenarios/latency.js";
 import { longTail } from "./scenarios/long-tail.js";
@@ -45,6 +46,7 @@ const SCENARIOS: Record<string, Scenario> = {
   adaptive,
   "rate-limits": rateLimits,
   cluster,
+  "container-command": containerCommand,
   "first-screen": firstScreen,
 };
 

@@ -17,7 +17,7 @@ jobs:
       fail-fast: false
       matrix:
         node: ["20.20", current]
-        part: [check, bench, conformance, system, package, python]
+        part: [containers, check, conformance, system, package, python, bench]
     env:
       # The data sets that some tests replay are not in the repository.
       ROLLPOOL_TEST_WITHOUT_SHARED: "1"

@@ -2,7 +2,8 @@ import type { Data } from "./data.js";
 import type { Contestant } from "./job.js";
 import { type Measurement, measure, type Workload } from "./measure.js";
 
-export type Column = keyof Measurement | "stepsPerS" | "refusedPercent" | "failedRollouts" | "callsOverNeeded";
+export type Column =
+  keyof Measurement | "stepsPerS" | "refusedPercent" | "failedRollouts" | "callsOverNeeded" | "commandMs";
 export interface Spread {
   median: number;
   min: number;

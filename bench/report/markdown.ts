@@ -17,6 +17,7 @@ const HEADINGS: Record<Column, string> = {
   refusedPercent: "Requests refused, %",
   failedRollouts: "Failed rollouts",
   callsOverNeeded: "Calls made over calls needed",
+  commandMs: "A command, ms",
   callsPerS: "Model calls/s",
   cpuUsPerRollout: "Steady CPU a rollout, µs",
   serverShare: "Share that the server sees",

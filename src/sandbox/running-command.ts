@@ -83,7 +83,7 @@ export class RunningCommand {
   /** A command can kill the processes that report on it, as `kill -9 -1` does. Only checks reveal that. */
   get isOver(): boolean {
     const isReported = this.status !== undefined && this.#stdout.hasEnded && this.#stderr.hasEnded;
-    return isReported || this.#timesGone >= 2;
+    return isReported || this.status === "broken" || this.#timesGone >= 2;
   }
 
   result(): CommandResult {

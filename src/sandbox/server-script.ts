@@ -48,6 +48,7 @@ run() {
   trap - $signals
   exec 7<&- 2>/dev/null
   eval "launch=($launch)"
+  [[ -e /dev/fd/8 ]] || { echo "$id x broken" >&8; exit; }
   exec 5< <(exec 8>&-; printf '%s\0' "$script"; [[ $input ]] && printf %s "$input" | base64 -d)
   exec 3> >(relay o 5<&-)
   exec 4> >(relay e 5<&- 3>&-)

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import type { TestContext } from "vitest";
 import { missing } from "./needs.js";
 
-/** Debian with python3, pip and pytest. `bash .ci/run containers` makes it from Debian's packages. */
+/** Debian with curl, python3 and pytest. `bash .ci/run containers` makes it from Debian's packages. */
 export const BASE_IMAGE = "localhost/base:1";
 
 let hasImage: boolean | undefined;

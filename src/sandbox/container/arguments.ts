@@ -21,6 +21,8 @@ export function runArguments(engine: Engine, name: string, image: string, settin
     ...(engine.name === "podman" ? PODMAN_ONLY : []),
     ...(settings.network ? [] : ["--network=none"]),
     ...(memoryMb === null ? [] : [`--memory=${memoryMb}m`, `--memory-swap=${memoryMb}m`]),
+    // Files in /dev/shm count as memory that no kill can free, so they must leave room for the first process.
+    `--shm-size=${Math.min(64, Math.floor((memoryMb ?? 256) / 4))}m`,
     `--pids-limit=${processes ?? -1}`,
     // Docker refuses a limit above the number of cores.
     ...(cpus === null ? [] : [`--cpus=${Math.min(cpus, availableParallelism())}`]),

@@ -1,15 +1,15 @@
 import { execFile } from "node:child_process";
 import { statfsSync } from "node:fs";
 import { dirname } from "node:path";
-import { promisify } from "node:util";
 import { type Engine, runEngine } from "../engine.js";
+import { SYSTEM_PATH } from "../programs.js";
 import { MIB } from "../settings.js";
 
 export interface WatchedDisk {
   engine: Engine;
   container: string;
-  /** A folder on the engine's disk, if it is known. */
-  storage: string | undefined;
+  /** The folder, on the engine's machine, that holds what the container writes. */
+  layer: string | undefined;
   limitMb: number;
   onOverfill(how: string): void;
 }
@@ -27,9 +27,9 @@ const BLAMELESS_BYTES = 32 * MIB;
  * the disk's free space is quick, so it measures when enough space has gone that the container could be over its limit.
  * A container is also over if it has taken more than is left for all the others. Returns a function that ends the watch.
  */
-export function watchDisk({ engine, container, storage, limitMb, onOverfill }: WatchedDisk): () => void {
-  const measure = measurer(engine, container);
-  const disk = storage === undefined ? undefined : visibleFolder(storage);
+export function watchDisk({ engine, container, layer, limitMb, onOverfill }: WatchedDisk): () => void {
+  const measure = async (): Promise<number | undefined> => (await countBytes(layer)) ?? askEngine(engine, container);
+  const disk = layer === undefined ? undefined : visibleFolder(layer);
   let free = freeBytes(disk);
   /** The last measurement, and all the space that has gone since. */
   let mostUsed = 0;
@@ -62,29 +62,31 @@ export function watchDisk({ engine, container, storage, limitMb, onOverfill }: W
   };
 }
 
-/** `du` is much quicker than the engine, but only some callers may read the engine's folders. */
-function measurer(engine: Engine, container: string): () => Promise<number | undefined> {
-  const inspect = async (...flags: string[]): Promise<string | undefined> => {
-    const result = await runEngine(engine, ["container", "inspect", ...flags, container]).catch(() => undefined);
-    return result?.end === 0 ? result.stdout.trim() : undefined;
-  };
-  let layer: Promise<string | undefined> | undefined;
-  return async () => {
-    layer ??= inspect("--format={{.GraphDriver.Data.UpperDir}}");
-    const counted = await countBytes(await layer);
-    const bytes = counted ?? Number.parseInt((await inspect("--size", "--format={{.SizeRw}}")) ?? "", 10);
-    return Number.isNaN(bytes) ? undefined : bytes;
-  };
+/** Finds the writable layer in a container's own /proc/self/mountinfo. Only an overlay file system has one. */
+export function layerIn(mounts: string): string | undefined {
+  return /^\S+ \S+ \S+ \S+ \/ .*\bupperdir=(\/[^,\s]+)/m.exec(mounts)?.[1];
 }
 
-async function countBytes(folder: string | undefined): Promise<number | undefined> {
-  if (!folder?.startsWith("/")) return undefined;
-  try {
-    const { stdout } = await promisify(execFile)("du", ["-sk", folder], { timeout: 60_000 });
-    return Number.parseInt(stdout, 10) * 1024;
-  } catch {
-    return undefined;
-  }
+/** `du` is much quicker than the engine, but only some callers may read the engine's folders. */
+function countBytes(folder: string | undefined): Promise<number | undefined> | undefined {
+  if (folder === undefined) return undefined;
+  return new Promise((resolve) => {
+    execFile("du", ["-sk", folder], { env: { PATH: SYSTEM_PATH }, timeout: 60_000 }, (_error, stdout, stderr) => {
+      // It also complains of files that go while it counts, which does no harm.
+      resolve(/Permission denied/.test(stderr) ? undefined : numberIn(stdout, 1024));
+    });
+  });
+}
+
+async function askEngine(engine: Engine, container: string): Promise<number | undefined> {
+  const args = ["container", "inspect", "--size", "--format={{.SizeRw}}", container];
+  const result = await runEngine(engine, args).catch(() => undefined);
+  return numberIn(result?.stdout ?? "", 1);
+}
+
+function numberIn(text: string, unit: number): number | undefined {
+  const number = Number.parseInt(text, 10);
+  return Number.isNaN(number) ? undefined : number * unit;
 }
 
 /** The folder itself or, if the caller may not look inside the engine's folders, the nearest above it. */

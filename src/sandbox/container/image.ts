@@ -11,7 +11,6 @@ const inspectedSchema = z.object({
       Entrypoint: z.array(z.string()).nullish(),
     })
     .nullish(),
-  GraphDriver: z.object({ Data: z.object({ UpperDir: z.string().optional() }).nullish() }).nullish(),
 });
 
 export interface Image {
@@ -20,8 +19,6 @@ export interface Image {
   /** Each is NAME=VALUE. */
   variables: string[];
   entrypoint: string[];
-  /** A folder on the disk where the engine keeps containers, if it says. */
-  storage: string | undefined;
 }
 
 export async function inspectImage(engine: Engine, name: string, signal?: AbortSignal): Promise<Image> {
@@ -32,12 +29,11 @@ export async function inspectImage(engine: Engine, name: string, signal?: AbortS
     const cause = `${engine.name} could not inspect the image ${name}: ${stderr.trim() || "it did not answer."}`;
     throw new RollpoolError("SANDBOX_FAILED", isMissing ? advice : cause);
   }
-  const [{ Config: config, GraphDriver: driver }] = z.tuple([inspectedSchema]).parse(JSON.parse(stdout));
+  const [{ Config: config }] = z.tuple([inspectedSchema]).parse(JSON.parse(stdout));
   return {
     user: config?.User || "0",
     cwd: config?.WorkingDir || "/",
     variables: config?.Env ?? [],
     entrypoint: config?.Entrypoint ?? [],
-    storage: driver?.Data?.UpperDir,
   };
 }

@@ -12,7 +12,7 @@ import { quote } from "../quoting.js";
 import { startRemover } from "../remover.js";
 import type { Settings } from "../settings.js";
 import { runArguments } from "./arguments.js";
-import { watchDisk } from "./disk-watcher.js";
+import { layerIn, watchDisk } from "./disk-watcher.js";
 import { type Image, inspectImage } from "./image.js";
 import { type Account, findAccount } from "./users.js";
 
@@ -46,7 +46,7 @@ export async function startContainer(engine: Engine, settings: Settings & { imag
   );
   try {
     const image = await inspectImage(engine, settings.image, signal);
-    await runOwnScript(channel, `${NAME_LOCALHOST}; true`, signal);
+    const mounts = await runOwnScript(channel, `${NAME_LOCALHOST}; cat /proc/self/mountinfo`, signal);
     const accountOf = rememberAccounts(channel);
     const ownUser = settings.user ?? image.user;
     const cwd = settings.cwd ?? image.cwd;
@@ -56,7 +56,7 @@ export async function startContainer(engine: Engine, settings: Settings & { imag
 
     const onOverfill = (how: string): void => channel.close(destroyed(how));
     if (limits.diskMb !== null) {
-      const endWatch = watchDisk({ engine, container, storage: image.storage, limitMb: limits.diskMb, onOverfill });
+      const endWatch = watchDisk({ engine, container, layer: layerIn(mounts), limitMb: limits.diskMb, onOverfill });
       void channel.ended.then(endWatch);
     }
     const identityOf = async (user = ownUser): Promise<Identity> => identity(await accountOf(user), image);
