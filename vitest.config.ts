@@ -17,6 +17,7 @@ const QUICK = [
   "test/compare/pairing.test.ts",
   "test/dataset/{encoding,formats,parquet}.test.ts",
   "test/env/{forward-reader,gym-actions,reward-order}.test.ts",
+  "test/harbor/tasks.test.ts",
   "test/model/{content-filter,llama-cpp,replies,request-encoder,retry-policy,server-answers,streams}.test.ts",
   "test/openenv/view.test.ts",
   "test/pool/{dispatcher,health}.test.ts",
