@@ -1,15 +1,15 @@
-import { execFileSync } from "node:child_process";
-import { randomUUID } from "node:crypto";
+import { execFileSync, spawnSync } from "node:child_process";
+import { randomInt, randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { loadRun } from "rollpool";
 import { expect, onTestFinished, test } from "vitest";
-import { runCli } from "../support/cli.js";
+import { runCli, startCli } from "../support/cli.js";
+import { LONGER_ON_RETRY, scaled } from "../support/clocks.js";
 import { needsPodman } from "../support/containers.js";
 import { writeTasks } from "../support/harbor-tasks.js";
 import { startModel } from "../support/model-server.js";
 import { scratchDir } from "../support/scratch.js";
-import { loadTasks } from "./harbor-support.js";
+import { loadTasks, rolloutsIn } from "./harbor-support.js";
 
 /** A Dockerfile that has never been built. Its images are removed when the test ends. */
 function newDockerfile(rest: string) {
@@ -28,20 +28,43 @@ test("workers build an image once, with the machine's network, and do not repeat
   const bad = newDockerfile(`RUN ${report("bad")} && echo "No such $((6 * 7))" && false`);
   const tasks = writeTasks(scratchDir(), { a: good, b: good, c: bad, d: bad, e: bad });
   const runDir = join(scratchDir(), "run");
-  const flags = ["-m", "baseline", "-a", JSON.stringify({ tasks, images }), "-w", "2", "-o", runDir];
+  const flags = ["-m", "baseline", "-a", JSON.stringify({ tasks, images }), "-w", "2", "--run-dir", runDir];
   const { stderr } = await runCli(["eval", "harbor", ...flags], { env: { ROLLPOOL_CACHE_DIR: scratchDir() } });
-  const { rollouts } = await loadRun(runDir);
+  const rollouts = await rolloutsIn(runDir);
   expect(rollouts.map(({ reward }) => reward)).toEqual([1, 1, null, null, null]);
   expect(rollouts[4].error).toEqual({ code: "BUILD_FAILED", message: expect.stringMatching(/"e".*No such 42/s) });
   expect(server.requests.map(({ last }) => last).sort()).toEqual(["bad", "good"]);
   expect(stderr.match(/note: Building the image of \w\./g)).toHaveLength(2);
 });
 
-test("a build has its own time limit, and uses none of the rollout's", async (context) => {
-  const endless = { ...newDockerfile("RUN sleep 600"), "task.toml": "[environment]\nbuild_timeout_sec = 3" };
-  const env = await loadTasks(context, { tasks: writeTasks(scratchDir(), { endless }) });
-  const { rollouts } = await env.evaluate({ model: "baseline", timeoutMs: 2000 });
-  expect(rollouts[0].error).toMatchObject({ code: "BUILD_FAILED", message: expect.stringContaining("longer than 3 s") });
+/** A build that never ends, and a way to see whether its step is running. */
+function endlessBuild() {
+  const seconds = `600.${randomInt(1e9)}`;
+  const { "environment/Dockerfile": dockerfile } = newDockerfile(`RUN sleep ${seconds}`);
+  // The pattern comes on standard input, or grep would find itself.
+  const isRunning = () => spawnSync("sh", ["-c", "grep -qsxzFf - /proc/[0-9]*/cmdline"], { input: seconds }).status === 0;
+  return { dockerfile, isRunning };
+}
+
+test("a build has its own time limit, and uses none of the rollout's", LONGER_ON_RETRY, async (context) => {
+  const { dockerfile, isRunning } = endlessBuild();
+  const toml = `[environment]\nbuild_timeout_sec = ${scaled(2500) / 1000}`;
+  const tasks = writeTasks(scratchDir(), { endless: { "environment/Dockerfile": dockerfile, "task.toml": toml } });
+  const env = await loadTasks(context, { tasks });
+  const { rollouts } = await env.evaluate({ model: "baseline", timeoutMs: scaled(2000) });
+  expect(rollouts[0].error).toEqual({ code: "BUILD_FAILED", message: expect.stringContaining("build_timeout_sec") });
+  expect(isRunning()).toBe(false);
+});
+
+test("a build ends when its caller is killed", async (context) => {
+  const { dockerfile, isRunning } = endlessBuild();
+  const tasks = writeTasks(scratchDir(), { endless: { "environment/Dockerfile": dockerfile } });
+  const args = JSON.stringify({ tasks, images: { "debian:12": needsPodman(context) } });
+  const env = { ROLLPOOL_CACHE_DIR: scratchDir() };
+  const { child } = startCli(["eval", "harbor", "-m", "baseline", "-a", args, "-w", "1"], { env });
+  await expect.poll(isRunning, { timeout: 120_000 }).toBe(true);
+  child.kill("SIGKILL");
+  await expect.poll(isRunning, { timeout: 60_000 }).toBe(false);
 });
 
 test("a frozen plan runs a docker_image with its files from anywhere, until a test changes", async (context) => {
@@ -62,5 +85,5 @@ test("a frozen plan runs a docker_image with its files from anywhere, until a te
   expect((await run()).stdout).toMatch(/Reward +1\.000/);
 
   writeFileSync(join(project, "tasks/ready/tests/test.sh"), "echo 1 >/logs/verifier/reward.txt");
-  expect((await run()).stderr).toContain("PLAN_DRIFT");
+  expect((await run()).stderr).toContain('task "ready" of "ours" has changed');
 });

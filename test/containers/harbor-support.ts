@@ -1,4 +1,4 @@
-import { type Environment, HarborEnv, loadEnvironment } from "rollpool";
+import { type Environment, HarborEnv, loadEnvironment, loadRun, type RolloutResult } from "rollpool";
 import { onTestFinished, type TestContext, vi } from "vitest";
 import { needsPodman } from "../support/containers.js";
 import { startModel, toolCall } from "../support/model-server.js";
@@ -16,6 +16,12 @@ export async function loadTasks(context: TestContext, options: Options): Promise
     vi.unstubAllEnvs();
   });
   return env;
+}
+
+export async function rolloutsIn(runDir: string): Promise<RolloutResult[]> {
+  const rollouts = [];
+  for await (const rollout of await loadRun(runDir)) rollouts.push(rollout);
+  return rollouts;
 }
 
 export const bash = (command: string) => toolCall("bash", { command });

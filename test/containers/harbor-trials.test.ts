@@ -6,7 +6,7 @@ import { needsPodman } from "../support/containers.js";
 import { writeTasks } from "../support/harbor-tasks.js";
 import { completion, startModel, toolCall } from "../support/model-server.js";
 import { fixture, scratchDir } from "../support/scratch.js";
-import { bash, loadTasks, modelThat } from "./harbor-support.js";
+import { bash, loadTasks, modelThat, rolloutsIn } from "./harbor-support.js";
 
 const OURS = fixture("harbor");
 const byName = (rollouts: RolloutResult[]) => Object.fromEntries(rollouts.map((one) => [one.example_id, one]));
@@ -20,10 +20,10 @@ const failure = (code: string, words: string) => ({
 test("the command runs each task's solution, and a verifier that leaves no reward is an error", async (context) => {
   const args = JSON.stringify({ tasks: OURS, images: { "debian:12": needsPodman(context) } });
   const runDir = join(scratchDir(), "run");
-  const flags = ["-m", "baseline", "-a", args, "-w", "1", "-o", runDir];
+  const flags = ["-m", "baseline", "-a", args, "-w", "1", "--run-dir", runDir];
   const { stdout, stderr } = await runCli(["eval", "harbor", ...flags], { env: { ROLLPOOL_CACHE_DIR: scratchDir() } });
-  const { rollouts, metadata } = await loadRun(runDir);
-  expect(byName(rollouts), stderr).toMatchObject({
+  const { metadata } = await loadRun(runDir);
+  expect(byName(await rolloutsIn(runDir)), stderr).toMatchObject({
     "no-reward": failure("REWARD_FAILED", "The grader is out to lunch."),
     separate: { reward: 1, metrics: { isolated: 1 } },
     service: { reward: 1, reasons: { verifier: "The server said: ready\n" } },
@@ -60,7 +60,7 @@ test("each step has a new conversation in the same container, and the rollout ca
 
   // The step that this completion never reaches is graded too.
   const [row] = await env.getDataset();
-  const scored = await env.score([{ ...row, completion: rollout.completion.slice(0, 2) }]);
+  const scored = await env.score([row], [rollout.completion.slice(0, 2)]);
   expect(scored.rollouts).toMatchObject([{ reward: 0.5 }]);
 });
 

@@ -24,6 +24,7 @@ export interface Shared {
   tasks: TaskSet;
   images: Images;
   openAgent: OpenStepAgent | undefined;
+  hasToldOfNetwork?: boolean;
 }
 
 export interface Policy {
@@ -67,7 +68,9 @@ export class HarborEpisode {
       }
       if (!options.network && asksForNetwork(task)) {
         rollout.warn({ ...NETWORK_WITHHELD });
-        rollout.notify(NETWORK_WITHHELD);
+        // A harness makes a call for each rollout, and would otherwise hear this each time.
+        if (!shared.hasToldOfNetwork) rollout.notify(NETWORK_WITHHELD);
+        shared.hasToldOfNetwork = true;
       }
       const trial = await Trial.start({ task, options, containers, signal: context.signal, rollout });
       return new HarborEpisode(context, options, trial, agent);

@@ -1,7 +1,8 @@
 import { stripVTControlCharacters } from "node:util";
 import { RollpoolError } from "../../../core/errors.js";
 import type { UserNotice } from "../../../records/call.js";
-import { type Engine, runEngine } from "../../../sandbox/engine.js";
+import type { Engine } from "../../../sandbox/engine.js";
+import { runClient } from "./client.js";
 
 const REPEAT_MS = 15_000;
 /** With its lead-in, this fits in an error's message. */
@@ -41,8 +42,8 @@ export async function runWithProgress(
   notify({ code: "BUILDING", message: `${doing}.` });
   const timer = setInterval(tell, REPEAT_MS).unref();
   try {
-    const { end } = await runEngine(engine, args, { timeoutMs, signal, onOutput });
-    if (end === 0) return;
+    const end = await runClient(engine, args, { timeoutMs, signal, onOutput });
+    if (end === "done") return;
     const how = end === "time" ? `took longer than ${timeoutMs / 1000} s (build_timeout_sec)` : "failed";
     throw new RollpoolError("BUILD_FAILED", `${engine.name} ${args[0]} ${how}. Its log ends:\n${endOfLog()}`);
   } finally {
