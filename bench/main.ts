@@ -7,6 +7,7 @@ import { Data } from "./harness/data.js";
 import { toMarkdown } from "./report/markdown.js";
 import { combine, publish, readSaved } from "./report/publish.js";
 import { containerCommand } from "./scenarios/containers.js";
+import { harborTrials } from "./scenarios/harbor-trials.js";
 import { sessions, throughHost } from "./scenarios/hosting.js";
 import { slowReplies, straggler } from "./scenarios/latency.js";
 import { longTail } from "./scenarios/long-tail.js";
@@ -30,6 +31,7 @@ const SCENARIOS: Record<string, Scenario> = {
   "one-rollout": oneRollout,
   tools,
   "python-environment": pythonEnvironment,
+  "harbor-trials": harborTrials,
   growing,
   tokens,
   "costly-reward": costlyReward,
