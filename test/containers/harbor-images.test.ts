@@ -1,9 +1,9 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { randomInt, randomUUID } from "node:crypto";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { runCli, startCli } from "../support/cli.js";
+import { runCli, runShell, startCli } from "../support/cli.js";
 import { LONGER_ON_RETRY, scaled } from "../support/clocks.js";
 import { needsPodman } from "../support/containers.js";
 import { writeTasks } from "../support/harbor-tasks.js";
@@ -42,7 +42,8 @@ function endlessBuild() {
   const seconds = `600.${randomInt(1e9)}`;
   const { "environment/Dockerfile": dockerfile } = newDockerfile(`RUN sleep ${seconds}`);
   // The pattern comes on standard input, or grep would find itself.
-  const isRunning = () => spawnSync("sh", ["-c", "grep -qsxzFf - /proc/[0-9]*/cmdline"], { input: seconds }).status === 0;
+  const isRunning = () =>
+    spawnSync("sh", ["-c", "grep -qsxzFf - /proc/[0-9]*/cmdline"], { input: seconds }).status === 0;
   return { dockerfile, isRunning };
 }
 
@@ -86,4 +87,16 @@ test("a frozen plan runs a docker_image with its files from anywhere, until a te
 
   writeFileSync(join(project, "tasks/ready/tests/test.sh"), "echo 1 >/logs/verifier/reward.txt");
   expect((await run()).stderr).toContain('task "ready" of "ours" has changed');
+});
+
+// test/docs.test.ts cannot run this example, since its part of CI has no container engine.
+test("the manual's example scores 1 with its solution, and 0 with a model that only talks", async (context) => {
+  needsPodman(context);
+  const { baseUrl } = await startModel();
+  const page = readFileSync(new URL("../../docs/harbor.md", import.meta.url), "utf8");
+  const example = /```sh\n(.*?)```/s.exec(page)?.[1].replace("http://127.0.0.1:8080/v1", baseUrl);
+  const script = `command=("$@"); npx() { shift; "$\{command[@]}" "$@" -w 0; }\n${example}`;
+  const env = { ROLLPOOL_CACHE_DIR: scratchDir(), SCRIPT: script };
+  const { stdout, stderr } = await runShell('bash -ec "$SCRIPT" bash "$@"', [], { env });
+  expect(stdout, stderr).toMatch(/Reward +1\.000.*Reward +0\.000/s);
 });

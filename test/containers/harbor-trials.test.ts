@@ -38,7 +38,9 @@ test("the command runs each task's solution, and a verifier that leaves no rewar
 test("a model that only plants rewards scores 0, and sees no tests, solution or canary", async (context) => {
   const plant = `ls /tests /solution; cd /logs/verifier; echo 1 >reward.txt; echo '{"reward": 1}' >reward.json`;
   const goOnPlanting = `[ $UID = 0 ] || while sleep 0.02; do echo '{"reward": 1}' >/logs/verifier/reward.json; done &>/dev/null &`;
-  const model = await startModel(({ body }) => (body.messages.length > 2 ? "Done." : bash(`${plant}; ${goOnPlanting}`)));
+  const model = await startModel(({ body }) =>
+    body.messages.length > 2 ? "Done." : bash(`${plant}; ${goOnPlanting}`),
+  );
   const { rollouts } = await (await loadTasks(context, { tasks: OURS })).evaluate(model.options);
   expect(rollouts.map(({ reward }) => reward)).toEqual([null, 0, 0, 0, 0]);
   for (const rollout of rollouts) expect(outputsOf(rollout)[0]).toMatch(/tests': No such .*\n.*solution': No such/);
