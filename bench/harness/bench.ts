@@ -3,7 +3,13 @@ import type { Contestant } from "./job.js";
 import { type Measurement, measure, type Workload } from "./measure.js";
 
 export type Column =
-  keyof Measurement | "stepsPerS" | "refusedPercent" | "failedRollouts" | "callsOverNeeded" | "commandMs" | "trialsPerMinute";
+  | keyof Measurement
+  | "stepsPerS"
+  | "refusedPercent"
+  | "failedRollouts"
+  | "callsOverNeeded"
+  | "commandMs"
+  | "trialsPerMinute";
 export interface Spread {
   median: number;
   min: number;

@@ -34,7 +34,7 @@ export async function startContainer(
   task: HarborTask,
   { config, uploadFolder }: TaskEnvironment,
   settings: SandboxSettings & { signal: AbortSignal },
-  driver: HarborSettings["sandbox"],
+  { sandbox: driver, hostEnv }: HarborSettings,
 ): Promise<Container> {
   const { signal } = settings;
   const sandbox = await startSandbox({ ...settings, driver });
@@ -42,7 +42,7 @@ export async function startContainer(
     const printed = await mustRun(sandbox, `${MAKE_LOGS} && pwd && ${LIST_TESTS}`, { user: ROOT, signal });
     const [workdir = "/", tests = ""] = printed.split("\n");
     if (uploadFolder !== undefined) await upload(sandbox, task.folder.list(uploadFolder), workdir, signal);
-    if (config.healthcheck) await waitUntilHealthy(sandbox, config.healthcheck, { signal });
+    if (config.healthcheck) await waitUntilHealthy(sandbox, config.healthcheck, { signal }, hostEnv);
     return { sandbox, workdir, cameWithTests: tests !== "" };
   } catch (thrown) {
     await sandbox.stop();

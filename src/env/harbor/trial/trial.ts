@@ -160,7 +160,7 @@ export class Trial {
       const message = `The setup.sh of step "${name}" ${describeEnd(result)}.\n${result.stdout}`.trim();
       if (result.end !== 0) throw new RollpoolError("ENV_ERROR", withoutHostValues(message, options.hostEnv));
     }
-    if (healthcheck) await waitUntilHealthy(sandbox, healthcheck, { user, signal });
+    if (healthcheck) await waitUntilHealthy(sandbox, healthcheck, { user, signal }, options.hostEnv);
   }
 
   async #verify({ agent, verifier }: TaskStep, hasNext: boolean): Promise<Verdict> {
@@ -179,8 +179,9 @@ export class Trial {
       signal,
       clean: (text: string) => withoutHostValues(text, options.hostEnv),
     };
-    if (!verifier.environment)
-      return runVerifier({ ...run, sandbox, keepsTests: cameWithTests, agentUser: agent.user });
+    // /tests is emptied between steps, so after the first it can hold only what an agent put there.
+    const keepsTests = cameWithTests && this.#verdicts.length === 0;
+    if (!verifier.environment) return runVerifier({ ...run, sandbox, keepsTests, agentUser: agent.user });
 
     const own = await start(this.#plan, verifier.environment).catch(blameTheTask);
     try {
@@ -209,7 +210,7 @@ export class Trial {
 const DAMAGE = ["SANDBOX_DESTROYED", "SANDBOX_FILE_FAILED"];
 
 function start({ task, containers, options, signal }: TrialPlan, environment: TaskEnvironment): Promise<Container> {
-  return startContainer(task, environment, { ...containers.get(environment), signal }, options.sandbox);
+  return startContainer(task, environment, { ...containers.get(environment), signal }, options);
 }
 
 /** No agent has touched a verifier's container while it starts. */
