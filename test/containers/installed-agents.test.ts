@@ -74,6 +74,27 @@ test("workers share one installation of a package, whose program runs in an imag
   expect(readdirSync(installations())).toHaveLength(before + 1);
 });
 
+test("a Python agent runs on a copy of this machine's Python, with its packages and their programs", async (context) => {
+  const main = `import json, os, sqlite3, ssl, sys, urllib.request, charset_normalizer
+body = json.dumps({"model": "any", "messages": [{"role": "user", "content": sys.stdin.read()}]}).encode()
+headers = {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
+request = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body, headers)
+os.system(json.load(urllib.request.urlopen(request))["choices"][0]["message"]["content"])
+print(sys.prefix)`;
+  const agent = {
+    pip: ["charset-normalizer==3.4.3"],
+    files: { "main.py": main },
+    // An image's own settings for Python must not reach the agent's, nor its proxy come between the agent and the policy.
+    env: { PYTHONHOME: "/nowhere", http_proxy: "http://127.0.0.1:9" },
+    command: "$AGENT_BIN/python $AGENT_HOME/main.py && $AGENT_BIN/normalizer --version",
+  };
+  const model = await startModel(() => SOLVE);
+  const [result] = await evaluate({ tasks: writeTask(context), agent }, model.options);
+  expect(result).toMatchObject({ error: null, reward: 1, warnings: [] });
+  expect(column(model.requests, "last")).toEqual([INSTRUCTION]);
+  expect(String(result.state.agent_output)).toMatch(/\.rollpool-agent\/install\/python\n.* 3\.4\.3 /);
+});
+
 test("an agent that exits with an error is graded, and its output is kept", async (context) => {
   const model = await startModel(() => `${SOLVE}; echo gave up >&2; exit 5`);
   const [result] = await evaluate({ tasks: writeTask(context), agent: OBEDIENT }, model.options);

@@ -9,9 +9,14 @@ interface KnownAgent {
 
 const MODULES = `${INSIDE.install}/npm/node_modules`;
 
-/** On the command line, the instruction would have a length limit, and would match the agent's own `pkill -f`. */
-const MINI_FROM_STDIN =
-  'import sys; from minisweagent.run.mini import app; app([*sys.argv[1:], "--task=" + sys.stdin.read()])';
+/**
+ * On the command line, the instruction would have a length limit, and would match the agent's own `pkill -f`.
+ * The agent ends with an exception at every limit, and colouring its traceback takes many seconds.
+ */
+const START_MINI = `import sys
+from minisweagent.run.mini import app
+app.pretty_exceptions_enable = False
+app([*sys.argv[1:], "--task=" + sys.stdin.read()])`;
 
 const CODEX_SETTINGS = `model_provider = "rollpool"
 web_search = "disabled"
@@ -51,7 +56,7 @@ KNOWN_AGENTS.set("mini-swe-agent", {
   version: "2.4.6",
   data: (version) => ({
     pip: [`mini-swe-agent==${version}`, "litellm==1.115.1"],
-    command: `"$AGENT_BIN/python" -I -c '${MINI_FROM_STDIN}' --yolo --exit-immediately --cost-limit=0 --model="openai/$AGENT_MODEL"`,
+    command: `"$AGENT_BIN/python" -I -c '${START_MINI}' --yolo --exit-immediately --cost-limit=0 --model="openai/$AGENT_MODEL"`,
     env: {
       MSWEA_GLOBAL_CONFIG_DIR: "$AGENT_HOME",
       MSWEA_CONFIGURED: "true",
