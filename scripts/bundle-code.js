@@ -182,7 +182,10 @@ function copy(name) {
 /** The Python files among the sources. They need no compiling, and keep their paths in dist. */
 function pythonFiles() {
   const inFolder = (folder) => readdirSync(folder, { recursive: true }).map((name) => toPosix(join(folder, name)));
-  const names = ["src", "workers"].flatMap(inFolder).filter((name) => name.endsWith(".py"));
+  const names = ["src", "workers"]
+    .filter((folder) => existsSync(folder))
+    .flatMap(inFolder)
+    .filter((name) => name.endsWith(".py"));
   return names.map((name) => [name, readFileSync(name, "utf8")]);
 }
 

@@ -15,10 +15,10 @@ from rollpool_worker.adapter import Adapter
 from rollpool_worker.channel import Call
 from rollpool_worker.errors import Refusal
 from rollpool_worker.json_view import to_json
+from rollpool_worker.randomness import Randomness
 from rollpool_worker.rows import Row, Split
 from rollpool_worker.status import building
 from rollpool_worker.suggest import suggest
-from rollpool_worker.trl.randomness import Randomness
 from scorer_pool import Launch, ScorerPool, paths_to_show
 
 # An entry is made when its row is read, and is needed again when its rollouts are scored.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import textarena
-from rollpool_worker.trl.randomness import Randomness
+from rollpool_worker.randomness import Randomness
 
 SHOWN_TYPES = set(textarena.ObservationType) - {textarena.ObservationType.PLAYER_ACTION}
 

@@ -10,13 +10,13 @@ from typing import Any
 from ..adapter import Adapter
 from ..channel import Call
 from ..json_view import to_columns
+from ..plain_calls import outside_event_loop
+from ..randomness import Randomness
 from ..rows import Row
 from .columns import Example, Examples
 from .episode import Episode, Tool, methods_of, tools_of
 from .messages import Message
 from .names import Names, invalid
-from .plain_calls import outside_event_loop
-from .randomness import Randomness
 from .schemas import tool_definition
 from .scoring import Member, Outcome, outcome_of, score_group
 from .stand_ins import SavedEnvironment

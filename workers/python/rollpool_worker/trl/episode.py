@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..errors import Refusal
+from ..randomness import Randomness
 from ..rows import Row
 from .columns import copy_containers
 from .messages import Message, checked_parts, is_parts, parse_arguments, with_observation, without_observation
-from .randomness import Randomness
 
 Tool = Callable[..., Any]
 

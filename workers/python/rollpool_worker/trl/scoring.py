@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from ..errors import Refusal, describe
 from ..json_view import to_columns
+from ..randomness import Randomness
 from .columns import Example, copy_containers
 from .messages import Message, text_of, to_trl_completion
 from .names import Reward
-from .randomness import Randomness
 from .stand_ins import TrainerState, Unavailable
 
 TRAINER_STATE = TrainerState()

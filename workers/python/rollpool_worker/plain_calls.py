@@ -13,9 +13,12 @@ _spare_loop: asyncio.AbstractEventLoop | None = None
 def outside_event_loop() -> Iterator[None]:
     """Hides the running task and its loop, which the code in the block keeps from turning in any case."""
     global _spare_loop
-    loop = asyncio.get_running_loop()
-    task = asyncio.current_task()
-    assert task is not None
+    loop = asyncio._get_running_loop()
+    task = asyncio.current_task() if loop else None
+    if loop is None or task is None:
+        # The environment is still loading.
+        yield
+        return
     if _spare_loop is None or _spare_loop.is_closed():
         _spare_loop = asyncio.new_event_loop()
     # These are the functions that asyncio exports for other implementations of its loops and tasks.
