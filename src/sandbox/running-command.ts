@@ -50,15 +50,15 @@ class MarkedStream {
 /** What is known of one command, from the answers that server-script.ts lists. It has no clock, and sends nothing. */
 export class RunningCommand {
   readonly mark = randomBytes(12).toString("hex");
-  /** The process in the sandbox that waits for the command. */
+  /** The process group in the sandbox that reports on the command. */
   waiter: string | undefined;
   /** Why it is being killed. */
   limit: "time" | "output" | undefined;
   status: number | "broken" | undefined;
   readonly #stdout: MarkedStream;
   readonly #stderr: MarkedStream;
-  /** How many checks in a row have found the waiter gone, with no output between them. */
-  #timesGone = 0;
+  /** The whole group has ended, so all that it wrote came before this answer. */
+  #isGone = false;
 
   constructor({ maxOutputBytes, maxErrorBytes }: CommandBounds) {
     this.#stdout = new MarkedStream(maxOutputBytes, this.mark);
@@ -68,7 +68,7 @@ export class RunningCommand {
   hear(kind: string, text: string): void {
     if (kind === "p") this.waiter = text;
     else if (kind === "x") this.status = text === "broken" ? text : Number(text);
-    else if (kind === "c") this.#timesGone = text === "gone" ? this.#timesGone + 1 : 0;
+    else if (kind === "c") this.#isGone = text === "gone";
     else this.#addOutput(kind, text);
   }
 
@@ -77,13 +77,12 @@ export class RunningCommand {
     if (kind === "O" || kind === "E") stream.add(unquote(text), NUL);
     else stream.add(unquote(text));
     if (stream.isFlooded) this.limit ??= "output";
-    this.#timesGone = 0;
   }
 
   /** A command can kill the processes that report on it, as `kill -9 -1` does. Only checks reveal that. */
   get isOver(): boolean {
     const isReported = this.status !== undefined && this.#stdout.hasEnded && this.#stderr.hasEnded;
-    return isReported || this.status === "broken" || this.#timesGone >= 2;
+    return isReported || this.status === "broken" || this.#isGone;
   }
 
   result(): CommandResult {

@@ -7,10 +7,10 @@
  *
  * | Kind | Text                                                                          |
  * | ---- | ----------------------------------------------------------------------------- |
- * | p    | The process that waits for the command                                        |
+ * | p    | The process group that waits for the command, and relays its output           |
  * | o, e | Standard output or error. A capital letter means that a NUL byte came next.   |
  * | x    | The exit status, or "broken" if bash no longer starts                         |
- * | c    | The answer to `check`: whether the waiting process is "alive" or "gone"       |
+ * | c    | The answer to `check`: whether that group is "alive" or "gone"                |
  *
  * Apart from `run`, requests use only bash's own commands, so they work when no process can be started.
  */
@@ -108,7 +108,7 @@ while read -r -u 7 request id first second third mark; do
       disown -a
       unset script input
       ;;
-    check) if kill -s CONT -- "-$first" && kill -0 "$first"; then echo "$id c alive"; else echo "$id c gone"; fi >&8 2>/dev/null ;;
+    check) if kill -s CONT -- "-$first"; then echo "$id c alive"; else echo "$id c gone"; fi >&8 2>/dev/null ;;
     end) end_command 2>/dev/null ;;
     kill) kill -s KILL "$first" 2>/dev/null ;;
   esac

@@ -180,6 +180,7 @@ export function sandboxSuite(choose: (context: TestContext) => object): void {
     const hog = "import time; held = b'x' * 400 * 2**20; time.sleep(100)";
     expect((await sandbox.run("python3", { input: hog })).end).toBe(137);
     expect((await sandbox.run("kill 1; kill -9 1; kill -9 -1; sleep 100")).end).toBe(137);
+    expect(await sandbox.run("kill -9 $PPID; sleep 1; echo late")).toMatchObject({ end: 137, stdout: "late\n" });
     expect((await sandbox.run("cd /; rm -r /app")).end).toBe(0);
     expect((await sandbox.run("pwd")).stdout).toBe("/app\n");
   });
