@@ -125,7 +125,7 @@ ${ONE_ROW}reward_funcs = [passes, reward]`);
   expect((await env.evaluate({ ...model.options, returnTokens: true })).rollouts[0].reward).toBe(16);
   expect((await env.evaluate(model.options)).rollouts[0]).toMatchObject({
     metrics: { passes: 1 },
-    error: refusal("REWARD_FAILED", /"reward".*completion_ids.*--return-tokens/),
+    error: refusal("REWARD_FAILED", /"reward".*completion_ids.*returnTokens/),
   });
 });
 

@@ -27,7 +27,7 @@ interface Scored {
   keys_read: string[];
 }
 
-const NO_IDS = "and these rollouts have no token ids. Play them with --return-tokens (returnTokens in the library).";
+const NO_IDS = "and these rollouts have no token ids. Play them with returnTokens.";
 const NO_SINGLE_SEQUENCE = "and the server tokenised an earlier turn anew, so the turns make no single sequence.";
 
 /** Returns a list of rubrics, so that a repeated name gets a number. */
