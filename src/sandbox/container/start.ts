@@ -33,6 +33,19 @@ exit 1`;
 const GRACE_MS = 5000;
 const NAME_LOCALHOST = `[[ -f /etc/hosts && $(</etc/hosts) == *localhost* ]] || printf '127.0.0.1 localhost\\n::1 localhost\\n' >>/etc/hosts
 echo '127.0.1.1 sandbox' >>/etc/hosts`;
+/**
+ * Waits up to 5 s for an entrypoint to end or to start the command that it was given. A service that it has put in the
+ * background then gets a second more, since a first command can otherwise come before that listens.
+ */
+const AWAIT_ENTRYPOINT = `exec 2>/dev/null
+for _ in {1..50}; do
+  kill -0 $! || break
+  for file in /proc/[0-9]*/cmdline; do
+    { read -r -d '' program && read -r -d '' argument; } <$file && [[ "$program $argument" == "sleep infinity" ]] && break 2
+  done
+  sleep 0.1
+done
+sleep 1`;
 const ROOT = "+0:+0";
 
 /** The driver for podman and docker. */
@@ -63,7 +76,7 @@ export async function startContainer(engine: Engine, settings: Settings & { imag
     const sandbox = sandboxOver({ channel, cwd, env: settings.env, identityOf, remove });
     if (settings.entrypoint && image.entrypoint.length > 0) {
       const command = [...image.entrypoint, "sh", "-c", "sleep infinity"].map(quote).join(" ");
-      await sandbox.run(`${command} &`, { user: image.user, cwd: image.cwd, signal });
+      await sandbox.run(`${command} &\n${AWAIT_ENTRYPOINT}`, { user: image.user, cwd: image.cwd, signal });
     }
     return sandbox;
   } catch (thrown) {

@@ -8,6 +8,9 @@ const REPEAT_MS = 15_000;
 /** With its lead-in, this fits in an error's message. */
 const KEPT_LOG_LENGTH = 4000;
 const SHOWN_LINE_LENGTH = 120;
+/** Podman fails a build in this way if anyone removes an image while it searches its cache. */
+const LOST_LAYER = /^Error: .*(layer|image) not known$(?!\n)/m;
+const MAX_TRIES = 3;
 
 export interface Progress {
   /** The name of the task that asked first. */
@@ -42,7 +45,10 @@ export async function runWithProgress(
   notify({ code: "BUILDING", message: `${doing}.` });
   const timer = setInterval(tell, REPEAT_MS).unref();
   try {
-    const end = await runClient(engine, args, { timeoutMs, signal, onOutput });
+    let end = await runClient(engine, args, { timeoutMs, signal, onOutput });
+    for (let tries = 1; end === "failed" && tries < MAX_TRIES && LOST_LAYER.test(endOfLog()); tries++) {
+      end = await runClient(engine, args, { timeoutMs, signal, onOutput });
+    }
     if (end === "done") return;
     const how = end === "time" ? `took longer than ${timeoutMs / 1000} s (build_timeout_sec)` : "failed";
     throw new RollpoolError("BUILD_FAILED", `${engine.name} ${args[0]} ${how}. Its log ends:\n${endOfLog()}`);
