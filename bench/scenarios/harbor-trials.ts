@@ -8,7 +8,7 @@ import { Venv } from "../harness/venv.js";
 
 /** `bash .ci/run containers` makes it. */
 const IMAGE = "localhost/base:1";
-const TRIALS = 12;
+const TRIALS = 8;
 /** Harbor's default. */
 const AT_ONCE = "4";
 const MAX_HARBOR_RUNS = 2;
