@@ -71,5 +71,7 @@ test("every option that the library marks has a flag", () => {
 test("no sentence outside the command names one of its flags", () => {
   const flags = program.commands.flatMap((command) => command.options.flatMap((flag) => flag.long ?? []));
   const inSentence = new RegExp(`[a-z] (${flags.join("|")})(?![\\w-])`);
-  expect(libraryLines.filter((line) => inSentence.test(line))).toEqual([]);
+  // A line of shell, which quotes its variables, gives flags to another program.
+  const prose = libraryLines.filter((line) => !/"\$\w/.test(line));
+  expect(prose.filter((line) => inSentence.test(line))).toEqual([]);
 });
