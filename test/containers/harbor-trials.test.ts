@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { loadRun, type RolloutResult } from "rollpool";
 import { expect, test, vi } from "vitest";
+import { overfillError } from "../../dist/src/sandbox/container/disk-watcher.js";
 import { runCli } from "../support/cli.js";
 import { needsPodman } from "../support/containers.js";
 import { writeTasks } from "../support/harbor-tasks.js";
@@ -109,6 +110,43 @@ test("what the agent gets wrong is scored, and what the task gets wrong is an er
     sick: failure("ENV_ERROR", "health check `false` exited with 1"),
     compose: failure("UNSUPPORTED_TASK", 'The task "compose" cannot run. It needs Docker Compose'),
   });
+});
+
+test("a failed entrypoint is an error, and a failed step or a planted test is scored", async (context) => {
+  const twoSteps = (work: string) => ({
+    "instruction.md": null,
+    "task.toml": '[[steps]]\nname = "one"\n[[steps]]\nname = "two"',
+    "steps/one/instruction.md": work,
+    "steps/two/instruction.md": "true",
+    "steps/two/workdir/setup.sh": "exit 3",
+  });
+  const tasks = writeTasks(scratchDir(), {
+    entrypoint: {
+      "instruction.md": "touch done",
+      "environment/Dockerfile": 'FROM debian:12\nENTRYPOINT ["sh", "-c", "echo no network >&2; exit 7"]\n',
+    },
+    "failed-step": twoSteps("true"),
+    "passed-step": twoSteps("touch done"),
+    planted: {
+      "instruction.md": "touch /tests/data/conftest.py",
+      "environment/Dockerfile": "FROM debian:12\nRUN mkdir -p /tests/data && echo kept$HTTPS_PROXY >/tests/data/own\n",
+      "tests/test.sh": "ls /tests/data; cat /tests/data/own; echo 0 >/logs/verifier/reward.txt",
+    },
+  });
+  const model = await startModel(({ body, last }) => (body.messages.length > 2 ? "Done." : bash(last)));
+  const env = await loadTasks(context, { tasks });
+  vi.stubEnv("HTTPS_PROXY", "http://user:password@127.0.0.1:1");
+  expect(byName((await env.evaluate(model.options)).rollouts)).toMatchObject({
+    entrypoint: failure("SANDBOX_FAILED", "entrypoint exited with 7.\nno network"),
+    "failed-step": { reward: 0, error: null, warnings: [{ code: "NETWORK_WITHHELD" }, { code: "STEP_NOT_SET_UP" }] },
+    "passed-step": failure("ENV_ERROR", 'The setup.sh of step "two" exited with 3'),
+    planted: { reward: 0, reasons: { verifier: "own\nkept\n" } },
+  });
+});
+
+test("a container is blamed for its own limit on disk, and not for the machine's full disk", () => {
+  expect(overfillError(101 * 2 ** 20, 100).code).toBe("SANDBOX_DESTROYED");
+  expect(overfillError(150 * 2 ** 20, 2048).code).toBe("SANDBOX_FAILED");
 });
 
 test("a task gets only the variables that the user names, and their values are not saved", async (context) => {

@@ -1,6 +1,8 @@
 import { execFile } from "node:child_process";
 import { statfsSync } from "node:fs";
 import { dirname } from "node:path";
+import { RollpoolError } from "../../core/errors.js";
+import { destroyed } from "../channel.js";
 import { type Engine, runEngine } from "../engine.js";
 import { SYSTEM_PATH } from "../programs.js";
 import { MIB } from "../settings.js";
@@ -11,7 +13,7 @@ export interface WatchedDisk {
   /** The folder, on the engine's machine, that holds what the container writes. */
   layer: string | undefined;
   limitMb: number;
-  onOverfill(how: string): void;
+  onOverfill(error: RollpoolError): void;
 }
 
 const LOOK_MS = 50;
@@ -19,13 +21,13 @@ const LOOK_MS = 50;
 const MEASURE_MS = 30_000;
 /** How often it is measured if the engine's disk is out of sight, as in a virtual machine. */
 const BLIND_MEASURE_MS = 2000;
-/** A container that has written less than this is not blamed for a disk that is nearly full. */
+/** A container that has written less than this is not stopped for a disk that is nearly full. */
 const BLAMELESS_BYTES = 32 * MIB;
 
 /**
  * Most storage drivers have no quota, so this measures what a container has written. Measuring is slow, and looking at
  * the disk's free space is quick, so it measures when enough space has gone that the container could be over its limit.
- * A container is also over if it has taken more than is left for all the others. Returns a function that ends the watch.
+ * A container is also stopped if it has taken more than is left for all the others. Returns a function that ends the watch.
  */
 export function watchDisk({ engine, container, layer, limitMb, onOverfill }: WatchedDisk): () => void {
   const measure = async (): Promise<number | undefined> => (await countBytes(layer)) ?? askEngine(engine, container);
@@ -48,8 +50,7 @@ export function watchDisk({ engine, container, layer, limitMb, onOverfill }: Wat
       measuredAt = performance.now();
       mostUsed = used ?? mostUsed;
       if (isWatching && used !== undefined && used > allowed()) {
-        const bound = used > limitMb * MIB ? `its limit of ${limitMb} MiB` : "they left free on the disk";
-        onOverfill(`they wrote ${Math.ceil(used / MIB)} MiB, which is more than ${bound}`);
+        onOverfill(overfillError(used, limitMb));
         return;
       }
     }
@@ -60,6 +61,17 @@ export function watchDisk({ engine, container, layer, limitMb, onOverfill }: Wat
     isWatching = false;
     clearTimeout(timer);
   };
+}
+
+/** A container that has kept to its limit has done nothing wrong, so it must not be scored for the machine's full disk. */
+export function overfillError(usedBytes: number, limitMb: number): RollpoolError {
+  const usedMb = Math.ceil(usedBytes / MIB);
+  if (usedMb > limitMb) return destroyed(`they wrote ${usedMb} MiB, which is more than its limit of ${limitMb} MiB`);
+  return new RollpoolError(
+    "SANDBOX_FAILED",
+    `The engine's disk is nearly full, so a container that had written ${usedMb} MiB of its ${limitMb} was stopped. ` +
+      "Free some space, lower diskMb, or run fewer at once.",
+  );
 }
 
 /** Finds the writable layer in a container's own /proc/self/mountinfo. Only an overlay file system has one. */

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
 import { RollpoolError } from "../../core/errors.js";
 import { WORKER_TAG } from "../../core/reaper.js";
-import { Channel, destroyed } from "../channel.js";
+import { Channel } from "../channel.js";
 import { type Identity, runOwnScript, sandboxOver, stoppedError } from "../channel-sandbox.js";
 import type { Sandbox } from "../contract.js";
 import { type Engine, spawnEngine } from "../engine.js";
@@ -36,6 +36,7 @@ echo '127.0.1.1 sandbox' >>/etc/hosts`;
 /**
  * Waits up to 5 s for an entrypoint to end or to start the command that it was given. A service that it has put in the
  * background then gets a second more, since a first command can otherwise come before that listens.
+ * Its status is that of an entrypoint that has ended.
  */
 const AWAIT_ENTRYPOINT = `exec 2>/dev/null
 for _ in {1..50}; do
@@ -45,7 +46,9 @@ for _ in {1..50}; do
   done
   sleep 0.1
 done
-sleep 1`;
+sleep 1
+kill -0 $! || wait $!`;
+const ENTRYPOINT_OUTPUT_BYTES = 4000;
 const ROOT = "+0:+0";
 
 /** The driver for podman and docker. */
@@ -67,7 +70,7 @@ export async function startContainer(engine: Engine, settings: Settings & { imag
     const folder = quote(cwd);
     await runOwnScript(channel, `[[ -d ${folder} ]] || { mkdir -p ${folder} && chown ${owner} ${folder}; }`, signal);
 
-    const onOverfill = (how: string): void => channel.close(destroyed(how));
+    const onOverfill = (error: RollpoolError): void => channel.close(error);
     if (limits.diskMb !== null) {
       const endWatch = watchDisk({ engine, container, layer: layerIn(mounts), limitMb: limits.diskMb, onOverfill });
       void channel.ended.then(endWatch);
@@ -76,7 +79,11 @@ export async function startContainer(engine: Engine, settings: Settings & { imag
     const sandbox = sandboxOver({ channel, cwd, env: settings.env, identityOf, remove });
     if (settings.entrypoint && image.entrypoint.length > 0) {
       const command = [...image.entrypoint, "sh", "-c", "sleep infinity"].map(quote).join(" ");
-      await sandbox.run(`${command} &\n${AWAIT_ENTRYPOINT}`, { user: image.user, cwd: image.cwd, signal });
+      const options = { user: image.user, cwd: image.cwd, signal, maxOutputBytes: ENTRYPOINT_OUTPUT_BYTES };
+      const { end, stdout } = await sandbox.run(`${command} 2>&1 &\n${AWAIT_ENTRYPOINT}`, options);
+      if (typeof end === "number" && end !== 0) {
+        throw new RollpoolError("SANDBOX_FAILED", `The image's entrypoint exited with ${end}.\n${stdout}`.trim());
+      }
     }
     return sandbox;
   } catch (thrown) {

@@ -21,7 +21,7 @@ const BUILDS_AT_ONCE = 2;
 /** A host lives for long, and a build may have failed only because a server was down. */
 const RETRY_AFTER_MS = 10 * 60_000;
 
-type ImageOptions = Pick<HarborSettings, "images" | "prebuilt">;
+type ImageOptions = Pick<HarborSettings, "hostEnv" | "images" | "prebuilt">;
 
 export interface ImageRequest extends Progress {
   timeoutMs: number;
@@ -82,9 +82,27 @@ export class Images {
       );
       // Podman's own format would drop a SHELL instruction.
       const format = this.#engine.name === "podman" ? ["--format", "docker", "--layers"] : [];
-      const args = ["build", ...format, "--force-rm", "--network", "host", "--tag", tag, "--file", file, context];
+      const args = [
+        "build",
+        ...format,
+        ...this.#proxyFlags(),
+        "--force-rm",
+        "--network",
+        "host",
+        "--tag",
+        tag,
+        "--file",
+        file,
+        context,
+      ];
       await runWithProgress(this.#engine, args, `Building the image of ${request.task}`, { ...request, signal });
     });
+  }
+
+  /** Podman would give a build the caller's proxy variables, which can hold a password. Docker does not. */
+  #proxyFlags(): string[] {
+    const isNamed = this.#options.hostEnv.some((name) => /^https?_proxy$/i.test(name));
+    return this.#engine.name === "podman" ? [`--http-proxy=${isNamed}`] : [];
   }
 
   async #baseName(image: string): Promise<string> {

@@ -9,7 +9,7 @@ import { carryArtifacts } from "./artifacts.js";
 import { describeEnd, ROOT, toMs, upload } from "./commands.js";
 import { type Container, startContainer } from "./container.js";
 import { waitUntilHealthy } from "./healthcheck.js";
-import { joinSteps, meetsMinimum, type Rewards } from "./rewards.js";
+import { joinSteps, mainReward, meetsMinimum, type Rewards } from "./rewards.js";
 import { expandVariables, withoutHostValues } from "./variables.js";
 import { removeTests, runVerifier, type Verdict } from "./verifier.js";
 
@@ -104,7 +104,7 @@ export class Trial {
       const graded = await this.#unlessDamaged(DAMAGE, () => this.#verify(step, hasNext));
       const verdict = graded ?? { rewards: new Map(), output: `[not graded: ${this.#damage}]` };
       this.#verdicts.push(verdict);
-      if (hasNext && meetsMinimum(verdict.rewards, step.minReward)) await this.#open(index + 1);
+      if (hasNext && meetsMinimum(verdict.rewards, step.minReward)) await this.#openAfter(verdict, index + 1);
       else this.#state = { phase: "over" };
     } catch (error) {
       this.#state = { phase: "failed", error };
@@ -145,6 +145,23 @@ export class Trial {
     this.#state = { phase: "open", step: { index, instruction, sandbox, user, cwd: workdir, timeoutMs } };
   }
 
+  /** A step's setup may need the work of the step before. If the agent failed that, an error would raise its mean. */
+  async #openAfter(previous: Verdict, index: number): Promise<void> {
+    const { task, options, rollout } = this.#plan;
+    try {
+      await this.#open(index);
+    } catch (thrown) {
+      const isSetupFailure = RollpoolError.is(thrown) && thrown.code === "ENV_ERROR";
+      if (!isSetupFailure || mainReward(previous.rewards, options.rewardKey) >= 1) throw thrown;
+      const message = `The steps after one that did not pass score 0, since the next could not be set up. ${thrown.message}`;
+      rollout.warn({ code: "STEP_NOT_SET_UP", name: "verifier", message });
+      while (this.#verdicts.length < task.steps.length) {
+        this.#verdicts.push({ rewards: new Map(), output: "[not graded: it could not be set up]" });
+      }
+      this.#state = { phase: "over" };
+    }
+  }
+
   async #setUp({ name, workdirFolder, healthcheck, agent: { user } }: TaskStep, index: number): Promise<void> {
     const { task, options, signal } = this.#plan;
     const { sandbox, workdir } = this.#container;
@@ -165,7 +182,7 @@ export class Trial {
 
   async #verify({ agent, verifier }: TaskStep, hasNext: boolean): Promise<Verdict> {
     const { task, options, signal, rollout } = this.#plan;
-    const { sandbox, workdir, cameWithTests } = this.#container;
+    const { sandbox, workdir, imageTests } = this.#container;
     for (const { command, user, timeout_sec } of verifier.collect) {
       const result = await sandbox.run(command, { user, timeoutMs: toMs(timeout_sec), signal });
       const message = `The collect hook \`${command}\` ${describeEnd(result)}.`;
@@ -180,14 +197,15 @@ export class Trial {
       clean: (text: string) => withoutHostValues(text, options.hostEnv),
     };
     // /tests is emptied between steps, so after the first it can hold only what an agent put there.
-    const keepsTests = cameWithTests && this.#verdicts.length === 0;
-    if (!verifier.environment) return runVerifier({ ...run, sandbox, keepsTests, agentUser: agent.user });
+    const keptTests = this.#verdicts.length === 0 ? imageTests : [];
+    if (!verifier.environment) return runVerifier({ ...run, sandbox, keptTests, agentUser: agent.user });
 
     const own = await start(this.#plan, verifier.environment).catch(blameTheTask);
     try {
       await carryArtifacts(sandbox, own.sandbox, { artifacts: verifier.artifacts, workdir }, signal);
       if (!hasNext) await sandbox.stop();
-      return await runVerifier({ ...run, sandbox: own.sandbox, keepsTests: true, agentUser: verifier.user });
+      const verdict = runVerifier({ ...run, sandbox: own.sandbox, keptTests: "all", agentUser: verifier.user });
+      return await verdict.catch(blameTheTask);
     } finally {
       await own.sandbox.stop();
     }
@@ -213,8 +231,8 @@ function start({ task, containers, options, signal }: TrialPlan, environment: Ta
   return startContainer(task, environment, { ...containers.get(environment), signal }, options);
 }
 
-/** No agent has touched a verifier's container while it starts. */
+/** No agent runs in a verifier's own container. */
 function blameTheTask(thrown: unknown): never {
   if (!RollpoolError.is(thrown) || !DAMAGE.includes(thrown.code)) throw thrown;
-  throw new RollpoolError("SANDBOX_FAILED", `The verifier's container did not start: ${thrown.message}`);
+  throw new RollpoolError("SANDBOX_FAILED", `The verifier's container failed: ${thrown.message}`);
 }

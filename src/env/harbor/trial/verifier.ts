@@ -1,5 +1,6 @@
 import { RollpoolError } from "../../../core/errors.js";
 import type { Sandbox } from "../../../sandbox/contract.js";
+import { quote } from "../../../sandbox/quoting.js";
 import type { TaskFile } from "../tasks/folder.js";
 import { describeEnd, mustRun, ROOT, upload } from "./commands.js";
 import { type Rewards, readRewards } from "./rewards.js";
@@ -13,8 +14,8 @@ export interface VerifierRun {
   sandbox: Sandbox;
   /** What goes into /tests. A later file replaces an earlier one. */
   tests: readonly TaskFile[];
-  /** Whether what is in /tests belongs to the image, and so must stay. */
-  keepsTests: boolean;
+  /** The paths in /tests that belong to the image, and so must stay. */
+  keptTests: readonly string[] | "all";
   user: string | undefined;
   /** The user whose processes may still be running here. */
   agentUser: string | undefined;
@@ -64,11 +65,21 @@ async function clearTheWay(run: VerifierRun): Promise<void> {
   const lines = [
     "set -e",
     `rm -rf ${LOGS}`,
-    run.keepsTests ? "[[ ! -f /tests/test.sh ]] || chmod +x /tests/test.sh" : "rm -rf /tests",
+    removeTestsExcept(run.keptTests),
+    "[[ ! -f /tests/test.sh ]] || chmod +x /tests/test.sh",
     `mkdir -p ${LOGS}`,
     await permissionsOfLogs(run),
   ];
   await mustRun(run.sandbox, lines.join("\n"), { user: ROOT, signal: run.signal });
+}
+
+function removeTestsExcept(kept: VerifierRun["keptTests"]): string {
+  if (kept === "all") return "";
+  if (kept.length === 0) return "rm -rf /tests";
+  return `declare -A kept
+for path in ${kept.map(quote).join(" ")}; do kept[$path]=1; done
+shopt -s dotglob globstar nullglob
+for path in /tests/**; do [[ $path == /tests/ || \${kept[$path]} ]] || rm -rf -- "$path"; done`;
 }
 
 /**
