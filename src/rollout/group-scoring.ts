@@ -2,6 +2,7 @@ import { Abort } from "../core/abort.js";
 import { RollpoolError, wrapError } from "../core/errors.js";
 import { preview } from "../core/validation.js";
 import type { SlotNeed } from "../records/slots.js";
+import { collectReasons } from "../scoring/rubric/reasons.js";
 import type { RewardEntry } from "../scoring/rubric/rubric.js";
 import { Deadline } from "./deadline.js";
 import type { GroupScope } from "./group-scope.js";
@@ -12,7 +13,7 @@ import { ScoringSlots } from "./scoring-slots.js";
 
 /** What came of one `scoreGroup` entry. */
 type GroupScores =
-  | { kind: "scores"; scores: unknown[] }
+  | { kind: "scores"; scores: unknown[]; noted: string[][] }
   | { kind: "failed"; thrown: unknown }
   | { kind: "timed_out"; error: RollpoolError };
 
@@ -78,11 +79,12 @@ async function runEntry(
   scope.abort.on(stopWaiting);
   let outcome: GroupScores;
   try {
+    const noted = rollouts.map(({ episode }) => collectReasons(episode.context));
     const score = async (): Promise<unknown> => entry.scoreGroup?.(rollouts.map(({ episode }) => episode.context));
     const owner: HookOwner = { caller: scope.caller, ranFor: (ms) => deadline.ranFor(ms) };
     const scores = await awaitHooks(scope, owner, waiting, () => runHook(scope, owner, score));
     if (deadline.leftMs(performance.now()) <= 0) throw timeout;
-    outcome = checkScores(scores, rollouts.length);
+    outcome = checkScores(scores, noted);
   } catch (thrown) {
     outcome = thrown === timeout ? { kind: "timed_out", error: timeout } : { kind: "failed", thrown };
   }
@@ -95,15 +97,16 @@ async function runEntry(
   return { outcome, usedMs };
 }
 
-function checkScores(scores: unknown, count: number): GroupScores {
-  if (Array.isArray(scores) && scores.length === count) return { kind: "scores", scores };
+function checkScores(scores: unknown, noted: string[][]): GroupScores {
+  const count = noted.length;
+  if (Array.isArray(scores) && scores.length === count) return { kind: "scores", scores, noted };
   return { kind: "failed", thrown: `it returned ${preview(scores)}, and not one score for each of ${count} rollouts.` };
 }
 
 /** Throws if the entry has a weight and gave this rollout no valid score. */
 function recordOutcome(rollout: Rollout, index: number, entry: RewardEntry, outcome: GroupScores): void {
   if (outcome.kind === "scores") {
-    rollout.sheet.record(entry, outcome.scores[index]);
+    rollout.sheet.recordWithReasons(entry, outcome.scores[index], outcome.noted[index] ?? []);
   } else if (outcome.kind === "failed") {
     rollout.sheet.fail(entry, outcome.thrown);
   } else if (entry.weight === 0) {

@@ -6,6 +6,7 @@ import type { RolloutAccess } from "../env/rollout-access.js";
 import { isThenable } from "../records/context.js";
 import type { ToolDefinition } from "../records/messages.js";
 import type { BeforeScoring, Warning } from "../records/result.js";
+import { collectReasons } from "../scoring/rubric/reasons.js";
 import { ScoreSheet } from "../scoring/rubric/score-sheet.js";
 import { Access } from "./access.js";
 import { Clock } from "./clock.js";
@@ -196,6 +197,7 @@ export class Rollout implements DrivenRollout {
       if (!score) continue;
       this.models.beginRubricEntry(entry.name);
       if (entry.weight === 0) clock.beginMetric();
+      const noted = collectReasons(episode.context);
       let outcome: { value: unknown } | { thrown: unknown };
       try {
         const value = clock.charge(() => score(episode.context));
@@ -205,7 +207,7 @@ export class Rollout implements DrivenRollout {
       }
       clock.endMetric();
       clock.check();
-      if ("value" in outcome) sheet.record(entry, outcome.value);
+      if ("value" in outcome) sheet.recordWithReasons(entry, outcome.value, noted);
       else sheet.fail(entry, outcome.thrown);
     }
     clock.closeSpan(span);

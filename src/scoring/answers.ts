@@ -3,6 +3,7 @@ import { RollpoolError } from "../core/errors.js";
 import { isObject } from "../core/json.js";
 import { preview, validate } from "../core/validation.js";
 import { type Parser, parsers } from "./parsers.js";
+import { reasonsOf } from "./rubric/reasons.js";
 
 export interface ScorerOptions {
   /** Finds the answer in a reply. Default: all that follows the thinking. */
@@ -41,22 +42,54 @@ export function answersOf(answer: unknown): string[] {
   return texts;
 }
 
+/** How one scorer reads a row and a reply, and compares the two. */
+export interface Rule<Expected, Given> {
+  /** What is looked for in a reply, for the reason when there is none, as in "number". Default "answer". */
+  seeks?: string;
+  /** Throws if the answer cannot be used. `given` is the answer before it was made text. */
+  readAnswer: (text: string, given: unknown) => Expected;
+  readReply: (text: string) => Given | null;
+  /** What was read, as the reason shows it. Default: all that the parser found. */
+  show?: (given: Given) => string;
+  /** Words the accepted answers for the reason, as in "text that contains ...". Default: only the answers. */
+  expects?: (answers: string) => string;
+  compare: (given: Given, expected: Expected) => number | boolean;
+}
+
 /**
  * Scores a reply against the answer that suits it best. The row is read first, so that an unusable one is an error
  * even when the reply gives no answer.
  */
-export function bestOf<Expected, Given>(
-  parser: Pick<Parser, "parse">,
-  readAnswer: (text: string, given: unknown) => Expected,
-  readReply: (text: string) => Given | null,
-  compare: (given: Given, expected: Expected) => number | boolean,
-): Scorer {
-  return ({ text, answer }) => {
-    const raw: unknown[] = [answer].flat();
-    const accepted = answersOf(answer).map((one, at) => readAnswer(one, raw[at]));
+export function bestOf<Expected, Given>(parser: Pick<Parser, "parse">, rule: Rule<Expected, Given>): Scorer {
+  const { seeks = "answer", readAnswer, readReply, show, expects = String, compare } = rule;
+  return (context) => {
+    const { text, answer } = context;
+    const raw: unknown[] = Array.isArray(answer) ? answer : [answer];
+    const answers = answersOf(answer);
+    const accepted = answers.map((one, at) => readAnswer(one, raw[at]));
     const parsed = parser.parse(text);
     const given = parsed ? readReply(parsed) : null;
-    if (given === null) return 0;
+    if (!parsed || given === null) {
+      reasonsOf(context)?.push(`Found no ${parsed ? seeks : "answer"}; expected ${expects(listAnswers(answers))}.`);
+      return 0;
+    }
+    reasonsOf(context)?.push(`Read ${quote(show?.(given) ?? parsed)}; expected ${expects(listAnswers(answers))}.`);
     return accepted.reduce((best, one) => Math.max(best, Number(compare(given, one))), 0);
   };
+}
+
+const MAX_QUOTED_LENGTH = 200;
+const MAX_LISTED_ANSWERS = 5;
+
+/** A long text keeps both its ends, since an answer may be at either. */
+function quote(text: string): string {
+  if (text.length <= MAX_QUOTED_LENGTH) return `"${text}"`;
+  const start = text.slice(0, MAX_QUOTED_LENGTH / 2).replace(/\p{Cs}$/u, "");
+  const end = text.slice(-MAX_QUOTED_LENGTH / 2).replace(/^\p{Cs}/u, "");
+  return `"${start} … ${end}"`;
+}
+
+function listAnswers(answers: readonly string[]): string {
+  const listed = answers.slice(0, MAX_LISTED_ANSWERS).map(quote).join(" or ");
+  return answers.length > MAX_LISTED_ANSWERS ? `${listed} or ${answers.length - MAX_LISTED_ANSWERS} more` : listed;
 }

@@ -16,19 +16,19 @@ const same = (given: string, expected: string): boolean => given === expected;
 /** The reply is the answer, apart from case and the space and punctuation around it. */
 function exact(options?: TextOptions): Scorer {
   const { parser, strict } = readOptions("scorers.exact", strictOption(), options);
-  return bestOf(parser, normalizer(strict), normalizer(strict), same);
+  return bestOf(parser, { readAnswer: normalizer(strict), readReply: normalizer(strict), compare: same });
 }
 
 /** The reply has the answer in it, as whole words. */
 function contains(options?: TextOptions): Scorer {
   const { parser, strict } = readOptions("scorers.contains", strictOption(), options);
   const spaced = (text: string): string => text.replace(/\s+/g, " ");
-  return bestOf(
-    parser,
-    (answer) => wholePhrase(spaced(normalizer(strict)(answer))),
-    (reply) => spaced(strict ? reply : foldCase(reply)),
-    (reply, phrase) => phrase.test(reply),
-  );
+  return bestOf(parser, {
+    readAnswer: (answer) => wholePhrase(spaced(normalizer(strict)(answer))),
+    readReply: (reply) => spaced(strict ? reply : foldCase(reply)),
+    expects: (answers) => `it to contain ${answers}`,
+    compare: (reply, phrase) => phrase.test(reply),
+  });
 }
 
 interface RegexOptions extends TextOptions {
@@ -44,9 +44,15 @@ function regex(options?: RegexOptions): Scorer {
     const everywhere = new RegExp(pattern.source, `${pattern.flags.replace(/[gy]/g, "")}g`);
     const find = (reply: string): string | null => {
       const last = [...reply.matchAll(everywhere)].findLast(([whole]) => whole !== "");
-      return last ? normalizer(strict)(last[1] ?? last[0]) : null;
+      return last ? (last[1] ?? last[0]) : null;
     };
-    return bestOf(parser, normalizer(strict), find, same);
+    return bestOf(parser, {
+      seeks: `match of ${pattern}`,
+      readAnswer: normalizer(strict),
+      readReply: find,
+      show: String,
+      compare: (found, expected) => normalizer(strict)(found) === expected,
+    });
   }
   const compile = (answer: string): RegExp => {
     try {
@@ -55,7 +61,12 @@ function regex(options?: RegexOptions): Scorer {
       throw unusableAnswer(answer, "a regular expression in JavaScript's syntax");
     }
   };
-  return bestOf(parser, compile, String, (reply, answer) => answer.test(reply));
+  return bestOf(parser, {
+    readAnswer: compile,
+    readReply: String,
+    expects: (answers) => `it to match ${answers}`,
+    compare: (reply, answer) => answer.test(reply),
+  });
 }
 
 interface NumericOptions extends ScorerOptions {
@@ -72,16 +83,20 @@ function numeric(options?: NumericOptions): Scorer {
   const margin = z.number().min(0, "must be 0 or more").default(0);
   const shape = { tolerance: margin, relativeTolerance: margin, decimalMark: z.enum([".", ","]).default(".") };
   const { parser, tolerance, relativeTolerance, decimalMark } = readOptions("scorers.numeric", shape, options);
-  return bestOf(
-    parser,
-    (answer, given) => {
+  const margins = [tolerance, relativeTolerance && `${relativeTolerance} times that`].filter(Boolean).join(" or ");
+  return bestOf(parser, {
+    seeks: "number",
+    readAnswer: (answer, given) => {
       const quantity = onlyQuantity(answer, typeof given === "number" ? "." : decimalMark);
       if (!quantity) throw unusableAnswer(answer, `a number, whose decimalMark is "${decimalMark}"`);
       return quantity;
     },
-    (reply) => lastQuantity(reply, decimalMark),
-    (given, expected) => isWithin(given, expected, Math.max(tolerance, relativeTolerance * Math.abs(expected.value))),
-  );
+    readReply: (reply) => lastQuantity(reply, decimalMark),
+    show: ({ digits, value }) => digits ?? String(value),
+    expects: (answers) => (margins ? `${answers}, within ${margins}` : answers),
+    compare: (given, expected) =>
+      isWithin(given, expected, Math.max(tolerance, relativeTolerance * Math.abs(expected.value))),
+  });
 }
 
 interface ChoiceOptions extends ScorerOptions {
@@ -98,7 +113,13 @@ function choice(options?: ChoiceOptions): Scorer {
     if (letter.length !== 1 || !letters.includes(letter)) throw unusableAnswer(answer, `one of the letters ${letters}`);
     return letter;
   };
-  return bestOf(parser, letterOf, (reply) => chosenLetter(reply, letters), same);
+  return bestOf(parser, {
+    seeks: "single chosen option",
+    readAnswer: letterOf,
+    readReply: (reply) => chosenLetter(reply, letters),
+    show: String,
+    compare: same,
+  });
 }
 
 /** From 0 to 1: the harmonic mean of precision and recall over words. */
@@ -108,7 +129,12 @@ function f1(options?: ScorerOptions): Scorer {
     if (tokens.length === 0) throw unusableAnswer(answer, "text with a word in it");
     return tokens;
   };
-  return bestOf(readOptions("scorers.f1", {}, options).parser, wordsOf, tokensOf, tokenF1);
+  return bestOf(readOptions("scorers.f1", {}, options).parser, {
+    readAnswer: wordsOf,
+    readReply: tokensOf,
+    expects: (answers) => `the words of ${answers}`,
+    compare: tokenF1,
+  });
 }
 
 export const scorers = Object.freeze({ exact, contains, regex, numeric, choice, f1 });

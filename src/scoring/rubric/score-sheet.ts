@@ -40,6 +40,13 @@ export class ScoreSheet {
     this.#reportedMetrics = reportedMetrics && new Map(reportedMetrics.map((name) => [name, null]));
   }
 
+  /** Records an entry's score with what its scorers noted, unless it gives a reason of its own. */
+  recordWithReasons(entry: RewardEntry, value: unknown, noted: readonly string[]): void {
+    const hasOwnReason = isReasoned(value) && Boolean(value.reason);
+    if (noted.length > 0 && !hasOwnReason) this.reasons.push([entry.name, noted.join("\n")]);
+    this.record(entry, value);
+  }
+
   /** Records an entry's score. A value that is no score counts as a failure of the entry. Adding 0 turns -0 into 0. */
   record(entry: RewardEntry, value: unknown): void {
     if (value === null) this.#scores.set(entry, null);
