@@ -15,7 +15,7 @@ const QUICK = [
   "test/catalog/{advocacy,catch,echo,gsm8k,qa,question-files,wordle}.test.ts",
   "test/cli/report.test.ts",
   "test/compare/pairing.test.ts",
-  "test/dataset/{encoding,formats,parquet}.test.ts",
+  "test/dataset/{encoding,formats,no-header,parquet}.test.ts",
   "test/env/{forward-reader,gym-actions,reward-order}.test.ts",
   "test/harbor/tasks.test.ts",
   "test/model/{content-filter,llama-cpp,replies,request-encoder,retry-policy,server-answers,streams}.test.ts",

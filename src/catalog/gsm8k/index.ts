@@ -10,6 +10,7 @@ const answerError = 'must be a number, or a solution that ends with one after "#
 export const argsSchema = z.strictObject({
   dataset: z.string(datasetError).min(1, datasetError).optional(),
   columns: z.record(z.string(), z.string()).optional(),
+  columnNames: z.array(z.string()).optional(),
 });
 
 const rowSchema = z.looseObject({
@@ -17,9 +18,9 @@ const rowSchema = z.looseObject({
   answer: z.preprocess(expectedNumber, z.string(answerError)),
 });
 
-export default function gsm8k({ dataset, columns }: z.output<typeof argsSchema>): EnvDefinition {
+export default function gsm8k({ dataset, columns, columnNames }: z.output<typeof argsSchema>): EnvDefinition {
   const rows = (split: string) => () =>
-    readDataset(dataset ?? ON_THE_HUB, { schema: rowSchema, columns, split: dataset ? undefined : split });
+    readDataset(dataset ?? ON_THE_HUB, { schema: rowSchema, columns, columnNames, split: dataset ? undefined : split });
   return new SingleTurnEnv({
     dataset: rows("train"),
     evalDataset: dataset ? undefined : rows("test"),

@@ -11,6 +11,7 @@ const LOST_BACKSLASH = /[\b\f]|\t(?:ext\{|imes|heta|frac)|\right/;
 export const argsSchema = z.strictObject({
   dataset: z.string(datasetError).min(1, datasetError),
   columns: z.record(z.string(), z.string()).optional(),
+  columnNames: z.array(z.string()).optional(),
   encoding: z.string().optional(),
 });
 
@@ -34,9 +35,9 @@ async function isRight(offered: string[], expected: unknown): Promise<boolean> {
   return true;
 }
 
-export default function math({ dataset, columns, encoding }: z.output<typeof argsSchema>): EnvDefinition {
+export default function math({ dataset, columns, columnNames, encoding }: z.output<typeof argsSchema>): EnvDefinition {
   return new SingleTurnEnv({
-    dataset: () => readDataset(dataset, { schema: rowSchema, columns, encoding }),
+    dataset: () => readDataset(dataset, { schema: rowSchema, columns, columnNames, encoding }),
     systemPrompt: String.raw`Solve the problem step by step. Put your final answer, in exact form, in \boxed{}.`,
     rubric: {
       correct: ({ text, answer }) => isRight(finalAnswers(text), expectedOf(answer)),

@@ -9,6 +9,7 @@ export const argsSchema = z
   .strictObject({
     dataset: z.string(datasetError).min(1, datasetError),
     columns: z.record(z.string(), z.string()).optional(),
+    columnNames: z.array(z.string()).optional(),
     encoding: z.string().optional(),
     scorer: z.enum(["exact", "contains", "regex", "numeric", "choice", "f1", "judge"]).default("exact"),
     parser: z.enum(["think", "xml", "boxed", "hash"]).default("think"),
@@ -30,7 +31,7 @@ const INSTRUCTIONS = {
 };
 
 export default function qa(args: z.output<typeof argsSchema>): EnvDefinition {
-  const { dataset, columns, encoding, scorer, parser: parserName, systemPrompt, ...numeric } = args;
+  const { dataset, columns, columnNames, encoding, scorer, parser: parserName, systemPrompt, ...numeric } = args;
   const parser = parsers[parserName]();
   const byRule = scorers[scorer === "judge" ? "exact" : scorer]({ parser, ...numeric });
   // Naming these has them recognised in any letter case.
@@ -48,7 +49,7 @@ export default function qa(args: z.output<typeof argsSchema>): EnvDefinition {
   });
   const instruction = INSTRUCTIONS[parserName](scorer === "choice" ? "the letter of the right option" : "the answer");
   return new SingleTurnEnv({
-    dataset: () => readDataset(dataset, { schema, columns, encoding }),
+    dataset: () => readDataset(dataset, { schema, columns, columnNames, encoding }),
     systemPrompt: (systemPrompt ?? instruction) || undefined,
     models: scorer === "judge" ? ["judge"] : [],
     opening: scorer === "choice" ? ({ info }) => lettered(info.choices ?? info.options ?? inColumns(info)) : undefined,

@@ -6,7 +6,11 @@ const ROW_COLUMNS = ["prompt", "question", "answer", "example_id", "task", "sour
 const MAX_LISTED = 20;
 
 /** What is left of a name without its case, spaces, hyphens and underscores. */
-const fold = (name: string): string => name.toLowerCase().replace(/[\s_-]/g, "");
+export const fold = (name: string): string => name.toLowerCase().replace(/[\s_-]/g, "");
+
+/** Ends a refusal that a first row of data, taken for the header, would explain. */
+export const NO_HEADER =
+  ' If the file has no header, name its columns in order with the columnNames option, as in "columnNames": ["question", "answer"].';
 
 export const listColumns = (keys: string[]): string =>
   `Its columns: ${keys.slice(0, MAX_LISTED).join(", ") || "none"}.`;
@@ -38,11 +42,12 @@ export class ColumnNames {
     return this.#expected.has(fold(cell)) || this.#mapped.some(([, column]) => fold(column) === fold(cell));
   }
 
-  rename(value: Record<string, unknown>, line: number): Record<string, unknown> {
+  /** `advice` ends the refusal of a row that lacks a column. */
+  rename(value: Record<string, unknown>, line: number, advice = ""): Record<string, unknown> {
     const keys = Object.keys(value);
     let last = this.#last;
     if (last?.keys.length !== keys.length || last.keys.some((key, at) => key !== keys[at])) {
-      last = { keys, renames: this.#renamesFor(keys, line) };
+      last = { keys, renames: this.#renamesFor(keys, line, advice) };
       this.#last = last;
     }
     if (!last.renames) return value;
@@ -52,8 +57,8 @@ export class ColumnNames {
   }
 
   /** Gives undefined when every column already has the right name. */
-  #renamesFor(keys: string[], line: number): Rename[] | undefined {
-    const chosen = this.#chosenByOption(keys, line);
+  #renamesFor(keys: string[], line: number, advice: string): Rename[] | undefined {
+    const chosen = this.#chosenByOption(keys, line, advice);
     const keyByName = new Map<string, string>();
     for (const key of keys) {
       const names = chosen.filter(([, chosenKey]) => chosenKey === key).map(([name]) => name);
@@ -68,7 +73,7 @@ export class ColumnNames {
   }
 
   /** The renames that the `columns` option asks for. */
-  #chosenByOption(keys: string[], line: number): Rename[] {
+  #chosenByOption(keys: string[], line: number, advice: string): Rename[] {
     const chosen: Rename[] = [];
     for (const [name, column] of this.#mapped) {
       const [key, other] = keys.includes(column) ? [column] : keys.filter((one) => fold(one) === fold(column));
@@ -77,7 +82,10 @@ export class ColumnNames {
         chosen.push([name, key]);
       } else if (!this.#last) {
         // Later rows may leave out a column, but a first row without it most likely means a misspelt option.
-        throw new ContentFault(line, `it has no column ${preview(column)} to use as "${name}". ${listColumns(keys)}`);
+        throw new ContentFault(
+          line,
+          `it has no column ${preview(column)} to use as "${name}". ${listColumns(keys)}${advice}`,
+        );
       }
     }
     return chosen;

@@ -4,7 +4,7 @@ import { isObject, type JsonObject } from "../../core/json.js";
 import { explainIssues, validate, wholeNumber } from "../../core/validation.js";
 import { hint, wordingOf, words } from "../../core/wording.js";
 import { openBytes } from "./bytes.js";
-import { ColumnNames, listColumns } from "./columns.js";
+import { ColumnNames, listColumns, NO_HEADER } from "./columns.js";
 import type { Declared } from "./data-file.js";
 import { ContentFault, SchemaThrew } from "./fault.js";
 import { parseFile } from "./formats/detect.js";
@@ -15,6 +15,8 @@ export interface ReadDatasetOptions {
   schema?: z.ZodType;
   /** The file's column for each name that the row should have, as in `{ question: "Problem" }`. */
   columns?: Record<string, string>;
+  /** The names of the columns, in order, for a CSV or TSV file that has no header. Other formats name their own. */
+  columnNames?: readonly string[];
   /** The encoding of text with no byte order mark, such as `"shift_jis"`. Default: UTF-8, UTF-16 or Windows-1252. */
   encoding?: string;
   /** For `hf:`, unless the source says. Default: the dataset's default or only config. */
@@ -33,6 +35,11 @@ const name = z.string("must be text").min(1, "must not be empty");
 const optionsSchema = z.strictObject({
   schema: z.custom<z.ZodType>((value) => isObject(value) && "_zod" in value, "must be a zod 4 schema").optional(),
   columns: z.record(z.string(), name).default({}),
+  columnNames: z
+    .array(name.regex(/\S/, "must not be empty"), 'must be a list of names, such as ["question", "answer"]')
+    .min(1, "must name a column")
+    .refine((names) => new Set(names).size === names.length, "must not have a name twice")
+    .optional(),
   encoding: name.refine(isEncoding, 'must name an encoding, such as "windows-1252" or "utf-16le"').optional(),
   config: name.optional(),
   split: name.optional(),
@@ -71,7 +78,7 @@ export function readDataset(source: string | URL, options?: ReadDatasetOptions):
 }
 
 async function* readRows(source: Located, settings: Settings): AsyncGenerator<unknown> {
-  const { schema, columns, maxLineLength } = settings;
+  const { schema, columns, columnNames, maxLineLength } = settings;
   // This is what a failure is blamed on: the file that is open, or else the source as a whole.
   let place = { name: source.name, unit: "line" };
   try {
@@ -82,13 +89,14 @@ async function* readRows(source: Located, settings: Settings): AsyncGenerator<un
       const encoding = settings.encoding ?? declaredEncoding(declared);
       const bytes = await openBytes(path);
       try {
-        const format = { extension, encoding, maxLineLength, names, declared };
-        const { unit, batches } = await parseFile(path, bytes, format);
+        const format = { extension, encoding, maxLineLength, names, columnNames, declared };
+        const { unit, batches, hasGuessedHeader } = await parseFile(path, bytes, format);
+        const advice = hasGuessedHeader ? NO_HEADER : "";
         place.unit = unit;
         for await (const rows of batches) {
           for (const { line, value } of rows) {
-            const row = names.rename(declared.columns ? keepColumns(value, declared.columns) : value, line);
-            yield schema ? applySchema(schema, line, row) : row;
+            const row = names.rename(declared.columns ? keepColumns(value, declared.columns) : value, line, advice);
+            yield schema ? applySchema(schema, line, row, advice) : row;
           }
         }
       } finally {
@@ -116,13 +124,13 @@ function columnsOf(schema: unknown): string[] {
 }
 
 /** Parses a row with the schema. It gives a promise only if the schema has an async part, as that parse is slower. */
-function applySchema(schema: z.ZodType, line: number, value: object): unknown {
+function applySchema(schema: z.ZodType, line: number, value: object, advice: string): unknown {
   const settle = (parsed: z.ZodSafeParseResult<unknown>): unknown => {
     if (parsed.success) return parsed.data;
     const { issues } = parsed.error;
     const lacksColumn = issues.some(({ path: [column] }) => column !== undefined && !(column in value));
     const wayOut = lacksColumn
-      ? words` ${listColumns(Object.keys(value))} The columns option can rename them${hint("columns-example")}.`
+      ? words` ${listColumns(Object.keys(value))} The columns option can rename them${hint("columns-example")}.${advice}`
       : "";
     throw new ContentFault(line, words`${explainIssues(schema, value, issues)}${wayOut}`, { cause: parsed.error });
   };

@@ -26,7 +26,7 @@ export async function parseFile(
   path: string,
   bytes: OpenBytes,
   settings: FormatSettings,
-): Promise<{ unit: "line" | "row"; batches: Batches }> {
+): Promise<{ unit: "line" | "row"; batches: Batches; hasGuessedHeader?: boolean }> {
   if (hasSignature(bytes.start, "PAR1")) {
     const { parseParquet } = await import("./parquet.js");
     return { unit: "row", batches: parseParquet(path, bytes) };
@@ -44,16 +44,19 @@ export async function parseFile(
     return { unit: "line", batches: parseJson(all, settings) };
   }
   const { parseTable } = await import("./table.js");
-  return { unit: "line", batches: parseTable(all, { sample, complete }, settings) };
+  const hasGuessedHeader = !settings.columnNames && !settings.declared.table;
+  return { unit: "line", batches: parseTable(all, { sample, complete }, settings), hasGuessedHeader };
 }
 
-function formatOf(start: string, { extension, declared }: FormatSettings): "jsonl" | "json" | "table" {
+function formatOf(start: string, { extension, columnNames, declared }: FormatSettings): "jsonl" | "json" | "table" {
   const namedLines = extension === "jsonl" || extension === "ndjson";
   const namedJson = namedLines || extension === "json";
   const [first = "", second] = start.split("\n", 2);
-  // A declared table may have no header, so its first cell can be anything, even JSON or HTML.
-  if (declared.table && (extension === "csv" || extension === "tsv")) return "table";
+  const namedTable = extension === "csv" || extension === "tsv";
+  // A table may have no header, so its first cell can be anything: JSON, or if its publisher says so, even HTML.
+  if (declared.table && namedTable) return "table";
   refuseOtherText(first);
+  if (columnNames && namedTable) return "table";
   if (declared.field !== undefined && namedJson) return "json";
   if (/^\[\s*[{\]]/.test(start) || (namedJson && start.startsWith("["))) return "json";
   if (/^\{\s*["}]/.test(start) || (namedJson && start.startsWith("{"))) {

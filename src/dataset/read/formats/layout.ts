@@ -32,6 +32,8 @@ export const CSV_OPTIONS = {
 } satisfies Options;
 
 const DELIMITERS = [",", ";", "\t", "|"];
+/** Excel's way to name the delimiter, in a first line such as sep=; */
+const STATED_DELIMITER = /^\s*"?sep=([^\r\n])"?[,;\t]*[\r\n]/i;
 const MAX_TITLE_ROWS = 10;
 const SAMPLE_ROWS = 50;
 
@@ -41,14 +43,37 @@ const countFilled = (cells: string[]): number => cells.filter(isFilled).length;
 /** The layout that the publisher has declared, or else the one that the sample shows. */
 export function layoutOf(sample: Sample, settings: FormatSettings): DeclaredTable & { delimiter: string } {
   const { table } = settings.declared;
+  if (settings.columnNames) return layoutWithoutHeader(sample, settings, settings.columnNames);
   if (table) return { ...table, delimiter: table.delimiter ?? (settings.extension === "tsv" ? "\t" : ",") };
   const { delimiter, rowsAbove, spaced } = findLayout(sample, settings);
   return { delimiter, skippedRows: 0, headerRow: rowsAbove, quote: '"', spaced };
 }
 
+/** With no header to go by, the delimiter is the one that gives the most rows a cell for each name. */
+function layoutWithoutHeader(
+  sample: Sample,
+  { extension, declared }: FormatSettings,
+  names: string[],
+): ReturnType<typeof layoutOf> {
+  const [, stated] = STATED_DELIMITER.exec(sample.sample) ?? [];
+  const fittingRows = (delimiter: string): number =>
+    recordsOf(sample, delimiter).filter(
+      (cells) => cells.length >= names.length && !cells.slice(names.length).some(isFilled),
+    ).length;
+  const usual = extension === "tsv" || extension === "tab" ? "\t" : ",";
+  const fittest = (): string =>
+    DELIMITERS.reduce((best, other) => (fittingRows(other) > fittingRows(best) ? other : best), usual);
+  const delimiter = declared.table?.delimiter ?? stated ?? fittest();
+  const laterCells = recordsOf(sample, delimiter)
+    .slice(stated ? 1 : 0)
+    .flatMap((cells) => cells.slice(1, names.length));
+  const spaced = delimiter !== "\t" && laterCells.length > 0 && laterCells.every((cell) => cell[0] === " ");
+  return { skippedRows: stated ? 1 : 0, quote: '"', spaced, ...declared.table, delimiter, names, headerRow: null };
+}
+
 /** Finds the delimiter and the header: by expected column names first, then by which delimiter makes a regular table. */
 function findLayout({ sample, complete }: Sample, settings: FormatSettings): Layout {
-  const [declaration, declared] = /^\s*"?sep=([^\r\n])"?[,;\t]*[\r\n]/i.exec(sample) ?? [];
+  const [declaration, declared] = STATED_DELIMITER.exec(sample) ?? [];
   if (declaration && declared) {
     const layout = tryDelimiter(declared, { sample: sample.slice(declaration.length), complete }, settings);
     return { ...layout, rowsAbove: layout.rowsAbove + 1 };

@@ -18,6 +18,8 @@ export interface FormatSettings {
   encoding: string | undefined;
   maxLineLength: number;
   names: ColumnNames;
+  /** The columns of a table that has no header. */
+  columnNames: string[] | undefined;
   declared: Declared;
 }
 

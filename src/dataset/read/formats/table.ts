@@ -2,6 +2,7 @@ import { CsvError, Parser } from "csv-parse";
 import { messageOf } from "../../../core/errors.js";
 import { setOwn } from "../../../core/json.js";
 import { preview } from "../../../core/validation.js";
+import { fold, NO_HEADER } from "../columns.js";
 import { ContentFault } from "../fault.js";
 import { CSV_OPTIONS, isFilled, layoutOf, type Sample } from "./layout.js";
 import { type Batches, type FormatSettings, type ParsedRow, rowTooLong } from "./row.js";
@@ -40,7 +41,9 @@ export async function* parseTable(text: AsyncIterable<string>, sample: Sample, s
       titleRowsLeft--;
     } else if (headerRow === null) {
       header ??= toHeader(names ?? Object.keys(cells), line);
-      rows.push({ line, value: toRow(header, cells, line, delimiter) });
+      // Among files that have no header, one may have it after all.
+      if (settings.columnNames && header.every((name, at) => fold(name) === fold(cells[at] ?? ""))) return;
+      rows.push({ line, value: toRow(header, cells, line, delimiter, settings.columnNames) });
     } else if (header) {
       refuseRepeatedHeader(header, cells, line);
       rows.push({ line, value: toRow(header, cells, line, delimiter) });
@@ -98,7 +101,7 @@ function toHeader(cells: string[], line: number): string[] {
   const header = cells.map((cell) => cell.trim());
   const seen = new Set<string>();
   for (const name of header.filter(isFilled)) {
-    if (seen.has(name)) throw new ContentFault(line, `its header has ${preview(name)} twice. Rename one.`);
+    if (seen.has(name)) throw new ContentFault(line, `its header has ${preview(name)} twice. Rename one.${NO_HEADER}`);
     seen.add(name);
   }
   return header;
@@ -110,11 +113,18 @@ function refuseRepeatedHeader(header: string[], cells: string[], line: number): 
   }
 }
 
-function toRow(header: string[], cells: string[], line: number, delimiter: string): ParsedRow["value"] {
+function toRow(
+  header: string[],
+  cells: string[],
+  line: number,
+  delimiter: string,
+  columnNames?: string[],
+): ParsedRow["value"] {
   const namedWidth = header.findLastIndex(isFilled) + 1;
   if (cells.length < namedWidth || cells.slice(header.length).some(isFilled)) {
     const wayOut = `Give each column a cell, and put quotes around one that has ${JSON.stringify(delimiter)} or a line break.`;
-    throw new ContentFault(line, `the header has ${header.length} cells, and this row has ${cells.length}. ${wayOut}`);
+    const width = columnNames ? `columnNames has ${header.length} names` : `the header has ${header.length} cells`;
+    throw new ContentFault(line, `${width}, and this row has ${cells.length}. ${wayOut}`);
   }
   const row: ParsedRow["value"] = {};
   for (const [at, cell] of cells.entries()) {
