@@ -77,11 +77,19 @@ export function isRedacted(value: Json): boolean {
 }
 
 /** Whether any string inside `value` contains one of the secrets. */
-export function holdsSecret(value: Json, secrets: readonly string[]): boolean {
+export function holdsSecret(value: unknown, secrets: readonly string[]): boolean {
   if (typeof value === "string") {
     return secrets.some((secret) => secret.length >= MIN_SECRET_LENGTH && value.includes(secret));
   }
   return typeof value === "object" && Object.values(value ?? {}).some((item) => holdsSecret(item, secrets));
+}
+
+/** Returns JSON data itself if it holds none of the secrets, and otherwise a copy in which they are hidden. */
+export function withoutSecrets<T>(data: T, secrets: readonly string[]): T {
+  if (secrets.length === 0 || !holdsSecret(data, secrets)) return data;
+  const hide = (_key: string, value: unknown): unknown =>
+    typeof value === "string" ? redactText(value, secrets) : value;
+  return JSON.parse(JSON.stringify(data, hide));
 }
 
 /** Hides secrets in a message, which may hold one because servers echo keys and environments print them. */

@@ -167,6 +167,8 @@ export interface Behaviour {
   adoptCompletion?: (context: RunContext) => Promise<void>;
   /** The metrics that the rubric's `ScoreReport` is expected to have. A rollout that fails has null for each. */
   reportedMetrics?: readonly string[];
+  /** The weights with which those metrics add up to the report's reward, if they are known to. */
+  reportedWeights?: Readonly<Record<string, number>>;
   compaction?: CheckedCompaction;
   lengthRetries?: number;
   /** The environments of an `EnvGroup`, by `source`. */

@@ -11,6 +11,7 @@ import { filesOfModule, filesOfSpec, hashEntryFile, hashEnvironment, withRelativ
 import { type EnvDefinition, type EnvSpec, isDefinition, specOf, withSpec } from "./definition.js";
 import { withInterpreter } from "./python/interpreter.js";
 import { isPython, type ResolvedEnv } from "./resolve.js";
+import { rubricWeightsOf } from "./rubric-weights.js";
 import { controlsOf, leavesOf } from "./sources.js";
 import { isZodSchema } from "./tools.js";
 import { importUserModule } from "./user-module.js";
@@ -112,6 +113,7 @@ function toLoadedEnv(definition: EnvDefinition, spec: EnvSpec, { id, args, built
     sampling_args: spec.samplingArgs,
     models: spec.models,
     hidden_metrics: [...new Set(hiddenEntries.map(({ name }) => name))],
+    weights: rubricWeightsOf(spec),
     has_baseline: leaves.every(({ baseline }) => baseline !== undefined),
     scores_groups: leaves.some(({ rubric }) => rubric.some((entry) => entry.scoreGroup)),
     controls: controlsOf(spec),

@@ -6,6 +6,7 @@ import type { Call, HttpRoute, UserNotice } from "./call.js";
 import type { Capabilities } from "./capabilities.js";
 import type { EnvFile } from "./env-files.js";
 import type { GroupRequest } from "./group-request.js";
+import type { RubricWeights } from "./metadata.js";
 import type { DescribeRequest, Description, OnDescribeProgress } from "./selection.js";
 import type { Controls } from "./session.js";
 
@@ -24,6 +25,8 @@ export interface EnvInfo {
   sampling_args: JsonObject;
   models: string[];
   hidden_metrics: string[];
+  /** An older host does not say. */
+  weights?: RubricWeights;
   has_baseline: boolean;
   /** Whether any rubric has a `scoreGroup` entry. An older host does not say. */
   scores_groups?: boolean;

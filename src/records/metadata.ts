@@ -123,12 +123,17 @@ export const runHeaderSchema = z.object({
   state_columns: z.array(z.string()),
   pass_threshold: z.number(),
   hidden_metrics: z.array(z.string()),
+  /** Each rubric entry's weight, or null for an entry that sources weigh differently. Release 0.1.0 kept none. */
+  rubric: z.record(z.string(), z.number().nullable()).default({}),
+  /** The same for each source of a mix. */
+  source_rubrics: z.record(z.string(), z.record(z.string(), z.number())).default({}),
   dataset_fingerprint: z.string(),
   /** The hash of each selected shell task's files. Other tasks have none, and release 0.1.0 kept none. */
   task_hashes: z.record(z.string(), z.string()).optional(),
   versions: z.object({ rollpool: z.string(), node: z.string() }),
 });
 export type RunHeader = z.infer<typeof runHeaderSchema>;
+export type RubricWeights = Pick<RunHeader, "rubric" | "source_rubrics">;
 
 export const metadataSchema = runHeaderSchema.extend(statisticsSchema.shape).extend({
   /** `total_ms` is the wall time of the call that finished the run. */

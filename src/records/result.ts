@@ -2,6 +2,7 @@ import { z } from "zod";
 import { jsonObjectSchema, jsonSchema } from "../core/json.js";
 import { exampleIdSchema } from "./input.js";
 import { messageSchema, toolDefinitionSchema } from "./messages.js";
+import { type OtherCall, otherCallSchema } from "./other-calls.js";
 import { paidCallSchema } from "./price.js";
 import { usageSchema } from "./usage.js";
 
@@ -97,6 +98,8 @@ export const resultSchema = z.object({
   stop_condition: z.string(),
   is_truncated: z.boolean(),
   trajectory: z.array(stepSchema),
+  /** The calls that hooks made to judges, simulated users and other models. Release 0.1.0 wrote none. */
+  other_calls: z.array(otherCallSchema).optional(),
   token_usage: tokenUsageSchema,
   timing: z.object({
     worker_id: z.string(),
@@ -133,6 +136,7 @@ export interface TrajectoryStep extends Omit<StoredStep, "tokens"> {
 export interface RolloutResult extends Omit<StoredResult, "trajectory"> {
   reasons: Record<string, string>;
   trajectory: TrajectoryStep[];
+  other_calls: OtherCall[];
 }
 export interface RolloutGroup {
   group_id: string;
@@ -156,7 +160,7 @@ export function reviveResult(stored: StoredResult): RolloutResult {
     policy: policy && withDetails(policy),
     models: Object.fromEntries(Object.entries(models).map(([name, usage]) => [name, withDetails(usage)])),
   };
-  return { ...stored, reasons: stored.reasons ?? {}, trajectory, token_usage };
+  return { ...stored, reasons: stored.reasons ?? {}, trajectory, other_calls: stored.other_calls ?? [], token_usage };
 }
 
 function withDetails(usage: WrittenUsage): Usage {

@@ -25,6 +25,7 @@ export function encodeGroup(scored: readonly ScoredRollout[], group: number, lab
     const whole = sized.filter(({ result }) => !stripped.has(result));
     const oversized = whole.filter(({ bytes }) => bytes > limits.maxFrameBytes);
     for (const { result } of oversized) {
+      if (dropOtherCalls(result, "maxFrameBytes")) continue;
       strip(result, tooLarge("The rollout's result", limits, "maxFrameBytes"));
       stripped.add(result);
     }
@@ -33,7 +34,9 @@ export function encodeGroup(scored: readonly ScoredRollout[], group: number, lab
     let excessBytes = sized.reduce((sum, { bytes }) => sum + bytes, 0) - limits.maxGroupBytes;
     if (excessBytes <= 0) return joinLines(encoded);
     if (whole.length === 0) throw tooLarge(`Group ${group}, even without its transcripts,`, limits, "maxGroupBytes");
-    for (const { result, bytes } of whole.sort((one, other) => other.bytes - one.bytes)) {
+    whole.sort((one, other) => other.bytes - one.bytes);
+    if (whole.some(({ result }) => dropOtherCalls(result, "maxGroupBytes"))) continue;
+    for (const { result, bytes } of whole) {
       strip(result, tooLarge("The group's result", limits, "maxGroupBytes"));
       stripped.add(result);
       excessBytes -= bytes;
@@ -76,6 +79,16 @@ function surelyFits(encoded: readonly Lines[], { maxFrameBytes, maxGroupBytes }:
 
 function bytesOf(lines: Lines): number {
   return lines ? Buffer.byteLength(lines[0]) + Buffer.byteLength(lines[1]) + 2 : Number.POSITIVE_INFINITY;
+}
+
+/** The calls only explain a reward, so they give way before it does. Returns whether there were any. */
+function dropOtherCalls(result: StoredResult, limit: keyof Limits): boolean {
+  const count = result.other_calls?.length ?? 0;
+  if (count === 0) return false;
+  result.other_calls = [];
+  const message = `The record of ${count} calls to other models was left out, to keep within limits.${limit}.`;
+  result.warnings.push({ code: "CALLS_NOT_SAVED", name: "other_calls", message });
+  return true;
 }
 
 /** Turns a result into an error, and empties each part of it that can be large. */

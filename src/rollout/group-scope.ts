@@ -24,6 +24,8 @@ export interface GroupScope {
   caller: Caller;
   models: CallModels;
   limits: Limits;
+  /** The credentials among the environment's arguments, which no message may hold. */
+  secrets: readonly string[];
   loop: EventLoopMonitor;
   /** Absent where the library is a guest in the process. */
   strays?: StrayErrors;

@@ -9,15 +9,18 @@ import type { ModelReply } from "../model/reply.js";
 import { ReplyCache } from "../model/reply-cache.js";
 import type { RolloutReplies } from "../model/saved/rollout-replies.js";
 import { readCacheWrites } from "../model/usage.js";
+import { secretsOf } from "../records/call.js";
 import type { ModelHandle } from "../records/context.js";
 import { isFiltered } from "../records/finish-reason.js";
 import type { Message } from "../records/messages.js";
+import { type OtherCall, RUBRIC_HOOK } from "../records/other-calls.js";
 import type { PaidCall } from "../records/price.js";
 import { addUsage, type Span, type TokenUsage, type Warning } from "../records/result.js";
 import { POLICY } from "../records/summary.js";
 import { readRequest, toCompletion } from "./chat-request.js";
 import type { Clock } from "./clock.js";
 import type { GroupScope, RolloutIdentity } from "./group-scope.js";
+import { type CallOrigin, OtherCallLog } from "./other-call-log.js";
 import type { RequestOptions } from "./policy-turn.js";
 import type { ScoringSlots } from "./scoring-slots.js";
 
@@ -31,6 +34,11 @@ export class RolloutModels {
   /** Set once the rollout has given its slot back and a `scoreGroup` entry may call models in its name. */
   scoringSlots: ScoringSlots | undefined;
   #rubricEntry: string | undefined;
+  /** The hook that is running, or that ran last. */
+  #hook = "step";
+  /** Made at the first call to another model. */
+  #log: OtherCallLog | undefined;
+  readonly #completionLength: () => number;
   readonly #paidCalls: PaidCall[] = [];
   readonly #saved: RolloutReplies | undefined;
   readonly #group: GroupScope;
@@ -39,7 +47,13 @@ export class RolloutModels {
   readonly #clock: Clock;
   readonly #cache: { replies: ReplyCache; used: { key: string; entry: string | undefined }[] } | undefined;
 
-  constructor(group: GroupScope, { member, index, seed }: RolloutIdentity, abort: Abort, clock: Clock) {
+  constructor(
+    group: GroupScope,
+    { member, index, seed }: RolloutIdentity,
+    abort: Abort,
+    clock: Clock,
+    completionLength: () => number,
+  ) {
     const { row, hash, unique } = member;
     const { cache, env_seed } = group.settings;
     this.#cache = cache && {
@@ -55,6 +69,7 @@ export class RolloutModels {
     this.#index = index;
     this.#abort = abort;
     this.#clock = clock;
+    this.#completionLength = completionLength;
     for (const [name, endpoint] of group.models.others) this.handles[name] = this.#handleFor(name, endpoint);
   }
 
@@ -64,6 +79,15 @@ export class RolloutModels {
     return unused?.length ? [...unused.map(toDiscardedCall), ...this.#paidCalls] : this.#paidCalls;
   }
 
+  get otherCalls(): OtherCall[] {
+    return this.#log?.calls ?? [];
+  }
+
+  /** Attributes the model calls that follow to this hook. */
+  beginHook(name: string): void {
+    this.#hook = name;
+  }
+
   /** The name of the rubric entry that is running, or that ran last. */
   get rubricEntry(): string | undefined {
     return this.#rubricEntry;
@@ -71,6 +95,7 @@ export class RolloutModels {
 
   /** Attributes the model calls that follow to this rubric entry. */
   beginRubricEntry(name: string): void {
+    this.#hook = RUBRIC_HOOK;
     this.#rubricEntry = name;
     this.#saved?.beginRubricEntry();
   }
@@ -165,12 +190,21 @@ export class RolloutModels {
     if (tokens) this.#paidCalls.push(toDiscardedCall({ role, tokens, usage: reply.usage }));
   }
 
+  #originOf(role: string, model: string): CallOrigin {
+    const entry = this.#hook === RUBRIC_HOOK ? (this.#rubricEntry ?? null) : null;
+    return { role, model, hook: this.#hook, entry, after_messages: this.#completionLength() };
+  }
+
   #handleFor(name: string, endpoint: Endpoint): ModelHandle {
     const create: ModelHandle["client"]["chat"]["completions"]["create"] = async (given) => {
       const { model, messages, tools, sampling } = readRequest(given, `the model "${name}"`, this.#group.limits);
       const request = { model: model ?? endpoint.model, messages, ...(tools && { tools }), ...sampling };
       const call = (): Promise<ModelReply> => this.#complete(name, endpoint, request, this.#abort);
-      const reply = await (this.scoringSlots ? this.scoringSlots.run(call) : call());
+      const send = (): Promise<ModelReply> => (this.scoringSlots ? this.scoringSlots.run(call) : call());
+      // A hook that has outlived its rollout adds nothing to the record.
+      this.#abort.throwIfAborted();
+      this.#log ??= new OtherCallLog([...this.#group.secrets, ...secretsOf(this.#group.settings)]);
+      const reply = await this.#log.record(this.#originOf(name, String(request.model)), messages, send);
       // Only the policy is scored for being filtered. A verdict or a user's turn that was withheld must not become a score.
       if (isFiltered(reply.finishReason)) {
         const why = `A content filter stopped the reply of the model "${name}" (finish_reason "${reply.finishReason}").`;

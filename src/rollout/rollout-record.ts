@@ -17,8 +17,6 @@ export interface ScoredRollout {
 export interface GroupLabels {
   workerId: string;
   attempt: number;
-  /** The credentials among the environment's arguments, which no message may hold. */
-  secrets: readonly string[];
 }
 
 /**
@@ -49,7 +47,7 @@ export function toResult(scored: ScoredRollout, group: number, labels: GroupLabe
   const { stray } = rollout.clock;
   if (stray) sheet.warnings.push({ code: STRAY_ERROR, name: stray.name, message: describeStray(stray) });
   const hasMessages = error || sheet.warnings.length > 0 || sheet.reasons.length > 0;
-  const secrets = hasMessages ? [...labels.secrets, ...secretsOf(settings)] : [];
+  const secrets = hasMessages ? [...rollout.group.secrets, ...secretsOf(settings)] : [];
   const group_id = `${settings.run_id}-${group}`;
   const before = beforeScoring(scored);
   for (const step of rollout.trajectory.steps) step.reward ??= reward;
@@ -77,6 +75,7 @@ export function toResult(scored: ScoredRollout, group: number, labels: GroupLabe
     stop_condition: stopConditionOf(rollout),
     is_truncated: ending !== undefined && isTokenLimit(ending.stopCondition),
     trajectory: rollout.trajectory.steps,
+    other_calls: rollout.models.otherCalls,
     token_usage: rollout.models.usage,
     timing: {
       worker_id: labels.workerId,

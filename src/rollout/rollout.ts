@@ -62,7 +62,7 @@ export class Rollout implements DrivenRollout {
     this.driver = driver;
     this.#tools = spec.tools;
     this.clock = new Clock(group, abort);
-    this.models = new RolloutModels(group, identity, abort, this.clock);
+    this.models = new RolloutModels(group, identity, abort, this.clock, () => this.episode.completion.length);
     const models = this.models.handles;
     const { member, seed } = identity;
     this.episode = new Episode({ spec, row: member.row, seed, models, abort, limits, rollout: this });
@@ -131,6 +131,7 @@ export class Rollout implements DrivenRollout {
     const waiting = new Abort();
     const giveUp = (): void => waiting.abort(new RollpoolError("TIMEOUT", `It had not ended after ${limitMs} ms.`));
     const timer = setTimeout(giveUp, limitMs);
+    this.models.beginHook("cleanup");
     const span = this.clock.openSpan("env", "cleanup");
     try {
       await waiting.race(this.clock.charge(() => this.episode.close()));
@@ -147,6 +148,7 @@ export class Rollout implements DrivenRollout {
   }
 
   async runHook<T>(name: string, hook: () => Promise<T>): Promise<T> {
+    this.models.beginHook(name);
     const span = this.clock.openSpan("env", name);
     try {
       const value = await this.clock.charge(hook);

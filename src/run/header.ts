@@ -54,6 +54,8 @@ export function runHeaderOf(
     state_columns: settings.state_columns,
     pass_threshold: options.passThreshold,
     hidden_metrics: [...info.hidden_metrics],
+    rubric: { ...info.weights?.rubric },
+    source_rubrics: structuredClone(info.weights?.source_rubrics ?? {}),
     dataset_fingerprint: workload.fingerprint,
     ...(workload.taskHashes && { task_hashes: workload.taskHashes }),
     versions: { rollpool: VERSION, node: process.versions.node },

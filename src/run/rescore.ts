@@ -1,6 +1,7 @@
 import type { Limits } from "../core/limits.js";
 import type { Member } from "../records/group-request.js";
 import type { Metadata } from "../records/metadata.js";
+import { episodeCalls } from "../records/other-calls.js";
 import type { StoredResult } from "../records/result.js";
 import type { SavedGroups } from "../store/saved-groups.js";
 import { groupRequest } from "./inputs.js";
@@ -55,14 +56,15 @@ export function rescoreWorkload(
 
 /**
  * The row is rebuilt from the result, so the dataset is never read. The result leaves out what the row now holds, and
- * its old spans, to keep the request small.
+ * its old spans and judges' calls, to keep the request small.
  */
 function memberOf(result: StoredResult, replay: boolean): Member {
   const { example_id, task, source, answer, info, timing } = result;
+  const other_calls = episodeCalls(result.other_calls);
   return {
     position: result.row,
     hash: result.input_hash,
     row: { example_id, task, source, answer, info },
-    saved: { result: { ...result, answer: null, info: {}, timing: { ...timing, spans: [] } }, replay },
+    saved: { result: { ...result, answer: null, info: {}, other_calls, timing: { ...timing, spans: [] } }, replay },
   };
 }

@@ -194,8 +194,11 @@ function continuedHeader(saved: RunHeader, wanted: RunHeader): RunHeader {
   const env_files = wanted.env_files ?? saved.env_files;
   const env_args_check = wanted.env_args_check ?? saved.env_args_check;
   const task_hashes = wanted.task_hashes ?? saved.task_hashes;
+  const { rubric, source_rubrics } = Object.keys(wanted.rubric).length > 0 ? wanted : saved;
   return {
     ...wanted,
+    rubric,
+    source_rubrics,
     run_id,
     created_at,
     accepted_changes,

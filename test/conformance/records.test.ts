@@ -33,6 +33,7 @@ conformance("records", ({ shared }) => {
       advantage: null,
       metrics: { correct: 1, bonus: null, length: 2, peers: null },
       reasons: {},
+      other_calls: [],
       error: null,
       warnings: [],
       stop_condition: "completed",

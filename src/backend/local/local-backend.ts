@@ -111,7 +111,7 @@ export class LocalBackend implements Backend {
       const asked = request.kind === "fail" ? request.request : request;
       const members: Member[] =
         asked.kind === "play_row" ? await abort.race(this.#membersOfRow(call, asked)) : JSON.parse(asked.members);
-      const labels = { workerId: this.#options.workerId, attempt, secrets: this.#env.secrets };
+      const labels = { workerId: this.#options.workerId, attempt };
       const scope = this.#scope(call, members, abort);
       scope.replies = this.#repliesOf(requestId, call, request, attempt > 1);
       const run = (): Promise<Buffer> =>
@@ -195,6 +195,7 @@ export class LocalBackend implements Backend {
       caller: call.caller,
       models,
       limits: this.limits,
+      secrets: this.#env.secrets,
       loop: this.#loop,
       strays,
       exitGate,

@@ -55,7 +55,13 @@ export async function reasoningGymDefinition(module: PythonModule): Promise<EnvD
     baseline,
   });
   const definition = { kind: "single-turn" };
-  define(definition, options, { maxTurns: 1, tools: null, reportedMetrics: ["score", "has_answer", "broke_scorer"] });
+  const reportedWeights = { score: 1, has_answer: 0, broke_scorer: 0 };
+  define(definition, options, {
+    maxTurns: 1,
+    tools: null,
+    reportedMetrics: Object.keys(reportedWeights),
+    reportedWeights,
+  });
   return definition;
 }
 

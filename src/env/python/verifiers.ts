@@ -15,6 +15,8 @@ interface VerifiersDescription extends Description {
   /** It is below 1 if the environment sets no limit. */
   max_turns: number;
   metrics: string[];
+  /** Null if the reward may not be a weighted sum of the metrics. */
+  weights: Record<string, number> | null;
   scores_groups: boolean;
 }
 
@@ -54,7 +56,7 @@ interface HeldState {
 const SPARE_MODEL_CALLS = 1000;
 
 export function verifiersDefinition(module: PythonModule): EnvDefinition {
-  const { sampling, max_turns, metrics, scores_groups } = module.description as VerifiersDescription;
+  const { sampling, max_turns, metrics, weights, scores_groups } = module.description as VerifiersDescription;
   const rollouts = new VerifiersRollouts(module);
   const entry = scores_groups
     ? { scoreGroup: (contexts: RunContext[]) => rollouts.score(contexts) }
@@ -73,6 +75,7 @@ export function verifiersDefinition(module: PythonModule): EnvDefinition {
     repeatsAgent: true,
     adoptCompletion: (context) => rollouts.adopt(context),
     reportedMetrics: metrics,
+    reportedWeights: weights ?? undefined,
   });
   return definition;
 }

@@ -2,6 +2,7 @@
 
 import { RollpoolError } from "../../core/errors.js";
 import { savedStopCondition } from "../../records/earlier-rollouts.js";
+import { episodeCalls, withSavedEpisode } from "../../records/other-calls.js";
 import type { StoredResult, StoredStep, Warning } from "../../records/result.js";
 import { POLICY_NOT_CALLED, REQUEST_REFUSED, STATE_MISSING } from "../../records/summary.js";
 import { isRefusalWarning } from "../policy-refusal.js";
@@ -42,7 +43,10 @@ export function withSaved(fresh: StoredResult, saved: StoredResult, wasRestored:
   // An agent that is played again is refused again, and the saved warnings already say so.
   const freshWarnings = fresh.warnings.filter(({ code }) => code !== REQUEST_REFUSED);
   const warnings = [...freshWarnings, ...saved.warnings.filter(isAboutThePolicy)];
-  const joined = { ...fresh, prompt, completion, tools, seed, is_truncated, policy_version, token_usage, warnings };
+  const hooksCalledAgain = wasRestored && episodeCalls(fresh.other_calls).length > 0;
+  const other_calls = hooksCalledAgain ? fresh.other_calls : withSavedEpisode(fresh.other_calls, saved.other_calls);
+  const played = { prompt, completion, tools, seed, is_truncated, policy_version };
+  const joined = { ...fresh, ...played, other_calls, token_usage, warnings };
   if (wasRestored) return joined;
 
   const stop_condition = savedStopCondition(saved);

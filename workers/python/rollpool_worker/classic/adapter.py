@@ -60,6 +60,7 @@ class ClassicAdapter(Adapter):
             "sampling": to_json(sampling),
             "max_turns": max(getattr(env, "max_turns", None) or 0 for env in _all_environments(self._env)),
             "metrics": rubrics.metric_names(self._env.rubric),
+            "weights": rubrics.metric_weights(self._env.rubric),
             "scores_groups": rubrics.needs_whole_group(self._env.rubric),
         }
 

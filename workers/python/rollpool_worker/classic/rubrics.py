@@ -175,3 +175,16 @@ def needs_whole_group(rubric: Any) -> bool:
 
 def metric_names(rubric: Any) -> list[str]:
     return list(dict.fromkeys(rubric._get_reward_func_names()))
+
+
+def metric_weights(rubric: Any) -> dict[str, float] | None:
+    """None if a class scores in its own way, or if functions of one name have different weights."""
+    weights: dict[str, float] = {}
+    for one in all_rubrics(rubric):
+        if _overrides(one, "score_group") or "score_group" in vars(one):
+            return None
+        for func, given in zip(one.funcs, one.weights):
+            weight = _finite_or_none(given)
+            if weight is None or weights.setdefault(_name_of(func), weight) != weight:
+                return None
+    return weights
