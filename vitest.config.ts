@@ -14,7 +14,7 @@ const QUICK = [
   "test/agent-api/{dialects,listener,messages,outcomes,responses}.test.ts",
   "test/catalog/{advocacy,catch,echo,gsm8k,qa,question-files,wordle}.test.ts",
   "test/cli/report.test.ts",
-  "test/compare/pairing.test.ts",
+  "test/compare/{causes,leaderboard,pairing}.test.ts",
   "test/dataset/{encoding,formats,no-header,parquet}.test.ts",
   "test/env/{forward-reader,gym-actions,reward-order}.test.ts",
   "test/harbor/tasks.test.ts",

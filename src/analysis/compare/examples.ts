@@ -26,7 +26,8 @@ export class MeanColumn {
   /** A sum and then a count, for each example. */
   readonly #pages = new Map<number, Float64Array>();
 
-  add(example: number, value: number): void {
+  /** `value` may be the sum of `count` scores. */
+  add(example: number, value: number, count = 1): void {
     const page = entryOf(
       this.#pages,
       Math.floor(example / EXAMPLES_PER_PAGE),
@@ -34,7 +35,7 @@ export class MeanColumn {
     );
     const at = 2 * (example % EXAMPLES_PER_PAGE);
     page[at] = (page[at] ?? 0) + value;
-    page[at + 1] = (page[at + 1] ?? 0) + 1;
+    page[at + 1] = (page[at + 1] ?? 0) + count;
   }
 
   get(example: number): number | undefined {

@@ -1,12 +1,10 @@
-import { counted } from "../report/text.js";
+import { counted, listOf } from "../report/text.js";
 import type { ComparedRun, Comparison } from "./comparison.js";
 import type { Pairing } from "./pairs.js";
 
 interface Leftovers extends Omit<Pairing, "pairs"> {
   metricsOnlyIn: Record<"A" | "B", readonly string[]>;
 }
-
-const MAX_NAMES = 10;
 
 /** Returns a sentence for each thing that the figures leave out or cannot say. */
 export function pairingNotes(
@@ -32,7 +30,6 @@ export function pairingNotes(
 }
 
 function runNotes(name: string, run: ComparedRun, ownMetrics: readonly string[]): (string | false)[] {
-  const more = ownMetrics.length > MAX_NAMES ? ` and ${ownMetrics.length - MAX_NAMES} more` : "";
   return [
     !run.finished && `${name} is not finished. It has saved ${counted(run.num_rollouts, "rollout")} so far.`,
     run.num_unpaired > 0 && `Left unpaired: ${counted(run.num_unpaired, "example")} that only ${name} has.`,
@@ -40,6 +37,6 @@ function runNotes(name: string, run: ComparedRun, ownMetrics: readonly string[])
     run.num_unscored > 0 && `Left out of the pairs: ${counted(run.num_unscored, "example")} with no reward in ${name}.`,
     run.num_repeated > 0 &&
       `${name} repeats an earlier row's content in ${counted(run.num_repeated, "row")}. Equal rows count as one example.`,
-    ownMetrics.length > 0 && `Metrics that only ${name} has: ${ownMetrics.slice(0, MAX_NAMES).join(", ")}${more}.`,
+    ownMetrics.length > 0 && `Metrics that only ${name} has: ${listOf(ownMetrics)}.`,
   ];
 }

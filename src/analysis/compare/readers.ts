@@ -17,6 +17,7 @@ const scoresSchema = indexEntrySchema.pick({
   reward: true,
   metrics: true,
   error_code: true,
+  is_truncated: true,
 });
 const entrySchema = scoresSchema.extend(indexEntrySchema.pick({ offset: true, bytes: true }).shape);
 
@@ -67,7 +68,7 @@ export function indexReader(dir: string, { finished, metadata }: SavedRun): Read
   };
 }
 
-function isFile(path: string): boolean {
+export function isFile(path: string): boolean {
   return existsSync(path) && statSync(path).isFile();
 }
 
@@ -104,6 +105,6 @@ export function resultReader(run: SavedRun): Reader {
 }
 
 /** Reads the group's number from an id, which is `<run_id>-<group>-<rollout_index>`. */
-export function groupOf({ id }: Scores): number {
+export function groupOf({ id }: Pick<Scores, "id">): number {
   return Number(id.split("-").at(-2));
 }

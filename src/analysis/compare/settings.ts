@@ -41,6 +41,11 @@ export function settingNotes(runs: readonly RunHeader[]): string[] {
   return notes;
 }
 
+/** As `settingNotes`, without the policy's own settings, which a leaderboard shows in its labels. */
+export function environmentNotes(runs: readonly RunHeader[]): string[] {
+  return settingNotes(runs.map((run) => ({ ...run, sampling_args: {}, max_total_tokens: null })));
+}
+
 /** Describes how a value changes from run to run. Returns undefined if it never does. */
 function describeChanges(runs: readonly RunHeader[], read: (run: RunHeader) => unknown): string | undefined {
   const values = runs.map(read);

@@ -6,6 +6,8 @@ import { count, counted, figure, oneLine, table } from "./text.js";
 
 /** An environment may name any number of metrics or sources. `--json` has them all. */
 const MAX_ROWS = 40;
+/** A breakdown was asked for, so it gets more room: enough for MMLU's subjects and BBH's tasks together. */
+export const MAX_VALUES = 100;
 const MOVED_EACH_WAY = 5;
 
 /** The first row is the heading. */
@@ -16,9 +18,9 @@ export interface Table {
 }
 
 /** Makes text from a model, an environment or a user safe to show, on one line. */
-type Quote = (text: string, maxLength?: number) => string;
+export type Quote = (text: string, maxLength?: number) => string;
 
-function signed(value: number | null): string {
+export function signed(value: number | null): string {
   return value !== null && value > 0 ? `+${figure(value)}` : figure(value);
 }
 
@@ -26,8 +28,14 @@ export function range(interval: Interval | null, show = figure): string {
   return interval ? `${show(interval.low)} to ${show(interval.high)}` : "none";
 }
 
-export function capped(rows: string[][]): string[][] {
-  return rows.length > MAX_ROWS ? [...rows.slice(0, MAX_ROWS), [`and ${count(rows.length - MAX_ROWS)} more`]] : rows;
+export function capped(rows: string[][], most = MAX_ROWS): string[][] {
+  return rows.length > most ? [...rows.slice(0, most), [`and ${count(rows.length - most)} more`]] : rows;
+}
+
+/** Names a value of a breakdown. */
+export function valueLabel(value: string | null, quote: Quote): string {
+  if (value === null) return "(none)";
+  return value.trim() === "" ? "(empty)" : quote(value, 60);
 }
 
 export function metricLabel(name: string, hidden: boolean, quote: Quote): string {

@@ -58,3 +58,9 @@ export function table(rows: readonly (readonly string[])[], right: readonly numb
   };
   return rows.map((row) => row.map(pad).join("  ").trimEnd());
 }
+
+/** Joins the first `most` names with commas, and counts the rest. */
+export function listOf(names: readonly string[], most = 10): string {
+  const more = names.length > most ? ` and ${count(names.length - most)} more` : "";
+  return `${names.slice(0, most).join(", ")}${more}`;
+}

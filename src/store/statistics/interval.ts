@@ -8,16 +8,27 @@ export interface Interval {
 
 interface Cephes {
   stdtri(degrees: number, probability: number): number;
+  incbet(a: number, b: number, x: number): number;
 }
 
 const require = createRequire(import.meta.url);
 
+/** cephes compiles WebAssembly as it loads, which most commands should not wait for. */
+function cephes(): Cephes {
+  return require("cephes");
+}
+
+/** The chance that Student's t lies this far from zero or further, on either side. */
+export function tailsOfT(t: number, degrees: number): number {
+  // cephes throws on an underflow, so a chance that is far under any threshold is not asked for.
+  const logOfDecay = -(degrees / 2) * Math.log1p((t * t) / degrees);
+  return logOfDecay < -600 ? 0 : cephes().incbet(degrees / 2, 0.5, degrees / (degrees + t * t));
+}
+
 /** The 95% interval of a mean of `count` values, by Student's t. It is null for fewer than two values. */
 export function interval95(mean: number | null, stderr: number | null, count: number): Interval | null {
   if (mean === null || stderr === null || count < 2) return null;
-  // cephes is loaded here because it compiles WebAssembly as it loads, which most commands should not wait for.
-  const cephes: Cephes = require("cephes");
-  const margin = stderr * cephes.stdtri(count - 1, 0.975);
+  const margin = stderr * cephes().stdtri(count - 1, 0.975);
   return { low: mean - margin, high: mean + margin };
 }
 
