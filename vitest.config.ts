@@ -25,7 +25,7 @@ const QUICK = [
   "test/run/{concurrency,throttle,feed-stops,slot-ledger,weighted-semaphore}.test.ts",
   "test/saved/{orders,reply-log}.test.ts",
   "test/serve/fair-queue.test.ts",
-  "test/store/{audit,format,lines,load-run,refusals}.test.ts",
+  "test/store/{audit,format,images,lines,load-run,refusals}.test.ts",
 ];
 
 /** Files that install or build rollpool as a user does, or run the manual's examples. */

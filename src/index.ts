@@ -19,6 +19,7 @@ export { ShellEnv } from "./env/shell/shell-env.js";
 export type { Tool } from "./env/tools.js";
 export { ToolError, tool } from "./env/tools.js";
 export type { AnyRow, Context, SetupContext, TurnContext } from "./records/context.js";
+export { image } from "./records/images.js";
 export type { DatasetRow, RolloutInput } from "./records/input.js";
 export type { Message } from "./records/messages.js";
 export type { GenerateOutputs, Metadata } from "./records/metadata.js";

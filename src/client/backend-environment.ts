@@ -164,7 +164,7 @@ export class BackendEnvironment implements Environment {
     return this.#runAsCall(options, "others", async (scope) => {
       const saved = await SavedGroups.open(source.dir, source.metadata, scope.abort);
       try {
-        const workload = rescoreWorkload(source, saved, this.#backend.limits);
+        const workload = rescoreWorkload(source, saved, this.#backend);
         return await new Run(scope, workload, options, { add() {}, locate }).execute();
       } finally {
         saved.close();

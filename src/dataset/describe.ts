@@ -89,8 +89,10 @@ class RowHasher {
     this.count++;
     // In an environment with no sources, a `source` column is only a label, and may differ on every row.
     const source = this.#hasSources ? checked.row.source : null;
-    if (checked.length > (this.#longestBySource.get(source)?.length ?? 0)) {
-      this.#longestBySource.set(source, { position: this.count - 1, length: checked.length });
+    // Images are left out, since a group's results hold them only once.
+    const length = checked.length - checked.imageLength;
+    if (length > (this.#longestBySource.get(source)?.length ?? 0)) {
+      this.#longestBySource.set(source, { position: this.count - 1, length });
     }
     const hashFiles = filesHasherOf(row);
     if (hashFiles) this.#fileHashers.set(`${source === null ? "" : `${source}/`}${checked.row.example_id}`, hashFiles);

@@ -79,6 +79,8 @@ export interface CallSettings {
   readonly selection: Selection | null;
   /** Whether the caller wants a notice of the replies that groups save, to give them to a later attempt. */
   readonly keeps_replies?: boolean;
+  /** Whether the caller can read a block that holds each image only once. A client of release 0.1.0 cannot. */
+  readonly shares_images?: boolean;
   /** It names a path and holds keys, so it never crosses a network. */
   readonly cache?: CacheSettings;
 }

@@ -34,6 +34,10 @@ export type Capability =
   | "progress"
   /** Running only the failed rollouts of a group, and scoring again those whose episodes had ended. */
   | "resume_group"
+  /** Writing each image once in a group's results, and in what a resumed group is told of its earlier rollouts. */
+  | "shared_images"
+  /** The same for a group's inputs. A host does not offer it, since it checks and hashes each input by itself. */
+  | "shared_inputs"
   /** Waiting out rate limits, outages and silent requests, with the messages that those need. */
   | "admission";
 
@@ -55,10 +59,17 @@ export const NETWORK_CAPABILITIES: readonly Capability[] = [
   "admission",
   "resume_group",
   "saved_replies",
+  "shared_images",
 ];
 
 /** What a back end on the caller's own machine does. */
-export const LOCAL_CAPABILITIES: readonly Capability[] = [...NETWORK_CAPABILITIES, "rescore", "cache", "session"];
+export const LOCAL_CAPABILITIES: readonly Capability[] = [
+  ...NETWORK_CAPABILITIES,
+  "rescore",
+  "cache",
+  "session",
+  "shared_inputs",
+];
 
 /** What can be used of all that a peer on a network offers. A peer that offers a cache must not be sent its keys. */
 export function usableOverNetwork(offered: readonly string[] = FIRST_CAPABILITIES): Capabilities {

@@ -1,7 +1,9 @@
 // A group's results travel, wait and are journalled as one block of JSON lines: for each rollout, its summary and
 // then its result. JSON keeps what msgpack would change (lone surrogates, `__proto__`), and the caller can save and
 // count a block without decoding a transcript.
+
 import { type RolloutResult, reviveResult, type StoredResult } from "./result.js";
+import { groupWithImages, ImageSharingWriter } from "./shared-images.js";
 import { type Summary, summarise } from "./summary.js";
 
 const NEWLINE = 10;
@@ -11,9 +13,15 @@ const SLAB_BYTES = 2 ** 18;
 let slab = Buffer.alloc(0);
 let slabUsed = 0;
 
-/** A rollout's two lines, without their line ends. */
-export function linesOf(result: StoredResult): [summary: string, result: string] {
-  return [JSON.stringify(summarise(result)), JSON.stringify(result)];
+/** A rollout's two lines, without their line ends. With its group's `images`, it repeats no image. */
+export function linesOf(result: StoredResult, images?: ImageSharingWriter): [summary: string, result: string] {
+  return [JSON.stringify(summarise(result)), (images ?? JSON).stringify(result)];
+}
+
+/** The block of a group's results, which holds each image once. */
+export function blockOf(results: readonly StoredResult[]): Buffer {
+  const images = new ImageSharingWriter();
+  return toBlock(results.flatMap((result) => linesOf(result, images)));
 }
 
 /** Joins lines into a block. Each line is encoded once, straight into its place. */
@@ -62,7 +70,8 @@ export function summariesOf(block: Buffer): Summary[] {
 }
 
 export function storedResultsOf(block: Buffer): StoredResult[] {
-  return scanBlock(block, (_, result, end) => JSON.parse(block.toString("utf8", result, end)));
+  const parse = (start: number, end: number): StoredResult => JSON.parse(block.toString("utf8", start, end));
+  return groupWithImages(scanBlock(block, (_, result, end) => parse(result, end)));
 }
 
 export function resultsOf(block: Buffer): RolloutResult[] {

@@ -5,6 +5,8 @@ import { checkSize, type Limits } from "../core/limits.js";
 import { preview, validate } from "../core/validation.js";
 import { digest } from "./identity.js";
 import { assertMessages, type Message, type MessageInput } from "./messages.js";
+import { withImagesInPrompt } from "./row-images.js";
+import { sharedLength } from "./shared-images.js";
 
 /** A row as its author writes it. It needs `prompt` or `question`; other columns go into `info`. */
 export interface Row {
@@ -49,11 +51,13 @@ export interface CheckedRow {
   hash: string;
   /** The length of the row's content as JSON, which is roughly its size in memory. */
   length: number;
+  /** The part of that length which is images, and so is stored once for a group. */
+  imageLength: number;
 }
 
 /** Checks and copies a row. `name` is what errors call the row, such as "Row 3 of the dataset". */
 export function checkRow(given: unknown, position: number, name: string, limits: Limits): CheckedRow {
-  const columns = toJson(given, name, limits.maxDepth);
+  const columns = toJson(withImagesInPrompt(given), name, limits.maxDepth);
   if (!isObject(columns)) {
     throw new RollpoolError("INVALID_INPUT", `${name} must be an object with a prompt (got ${preview(columns)}).`);
   }
@@ -68,9 +72,10 @@ export function checkRow(given: unknown, position: number, name: string, limits:
   };
   moveOtherColumnsToInfo(columns, row, name);
   // Ids and labels stay out of the hash, so that the same content has the same hash in any dataset.
-  const content = canonicalJson([promptOf(row), row.answer, row.info]);
+  const hashed = [promptOf(row), row.answer, row.info];
+  const content = canonicalJson(hashed);
   checkSize(content, name, limits, "maxRowBytes");
-  return { row, hash: digest(content), length: content.length };
+  return { row, hash: digest(content), length: content.length, imageLength: sharedLength(hashed, content) };
 }
 
 function moveOtherColumnsToInfo(columns: JsonObject, row: DatasetRow, name: string): void {

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { jsonObjectSchema, jsonSchema, toJson } from "../core/json.js";
 import { validate } from "../core/validation.js";
+import { requireReadableImages } from "./images.js";
 
 const toolCallSchema = z.object({
   id: z.string(),
@@ -50,6 +51,7 @@ export function toMessages(value: unknown, role: string, subject: string, maxDep
   if (typeof value === "string") return [{ role, content: value }];
   const messages: unknown = toJson(Array.isArray(value) ? value : [value], subject, maxDepth);
   assertMessages(messages, subject);
+  requireReadableImages(messages);
   return messages;
 }
 

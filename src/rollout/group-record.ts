@@ -2,6 +2,7 @@ import type { RollpoolError } from "../core/errors.js";
 import { type Limits, tooLarge } from "../core/limits.js";
 import { linesOf, toBlock } from "../records/group-block.js";
 import type { StoredResult } from "../records/result.js";
+import { ImageSharingWriter } from "../records/shared-images.js";
 import { advantages } from "../scoring/rubric/score-sheet.js";
 import { type GroupLabels, type ScoredRollout, toResult } from "./rollout-record.js";
 
@@ -15,10 +16,12 @@ const MAX_BYTES_PER_UNIT = 3;
 export function encodeGroup(scored: readonly ScoredRollout[], group: number, labels: GroupLabels): Buffer {
   const results = scored.map((one) => toResult(one, group, labels));
   const limits = scored[0]?.rollout.group.limits;
+  const sharesImages = scored[0]?.rollout.group.settings.shares_images;
   const stripped = new Set<StoredResult>();
   for (;;) {
     assignAdvantages(results);
-    const encoded = results.map(tryEncode);
+    const images = sharesImages ? new ImageSharingWriter() : undefined;
+    const encoded = results.map((result) => tryEncode(result, images));
     if (!limits || surelyFits(encoded, limits)) return joinLines(encoded);
 
     const sized = results.map((result, index) => ({ result, bytes: bytesOf(encoded[index]) }));
@@ -54,9 +57,9 @@ function assignAdvantages(results: readonly StoredResult[]): void {
   }
 }
 
-function tryEncode(result: StoredResult): Lines {
+function tryEncode(result: StoredResult, images: ImageSharingWriter | undefined): Lines {
   try {
-    return linesOf(result);
+    return linesOf(result, images);
   } catch {
     return undefined;
   }

@@ -1,6 +1,8 @@
 // Runs a group again for a resumed run, which keeps the group's good rollouts and wants results only for the others.
+
 import type { EarlierRollout } from "../records/earlier-rollouts.js";
 import type { Member, MembersRequest, PlayRowRequest } from "../records/group-request.js";
+import { groupWithImages } from "../records/shared-images.js";
 import { chooseDriver } from "./drivers/choose.js";
 import { conclude, seedOf } from "./group.js";
 import { encodeGroup } from "./group-record.js";
@@ -20,7 +22,7 @@ export async function runResumedGroup(
 ): Promise<Buffer> {
   const { spec, settings, abort } = scope;
   abort.throwIfAborted();
-  const earlier: EarlierRollout[] = JSON.parse(request.earlier ?? "[]");
+  const earlier = groupWithImages<EarlierRollout>(JSON.parse(request.earlier ?? "[]"));
   const needsSiblings = spec.rubric.some((entry) => entry.scoreGroup);
   const places = members.map((member, index) => {
     const before = earlier[index] ?? { is_kept: false };

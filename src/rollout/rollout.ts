@@ -4,6 +4,7 @@ import { messageOf, RollpoolError, wrapError } from "../core/errors.js";
 import { isObject, type Json } from "../core/json.js";
 import type { RolloutAccess } from "../env/rollout-access.js";
 import { isThenable } from "../records/context.js";
+import { requireReadableImages } from "../records/images.js";
 import type { ToolDefinition } from "../records/messages.js";
 import type { BeforeScoring, Warning } from "../records/result.js";
 import { collectReasons } from "../scoring/rubric/reasons.js";
@@ -172,6 +173,7 @@ export class Rollout implements DrivenRollout {
   }
 
   async #driveAndScore(): Promise<void> {
+    requireReadableImages(this.episode.prompt);
     const stopCondition = await this.driver.drive(this);
     this.abort.throwIfAborted();
     this.#end(stopCondition);

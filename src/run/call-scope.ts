@@ -159,7 +159,13 @@ export class CallScope {
     const keepsReplies = replyKeeper !== undefined && this.backend.capabilities.has("saved_replies");
     this.#call = {
       id: this.id,
-      settings: { ...this.settings, run_id, selection, ...(keepsReplies && { keeps_replies: true }) },
+      settings: {
+        ...this.settings,
+        run_id,
+        selection,
+        ...(keepsReplies && { keeps_replies: true }),
+        shares_images: true,
+      },
       caller: this.#caller,
     };
     return this.#call;

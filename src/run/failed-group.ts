@@ -1,13 +1,15 @@
 // A saved group in which some rollouts failed. A resume keeps the others, and joins new results to them.
+
 import { RollpoolError } from "../core/errors.js";
 import { paidCallsOf } from "../cost/charge.js";
 import { callsOfReplaced } from "../cost/replaced-calls.js";
 import type { Backend } from "../records/backend.js";
 import { type EarlierRollout, savedStopCondition } from "../records/earlier-rollouts.js";
-import { linesOf, storedResultsOf, toBlock } from "../records/group-block.js";
+import { blockOf, storedResultsOf } from "../records/group-block.js";
 import { type GroupRequest, jsonBytesOf } from "../records/group-request.js";
 import type { PaidCall, Prices } from "../records/price.js";
 import type { StoredResult } from "../records/result.js";
+import { stringifySharingImages } from "../records/shared-images.js";
 import { POLICY, summarise } from "../records/summary.js";
 import { advantages } from "../scoring/rubric/score-sheet.js";
 import { withCalls } from "./spending.js";
@@ -23,7 +25,8 @@ export function withEarlierRollouts(request: GroupRequest, saved: Buffer, backen
     const isNeeded = playsPolicy && hasEnded(result) && (!is_kept || backend.info.scores_groups);
     return isNeeded ? { is_kept, result } : { is_kept };
   });
-  const withEpisodes = { ...request, earlier: JSON.stringify(rollouts) };
+  const stringify = backend.capabilities.has("shared_images") ? stringifySharingImages : JSON.stringify;
+  const withEpisodes = { ...request, earlier: stringify(rollouts) };
   if (jsonBytesOf(withEpisodes) <= backend.limits.maxFrameBytes) return withEpisodes;
   return { ...request, earlier: JSON.stringify(rollouts.map(({ is_kept }) => ({ is_kept }))) };
 }
@@ -47,7 +50,7 @@ export function joinGroup(saved: Buffer, fresh: Buffer, prices: Prices): Buffer 
     return withCalls(joinRollout(earlier, again, prices), siblingCalls.splice(0), prices);
   });
   const values = advantages(results.map(({ reward }) => reward));
-  return toBlock(results.flatMap((result, index) => linesOf(withAdvantage(result, values[index] ?? null))));
+  return blockOf(results.map((result, index) => withAdvantage(result, values[index] ?? null)));
 }
 
 function joinRollout(earlier: StoredResult, again: StoredResult, prices: Prices): StoredResult {

@@ -3,10 +3,12 @@ import { RollpoolError } from "../core/errors.js";
 import { isObject } from "../core/json.js";
 import { checkSize, type Limits, tooLarge } from "../core/limits.js";
 import { preview } from "../core/validation.js";
+import type { Backend } from "../records/backend.js";
 import type { Member, MembersRequest } from "../records/group-request.js";
 import { DIGEST_LENGTH } from "../records/identity.js";
 import { checkRow, fingerprintPart } from "../records/input.js";
 import { toMessages } from "../records/messages.js";
+import { stringifySharingImages } from "../records/shared-images.js";
 import type { CallScope } from "./call-scope.js";
 import { checkGroupResults, checkGroupSize } from "./group-limits.js";
 import type { Workload } from "./workload.js";
@@ -21,6 +23,8 @@ interface CheckedInput {
   hasId: boolean;
   /** The length of the row's content, in characters. */
   length: number;
+  /** The part of that length which is sent and stored once for the whole group. */
+  sharedLength: number;
 }
 
 export function readInputs(inputs: unknown, { backend, preparation }: CallScope): CheckedInput[] {
@@ -30,7 +34,7 @@ export function readInputs(inputs: unknown, { backend, preparation }: CallScope)
   const firstPositions = new Map<string, number>();
   return Array.from(inputs, (input: unknown, position) => {
     preparation.update("Checking and hashing inputs", position, inputs.length);
-    const { row, hash, length } = checkRow(input, position, `inputs[${position}]`, backend.limits);
+    const { row, hash, length, imageLength } = checkRow(input, position, `inputs[${position}]`, backend.limits);
     const hasId = isObject(input) && (input.example_id ?? "") !== "";
     const key = JSON.stringify(hasId ? [row.source, row.task, row.example_id] : [row.source, row.task, null, hash]);
     if (!hasId) {
@@ -38,7 +42,8 @@ export function readInputs(inputs: unknown, { backend, preparation }: CallScope)
       row.example_id = firstPositions.get(key) ?? position;
       firstPositions.set(key, row.example_id);
     }
-    return { member: { position, row, hash }, key, hasId, length };
+    const sharedLength = backend.capabilities.has("shared_inputs") ? imageLength : 0;
+    return { member: { position, row, hash }, key, hasId, length, sharedLength };
   });
 }
 
@@ -49,7 +54,7 @@ export function readInputs(inputs: unknown, { backend, preparation }: CallScope)
 export function loneGroupRequest(inputs: readonly CheckedInput[], scope: CallScope): MembersRequest {
   checkGroup(scope, inputs, 1);
   const members = inputs.map(({ member, hasId }) => (hasId ? member : { ...member, anonymous: true }));
-  return groupRequest("play", 0, members, scope.backend.limits);
+  return groupRequest("play", 0, members, scope.backend);
 }
 
 export function addCompletions(inputs: readonly CheckedInput[], completions: unknown, limits: Limits): void {
@@ -69,20 +74,20 @@ export function groupRequest(
   kind: MembersRequest["kind"],
   group: number,
   members: readonly Member[],
-  limits: Limits,
+  { limits, capabilities }: Backend,
 ): MembersRequest {
   const subject = `The group of inputs[${members[0]?.position}]`;
   // What is scored again was saved as one group's results, and never leaves this machine.
   const limit = kind === "rescore" ? "maxGroupBytes" : "maxFrameBytes";
-  const text = tryStringify(members);
+  const text = tryStringify(members, capabilities.has("shared_inputs"));
   if (text === undefined) throw new RollpoolError("LIMIT_EXCEEDED", `${subject} is longer than a string can be.`);
   checkSize(text, subject, limits, limit);
   return { kind, group, members: text };
 }
 
-function tryStringify(members: readonly Member[]): string | undefined {
+function tryStringify(members: readonly Member[], sharesImages: boolean): string | undefined {
   try {
-    return JSON.stringify(members);
+    return sharesImages ? stringifySharingImages(members) : JSON.stringify(members);
   } catch {
     return undefined;
   }
@@ -94,12 +99,16 @@ function checkGroup(scope: CallScope, inputs: readonly CheckedInput[], copies: n
   const subject = `The group of inputs[${inputs[0]?.member.position}]`;
   const size = inputs.length * copies;
   checkGroupSize(scope, size);
-  const rowsLength = copies * inputs.reduce((sum, { length }) => sum + length, 0);
+  const sharedLength = inputs.reduce((sum, input) => sum + input.sharedLength, 0);
+  const sharedByHash = new Map(inputs.map((input) => [input.member.hash, input.sharedLength]));
+  const lengthOnce = [...sharedByHash.values()].reduce((sum, length) => sum + length, 0);
+  const rowsLength = lengthOnce + copies * (inputs.reduce((sum, { length }) => sum + length, 0) - sharedLength);
   // Most groups are far from the limit, and need not be encoded to be sure of it.
   const mayBeTooLarge = rowsLength + size * MEMBER_LENGTH > limits.maxFrameBytes / 4;
   if (mayBeTooLarge || inputs[0]?.member.completion) {
     const bytes = inputs.reduce((sum, { member }) => sum + Buffer.byteLength(JSON.stringify(member)) + 1, 0);
-    if (copies * bytes >= limits.maxFrameBytes) throw tooLarge(subject, limits, "maxFrameBytes");
+    if (lengthOnce + copies * (bytes - sharedLength) >= limits.maxFrameBytes)
+      throw tooLarge(subject, limits, "maxFrameBytes");
   }
   checkGroupResults(subject, rowsLength, size, limits);
 }
@@ -141,7 +150,7 @@ export function inputsWorkload(
     groupSize: members.every((one) => one.length === size) ? size : null,
     fingerprint: fingerprint.digest("hex").slice(0, DIGEST_LENGTH),
     sizeOf: (group) => members[group]?.length ?? 0,
-    request: (group) => groupRequest(kind, group, members[group] ?? [], scope.backend.limits),
+    request: (group) => groupRequest(kind, group, members[group] ?? [], scope.backend),
     order: () => order,
   };
 }

@@ -1,4 +1,4 @@
-import type { Limits } from "../core/limits.js";
+import type { Backend } from "../records/backend.js";
 import type { Member } from "../records/group-request.js";
 import type { Metadata } from "../records/metadata.js";
 import { episodeCalls } from "../records/other-calls.js";
@@ -19,7 +19,7 @@ export interface RescoreSource {
 export function rescoreWorkload(
   { dir, metadata: old, replay }: RescoreSource,
   saved: SavedGroups,
-  limits: Limits,
+  backend: Backend,
 ): Workload {
   const { model, model_revision, base_url, provider, scripted_policy, sampling_args, selection } = old;
   return {
@@ -49,7 +49,7 @@ export function rescoreWorkload(
         "rescore",
         group,
         saved.read(group).map((result) => memberOf(result, replay)),
-        limits,
+        backend,
       ),
   };
 }

@@ -1,7 +1,7 @@
 // What a run does about money, apart from counting it: it finds its prices, and remembers calls that were made in vain.
 import { paidCallsOf, toDiscardedCall } from "../cost/charge.js";
 import { choosePrices, type PricedRole } from "../cost/prices.js";
-import { linesOf, storedResultsOf, toBlock } from "../records/group-block.js";
+import { blockOf, storedResultsOf } from "../records/group-block.js";
 import type { RunHeader } from "../records/metadata.js";
 import type { PaidCall, Prices } from "../records/price.js";
 import type { StoredResult } from "../records/result.js";
@@ -44,11 +44,11 @@ function savedPrices(dir: string, header: RunHeader): Prices {
 
 /** Counts the saved replies that a group's back end could not take, since it is of an earlier release. */
 export function withUnusedReplies(block: Buffer, replies: readonly SavedReply[], prices: Prices): Buffer {
-  const lines = storedResultsOf(block).flatMap((result) => {
+  const results = storedResultsOf(block).map((result) => {
     const unused = replies.filter(({ rollout }) => rollout === result.rollout_index);
-    return linesOf(withCalls(result, unused.map(toDiscardedCall), prices));
+    return withCalls(result, unused.map(toDiscardedCall), prices);
   });
-  return toBlock(lines);
+  return blockOf(results);
 }
 
 /** Adds model calls that were made before a result's own. */

@@ -17,7 +17,7 @@ import { type Summary, summarise, summarySchema } from "../records/summary.js";
 import { GroupAudit } from "./audit-groups.js";
 import { disagreements, Problems } from "./audit-problems.js";
 import { INDEX, JOURNAL, METADATA, RESULTS, RUN_HEADER, readRecord } from "./files.js";
-import { isAltered, readResults, type SavedLine } from "./results.js";
+import { isAltered, LOST_IMAGE, readResults, type SavedLine } from "./results.js";
 import { differences, requireRunHeader } from "./resume.js";
 import type { Tally } from "./statistics/tally.js";
 
@@ -83,12 +83,13 @@ async function checkLines(dir: string, groups: GroupAudit, options: AuditOptions
       if (next.value) problems.ofRun(`${INDEX} has more lines than ${RESULTS}.`);
       return rollouts;
     }
-    const { result, number, entry, offset } = next.value;
+    const { written: result, number, entry, offset } = next.value;
     if (!result) {
       problems.ofLine(RESULTS, number, "is not a result");
       continue;
     }
     rollouts++;
+    if (!next.value.result) problems.ofLine(RESULTS, number, LOST_IMAGE);
     const summary = summarise(result);
     for (const what of brokenRules(result, options)) problems.ofLine(RESULTS, number, what);
     groups.add(result, summary, number);

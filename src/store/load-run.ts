@@ -8,7 +8,7 @@ import { type RolloutResult, reviveResult, type StoredResult } from "../records/
 import { INDEX, JOURNAL, METADATA, RESULTS, readRecord, unreadable } from "./files.js";
 import { Journal } from "./journal.js";
 import { type LoggedRun, liveLines } from "./reply-log.js";
-import { isAltered, readResults, type SavedLine } from "./results.js";
+import { isAltered, LOST_IMAGE, readResults, type SavedLine } from "./results.js";
 import { requireRunHeader } from "./resume.js";
 import { Tally } from "./statistics/tally.js";
 
@@ -102,10 +102,11 @@ export async function* checkedLines(
     unreadable(join(dir, RESULTS), `${what}. Resume the run to run the damaged groups again.`);
   let count = 0;
   for await (const line of readResults(dir)) {
-    if (!line.result) throw damaged(`has no result on line ${line.number}`);
+    if (!line.written) throw damaged(`has no result on line ${line.number}`);
     if (line.entry && isAltered(line, line.entry.crc32)) {
       throw damaged(`does not match its checksum on line ${line.number} (to read edited results, remove ${INDEX})`);
     }
+    if (!line.result) throw damaged(`${LOST_IMAGE}, on line ${line.number}`);
     count++;
     yield { ...line, result: line.result };
   }

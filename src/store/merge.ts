@@ -2,7 +2,7 @@ import { relative, resolve } from "node:path";
 import { RollpoolError } from "../core/errors.js";
 import { type MessageText, option, words } from "../core/wording.js";
 import { mergePrices } from "../cost/prices.js";
-import { linesOf, summariesOf, toBlock } from "../records/group-block.js";
+import { blockOf, summariesOf } from "../records/group-block.js";
 import { type Metadata, type RunHeader, runHeaderSchema } from "../records/metadata.js";
 import type { StoredResult } from "../records/result.js";
 import { auditRun } from "./audit.js";
@@ -36,8 +36,8 @@ export async function mergeShards(dirs: readonly string[], into: string): Promis
     const tally = new Tally(header);
     for await (const [row, results] of interleave(shards)) {
       const group_id = `${header.run_id}-${row}`;
-      const block = toBlock(
-        results.flatMap((result) => linesOf({ ...result, id: `${group_id}-${result.rollout_index}`, group_id, row })),
+      const block = blockOf(
+        results.map((result) => ({ ...result, id: `${group_id}-${result.rollout_index}`, group_id, row })),
       );
       writer.append([{ group: row, block }]);
       tally.add(summariesOf(block));

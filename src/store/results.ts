@@ -10,6 +10,7 @@ import { isStoredResult, type StoredResult } from "../records/result.js";
 import { summarySchema } from "../records/summary.js";
 import { type AtomicFile, INDEX, JOURNAL, type Line, RESULTS, readLines, writeAtomically } from "./files.js";
 import { entryHeaderOf, type Journal } from "./journal.js";
+import { SavedImages } from "./saved-images.js";
 
 export const indexEntrySchema = summarySchema.extend({ offset: z.number(), bytes: z.number(), crc32: z.number() });
 /** One line of the index: where a result's line is, newline included, its checksum, and its summary. */
@@ -64,7 +65,9 @@ async function copy(journal: Journal, layout: Layout, results: AtomicFile, index
 export interface SavedLine extends Line {
   /** The line number, counted from 1. */
   number: number;
-  /** Undefined for a line that is not a result. */
+  /** The result as the line has it, perhaps with references to images. Undefined for a line that is not a result. */
+  written: StoredResult | undefined;
+  /** The whole result. It is also undefined if one of its images is lost. */
   result: StoredResult | undefined;
   /** The index's line of the same number: null if that is not an entry, undefined if there is none. */
   entry: IndexEntry | null | undefined;
@@ -90,12 +93,14 @@ function parseEntry(text: string): IndexEntry | null {
 /** Yields a finished run's results beside their index entries. Returns whether the index has lines left over. */
 export async function* readResults(dir: string, withIndex = true): AsyncGenerator<SavedLine, boolean> {
   const index = withIndex && existsSync(join(dir, INDEX)) ? eachLine(join(dir, INDEX)) : undefined;
+  const images = new SavedImages(join(dir, RESULTS));
   try {
     for await (const line of eachLine(join(dir, RESULTS))) {
       const parsed = tryParseJson(line.text);
       const next = await index?.next();
       const entry = next?.done === false ? parseEntry(next.value.text) : undefined;
-      yield { ...line, result: isStoredResult(parsed) ? parsed : undefined, entry };
+      const written = isStoredResult(parsed) ? parsed : undefined;
+      yield { ...line, written, result: written && images.restore(written, line), entry };
     }
     return (await index?.next())?.done === false;
   } finally {
@@ -103,9 +108,11 @@ export async function* readResults(dir: string, withIndex = true): AsyncGenerato
   }
 }
 
+export const LOST_IMAGE = "refers to an image that no earlier line holds";
+
 /** Whether a line holds other data than was saved. Line endings, spacing and escapes are not data. */
-export function isAltered({ bytes, result }: SavedLine, checksum: number): boolean {
-  return crc32(bytes) !== checksum && crc32(`${JSON.stringify(result)}\n`) !== checksum;
+export function isAltered({ bytes, written }: SavedLine, checksum: number): boolean {
+  return crc32(bytes) !== checksum && crc32(`${JSON.stringify(written)}\n`) !== checksum;
 }
 
 interface Place {
@@ -155,8 +162,8 @@ export async function journalFromResults(dir: string, runId: string, layout: Lay
   await writeAtomically(join(dir, JOURNAL), async (journal) => {
     const partial = new Map<number, Map<number, Buffer>>();
     for await (const line of readResults(dir, false)) {
-      const { result } = line;
-      const place = result && placeOfResult(result, runId);
+      const { written, result } = line;
+      const place = written && result && placeOfResult(written, runId);
       const checksum = place && checksumOf(place);
       if (!place || !fits(place, layout) || (checksum !== undefined && isAltered(line, checksum))) {
         damaged = true;
@@ -164,7 +171,7 @@ export async function journalFromResults(dir: string, runId: string, layout: Lay
       }
       const { group, index } = place;
       const members = partial.get(group) ?? new Map<number, Buffer>();
-      members.set(index, toBlock(linesOf(result)));
+      members.set(index, toBlock(linesOf(written)));
       partial.set(group, members);
       if (members.size < layout.sizeOf(group)) continue;
       partial.delete(group);

@@ -5,6 +5,7 @@ import type { Stoppable } from "../core/file-lock.js";
 import { hint, words } from "../core/wording.js";
 import { type Metadata, metadataSchema } from "../records/metadata.js";
 import type { StoredResult } from "../records/result.js";
+import { groupWithImages } from "../records/shared-images.js";
 import { METADATA, RESULTS, readAt, readRecord, unreadable } from "./files.js";
 import { checkedLines } from "./load-run.js";
 import { type Layout, placeOfResult } from "./results.js";
@@ -109,7 +110,7 @@ export class SavedGroups implements Layout {
       results.push(JSON.parse(new TextDecoder().decode(found)));
       line = this.#previousLines[line] ?? 0;
     }
-    return results.reverse();
+    return groupWithImages(results.reverse());
   }
 
   close(): void {

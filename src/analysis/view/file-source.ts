@@ -1,6 +1,7 @@
 import { crc32 } from "node:zlib";
 import { type Json, tryParseJson } from "../../core/json.js";
 import { isStoredResult, type StoredResult } from "../../records/result.js";
+import { imageFinder, withImages } from "../../records/shared-images.js";
 import type { Summary } from "../../records/summary.js";
 import { unreadable } from "../../store/files.js";
 import { Column, Columns } from "./portable/columns.js";
@@ -60,7 +61,19 @@ export abstract class FileRolloutSource implements RolloutSource {
     if (!isStoredResult(result)) {
       throw unreadable(this.file.path, `has no result at byte ${this.#offsets.at(position)}.`);
     }
-    return { ...result, trajectory: result.trajectory.map((step) => ({ ...step, tokens: null })) };
+    const shown = { ...result, trajectory: result.trajectory.map((step) => ({ ...step, tokens: null })) };
+    // A rollout whose image was lost with a damaged line can still be read.
+    return withImages(shown, imageFinder(this.#groupUpTo(position))) ?? shown;
+  }
+
+  /** Yields the lines of a rollout's group from the first, which most often has its images, to its own. */
+  *#groupUpTo(position: number): Generator<Json | undefined> {
+    const { group, index } = this.columns;
+    const positions = [position];
+    for (let at = position - 1; at >= 0 && positions.length <= index.at(position); at--) {
+      if (group.at(at) === group.at(position)) positions.push(at);
+    }
+    for (const at of positions.reverse()) yield parseLine(this.#line(at));
   }
 
   mayHold(position: number, escaped: RegExp): boolean {

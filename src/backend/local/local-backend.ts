@@ -14,6 +14,7 @@ import { type Capabilities, LOCAL_CAPABILITIES } from "../../records/capabilitie
 import { type GroupRequest, groupOf, type Member, type PlayRowRequest } from "../../records/group-request.js";
 import type { ReplyUpdate } from "../../records/saved-replies.js";
 import type { DescribeRequest, Description, OnDescribeProgress } from "../../records/selection.js";
+import { groupWithImages } from "../../records/shared-images.js";
 import { ModelDirectory } from "../../rollout/call-models.js";
 import { EventLoopMonitor } from "../../rollout/deadline.js";
 import type { ExitGate } from "../../rollout/exit-gate.js";
@@ -110,7 +111,9 @@ export class LocalBackend implements Backend {
     return this.#serve(requestId, async (abort) => {
       const asked = request.kind === "fail" ? request.request : request;
       const members: Member[] =
-        asked.kind === "play_row" ? await abort.race(this.#membersOfRow(call, asked)) : JSON.parse(asked.members);
+        asked.kind === "play_row"
+          ? await abort.race(this.#membersOfRow(call, asked))
+          : groupWithImages<Member>(JSON.parse(asked.members));
       const labels = { workerId: this.#options.workerId, attempt };
       const scope = this.#scope(call, members, abort);
       scope.replies = this.#repliesOf(requestId, call, request, attempt > 1);

@@ -66,6 +66,7 @@ export const settingsSchema = z.object({
   state_columns: z.array(name).max(1000),
   selection: selectionSchema.nullable(),
   keeps_replies: z.boolean().optional(),
+  shares_images: z.boolean().optional(),
 });
 export type NetworkSettings = z.infer<typeof settingsSchema>;
 
