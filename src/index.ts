@@ -32,7 +32,7 @@ export type { RolloutStream } from "./run/stream.js";
 export type { Sandbox, SandboxFactory, SandboxSettings } from "./sandbox/contract.js";
 export { SandboxPool } from "./sandbox/pool.js";
 export type { Scorer } from "./scoring/answers.js";
-export { judge } from "./scoring/judge.js";
+export { judge } from "./scoring/judge/judge.js";
 export { mathEqual } from "./scoring/math/math-equal.js";
 export { type Parser, parsers } from "./scoring/parsers.js";
 export { Rubric } from "./scoring/rubric/rubric.js";
