@@ -1,11 +1,17 @@
-/** One line for each folder of the catalog, for `rollpool list`. */
+/** One line for each built-in, for `rollpool list`. */
 export const DESCRIPTIONS: Readonly<Record<string, string>> = {
   advocacy: "Argue for an assigned answer from a passage; correctness is a hidden metric.",
+  bbh: "BIG-Bench Hard: 27 reasoning tasks with short answers.",
   catch: "Move a paddle under a falling ball, with tools.",
   echo: "Send a message through a tool that echoes it.",
+  gpqa: "GPQA: graduate-level science questions, whose four options are shuffled by seed.",
   gsm8k: "Grade-school maths problems, scored on the last number of the reply.",
   harbor: "Harbor tasks from a folder, a registry or a git repository, run in containers.",
+  humaneval: "HumanEval: Python functions to complete, tested in a sandbox.",
   math: "Maths problems with LaTeX answers, scored by equivalence.",
+  math500: "MATH-500: competition maths problems in seven subjects, scored by equivalence.",
+  mmlu: "MMLU: questions with four options, in 57 subjects.",
+  "mmlu-pro": "MMLU-Pro: harder questions with up to ten options, in 14 subjects.",
   openenv: "Episodes of any OpenEnv server, given by its URL.",
   qa: "Questions and answers from a dataset of your own.",
   "reasoning-gym": "Generated reasoning problems from the Python package reasoning-gym, scored in a sandbox.",

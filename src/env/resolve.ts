@@ -7,7 +7,7 @@ import { tryParseJson } from "../core/json.js";
 import { suggest } from "../core/validation.js";
 import { resolveInterpreter } from "./python/interpreter.js";
 
-/** Each folder in the catalog is a built-in environment. */
+/** Each folder in the catalog that has an index file is a built-in environment. */
 const CATALOG = fileURLToPath(new URL("../catalog/", import.meta.url));
 const PLAN_LOADER = fileURLToPath(new URL("../plan/environment.js", import.meta.url));
 

@@ -5,9 +5,11 @@ import { parametersOf } from "../../dist/src/cli/print/parameters.js";
 import { builtInNames } from "../../dist/src/env/resolve.js";
 import { runCli } from "../support/cli.js";
 
-test("the table of descriptions names exactly the folders of the catalog", () => {
+test("the table of descriptions names exactly the folders of the catalog, but for what the benchmarks share", () => {
   const entries = readdirSync(new URL("../../src/catalog/", import.meta.url), { withFileTypes: true });
-  const folders = entries.filter((entry) => entry.isDirectory()).map((entry) => entry.name);
+  const folders = entries
+    .filter((entry) => entry.isDirectory() && entry.name !== "benchmarks")
+    .map((entry) => entry.name);
   expect(Object.keys(DESCRIPTIONS).sort()).toEqual(folders.sort());
 });
 
