@@ -44,7 +44,7 @@ interface JudgeContext {
 
 type JudgeReward = (context: JudgeContext) => Promise<number>;
 
-interface Judge {
+interface CategoryJudge {
   (context: JudgeContext): Promise<number>;
   /** A reward that is 1 if the judge chose this one of its `categories`, and else 0. It shares the judge's model call. */
   is(category: string): JudgeReward;
@@ -66,7 +66,9 @@ const optionsShape = {
 };
 
 /** A reward that is given by another model, with that model's reasoning as its reason. */
-export function judge(options?: JudgeOptions): Judge {
+export function judge(options: JudgeOptions & Required<Pick<JudgeOptions, "categories">>): CategoryJudge;
+export function judge(options?: JudgeOptions): JudgeReward;
+export function judge(options?: JudgeOptions): CategoryJudge {
   const settings = readOptions("judge", optionsShape, options);
   const { parser, criteria, categories, images, role, samplingArgs } = settings;
   const grading = gradingFor(settings);
