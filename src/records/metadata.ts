@@ -22,6 +22,10 @@ const figuresSchema = z.object({
   avg_metrics: z.record(z.string(), z.number().nullable()),
   /** Keyed by k. Only groups whose rollouts were all scored count. */
   pass_at_k: counts,
+  /** pass^k: the chance that all of k rollouts pass. Release 0.1.0 kept none. */
+  pass_all_k: counts.default({}),
+  /** For each k, how many examples its two rates cover. Release 0.1.0 kept none. */
+  pass_examples: counts.default({}),
 });
 export type Figures = z.infer<typeof figuresSchema>;
 
@@ -136,8 +140,8 @@ export type RunHeader = z.infer<typeof runHeaderSchema>;
 export type RubricWeights = Pick<RunHeader, "rubric" | "source_rubrics">;
 
 export const metadataSchema = runHeaderSchema.extend(statisticsSchema.shape).extend({
-  /** `total_ms` is the wall time of the call that finished the run. */
-  timing: timeSpentSchema.extend({ total_ms: z.number() }),
+  /** `total_ms` is the wall time of the call that finished the run, and `earlier_ms` that of the calls before it. */
+  timing: timeSpentSchema.extend({ total_ms: z.number(), earlier_ms: z.number().default(0) }),
   /** Rollouts that a resumed run kept. */
   num_resumed: z.number(),
   /** What the environment left uncaught during the call that finished the run, with one entry for each fault. */

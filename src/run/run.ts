@@ -91,6 +91,7 @@ export class Run {
       await this.#runGroups(call, isKept);
       const metadata = this.#tally.metadata(header, {
         totalMs: performance.now() - scope.startedAt,
+        earlierMs: writer?.earlierMs,
         resumed: this.#resumedRollouts,
         dir: writer?.dir ?? null,
       });

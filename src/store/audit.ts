@@ -139,8 +139,19 @@ function* brokenRules(result: StoredResult, { noErrors, noTimeouts, allowedRewar
 function checkMetadata(metadata: Metadata, header: RunHeader, tally: Tally, problems: Problems): void {
   for (const what of differences(header, metadata)) problems.ofRun(`${METADATA} differs from ${RUN_HEADER}: ${what}.`);
   if (metadata.run_id !== header.run_id) problems.ofRun(`${METADATA} has another run_id than ${RUN_HEADER}.`);
-  const saved = { ...statisticsSchema.parse(metadata), timing: { ...metadata.timing, total_ms: 0 } };
-  const actual = { ...statisticsSchema.parse(tally.statistics()), timing: { ...tally.timeSpent(), total_ms: 0 } };
+  const { total_ms, earlier_ms } = metadata.timing;
+  const saved = { ...statisticsSchema.parse(metadata), timing: metadata.timing };
+  const actual = {
+    ...statisticsSchema.parse(tally.statistics()),
+    timing: { ...tally.timeSpent(), total_ms, earlier_ms },
+  };
+  // Release 0.1.0 kept neither pass^k nor the examples behind each rate.
+  if (Object.keys({ ...saved.pass_all_k, ...saved.pass_examples }).length === 0) {
+    for (const figures of [actual, ...Object.values(actual.sources)]) {
+      figures.pass_all_k = {};
+      figures.pass_examples = {};
+    }
+  }
   for (const { path, said, found } of disagreements(saved, actual)) {
     problems.ofRun(`${METADATA} has ${path} ${said}, but the results give ${found}.`);
   }

@@ -52,6 +52,7 @@ export class Journal {
   readonly #lengths: Uint32Array;
   /** The end of the last whole entry. */
   #end = 0;
+  #lastGroup = 0;
   #syncedAt = performance.now();
   #syncing: Promise<unknown> = Promise.resolve();
 
@@ -86,6 +87,7 @@ export class Journal {
     this.#offsets[group] = offset;
     this.#lengths[group] = end - offset;
     this.#end = end;
+    this.#lastGroup = group;
   }
 
   get isEmpty(): boolean {
@@ -113,6 +115,11 @@ export class Journal {
     const length = this.#lengths[group] ?? 0;
     if (length === 0) return undefined;
     return readAt(this.#fd, this.#offsets[group] ?? 0, length, scratch);
+  }
+
+  /** The block that was saved last. */
+  readLast(): Buffer | undefined {
+    return this.read(this.#lastGroup);
   }
 
   async close(): Promise<void> {

@@ -42,7 +42,7 @@ export async function mergeShards(dirs: readonly string[], into: string): Promis
       writer.append([{ group: row, block }]);
       tally.add(summariesOf(block));
     }
-    const totalMs = Math.max(...shards.map(({ metadata }) => metadata.timing.total_ms));
+    const totalMs = Math.max(...shards.map(({ metadata: { timing } }) => timing.earlier_ms + timing.total_ms));
     const metadata = tally.metadata(header, { totalMs, resumed: 0, dir: writer.dir });
     await writer.finish(metadata);
     return metadata;

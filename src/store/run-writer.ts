@@ -5,6 +5,7 @@ import { lockDirectory, type Stoppable } from "../core/file-lock.js";
 import { hint, words } from "../core/wording.js";
 import type { Metadata, RunHeader } from "../records/metadata.js";
 import { adviceOnChanges, withChangesAccepted } from "./changes.js";
+import { type LastCall, readLastCall, resumptionAfter } from "./earlier-time.js";
 import {
   INDEX,
   JOURNAL,
@@ -22,12 +23,19 @@ import { ReplyLog, type ReplyLogOptions } from "./reply-log.js";
 import { journalFromResults, type Layout, writeResults } from "./results.js";
 import { differences, readRunHeader, type WantedRun } from "./resume.js";
 
+interface Started {
+  journal: Journal;
+  earlierMs: number;
+}
+
 /** The one writer of a run directory. */
 export class RunWriter {
   readonly dir: string;
   /** A resumed run keeps its id and its date. */
   readonly header: RunHeader;
   readonly journal: Journal;
+  /** The wall time of the calls that this one resumes. */
+  readonly earlierMs: number;
   readonly #layout: Layout;
   readonly #release: (discard: boolean) => void;
 
@@ -36,13 +44,14 @@ export class RunWriter {
   private constructor(
     dir: string,
     header: RunHeader,
-    journal: Journal,
+    { journal, earlierMs }: Started,
     layout: Layout,
     release: (discard: boolean) => void,
   ) {
     this.dir = dir;
     this.header = header;
     this.journal = journal;
+    this.earlierMs = earlierMs;
     this.#layout = layout;
     this.#release = release;
   }
@@ -61,8 +70,9 @@ export class RunWriter {
       const created = mkdirSync(dir, { recursive: true }) !== undefined;
       unlock = await lockDirectory(dir, abort);
       const header = headerToWrite(dir, wanted, resume);
-      const journal = await startJournal(dir, header, layout);
-      return new RunWriter(dir, header, journal, layout, (discard) => {
+      const lastCall = header === wanted.header ? undefined : readLastCall(dir);
+      const started = await startJournal(dir, header, layout, lastCall);
+      return new RunWriter(dir, header, started, layout, (discard) => {
         if (discard) remove(dir, JOURNAL, RUN_HEADER);
         unlock();
         if (discard && created) rmdirSync(dir);
@@ -129,17 +139,24 @@ function headerToWrite(dir: string, wanted: WantedRun, resume: boolean): RunHead
 }
 
 /** Opens the journal for writing. A finished run is first turned back into a journal. */
-async function startJournal(dir: string, header: RunHeader, layout: Layout): Promise<Journal> {
+async function startJournal(
+  dir: string,
+  header: RunHeader,
+  layout: Layout,
+  lastCall: LastCall | undefined,
+): Promise<Started> {
   const isFinished = !existsSync(join(dir, JOURNAL)) && existsSync(join(dir, RESULTS));
   const damaged = isFinished && (await journalFromResults(dir, header.run_id, layout));
-  await writeRecord(join(dir, RUN_HEADER), header);
+  if (!lastCall) await writeRecord(join(dir, RUN_HEADER), header);
   const journal = await Journal.open(join(dir, JOURNAL), layout.groups, "write");
+  const resumed = lastCall && resumptionAfter(lastCall, journal);
+  if (resumed) await writeRecord(join(dir, RUN_HEADER), { ...header, resumed });
   syncFolder(dir);
   // The journal now holds all of the run, so the finished files can go until they are written again.
   remove(dir, METADATA);
   if (damaged) renameSync(join(dir, RESULTS), join(dir, `results.damaged-${Date.now()}.jsonl`));
   remove(dir, RESULTS, INDEX);
-  return journal;
+  return { journal, earlierMs: resumed?.earlier_ms ?? 0 };
 }
 
 function holdsRun(dir: string): boolean {

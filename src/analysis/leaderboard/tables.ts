@@ -1,6 +1,6 @@
 // Turns a leaderboard into table cells, which the terminal and the Markdown report each lay out.
 
-import { capped, MAX_VALUES, type Quote, range, signed, type Table, valueLabel } from "../report/comparison.js";
+import { type Quote, range, signed, type Table, valueLabel, valueRows } from "../report/comparison.js";
 import { costText } from "../report/cost.js";
 import { count, figure, listOf, percent } from "../report/text.js";
 import type { Cell, Gap, Leaderboard, LeaderboardRow, RowGaps, Score } from "./shapes.js";
@@ -25,7 +25,7 @@ export function leaderboardTables(board: Leaderboard, quote: Quote): Table[] {
   if (gaps.length > 0) tables.push(gapTable(board, quote));
   if (breakdown) {
     const lines = breakdown.values.map((one) => ({ ...one, name: valueLabel(one.value, quote) }));
-    tables.push(sliceTable(`By ${quote(breakdown.by, 60)}`, lines, board, quote, MAX_VALUES));
+    tables.push(sliceTable(`By ${quote(breakdown.by, 60)}`, lines, board, quote));
   }
   return tables;
 }
@@ -120,7 +120,7 @@ interface Line {
 }
 
 /** Has a line for each source or value, and a column for each model. */
-function sliceTable(title: string, lines: Line[], board: Leaderboard, quote: Quote, most?: number): Table {
+function sliceTable(title: string, lines: Line[], board: Leaderboard, quote: Quote): Table {
   const labels = board.rows.map((row) => quote(row.label, MAX_LABEL_LENGTH));
   const hasGaps = board.gaps.length > 0;
   const clearGaps = (gaps: readonly Gap[]): string[] =>
@@ -129,12 +129,13 @@ function sliceTable(title: string, lines: Line[], board: Leaderboard, quote: Quo
       if (!gap?.clear) return [];
       return (gap.difference ?? 0) > 0 ? `${labels[a]} over ${labels[b]}` : `${labels[b]} over ${labels[a]}`;
     });
-  const rows = lines.map(({ name, cells, gaps }) => [
-    name,
-    count(Math.max(...cells.map((cell) => cell?.num_examples ?? 0))),
-    ...cells.map(cellText),
-    ...(hasGaps ? [listOf(clearGaps(gaps), 3)] : []),
+  const sizeOf = ({ cells }: Line): number => Math.max(...cells.map((cell) => cell?.num_examples ?? 0));
+  const rows = valueRows(lines, sizeOf, (line) => [
+    line.name,
+    count(sizeOf(line)),
+    ...line.cells.map(cellText),
+    ...(hasGaps ? [listOf(clearGaps(line.gaps), 3)] : []),
   ]);
   const heading = [title, "Examples", ...labels, ...(hasGaps ? ["Clear gaps"] : [])];
-  return { rows: [heading, ...capped(rows, most)], right: [1, ...labels.map((_, at) => at + 2)] };
+  return { rows: [heading, ...rows], right: [1, ...labels.map((_, at) => at + 2)] };
 }

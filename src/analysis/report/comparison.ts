@@ -7,7 +7,7 @@ import { count, counted, figure, oneLine, table } from "./text.js";
 /** An environment may name any number of metrics or sources. `--json` has them all. */
 const MAX_ROWS = 40;
 /** A breakdown was asked for, so it gets more room: enough for MMLU's subjects and BBH's tasks together. */
-export const MAX_VALUES = 100;
+const MAX_VALUES = 100;
 const MOVED_EACH_WAY = 5;
 
 /** The first row is the heading. */
@@ -28,8 +28,20 @@ export function range(interval: Interval | null, show = figure): string {
   return interval ? `${show(interval.low)} to ${show(interval.high)}` : "none";
 }
 
-export function capped(rows: string[][], most = MAX_ROWS): string[][] {
-  return rows.length > most ? [...rows.slice(0, most), [`and ${count(rows.length - most)} more`]] : rows;
+export function capped(rows: string[][]): string[][] {
+  return rows.length > MAX_ROWS ? [...rows.slice(0, MAX_ROWS), [`and ${count(rows.length - MAX_ROWS)} more`]] : rows;
+}
+
+/** The rows of a breakdown. Of too many values to read, only those that weigh most are kept, in their order. */
+export function valueRows<T>(
+  values: readonly T[],
+  weightOf: (one: T) => number,
+  rowOf: (one: T) => string[],
+): string[][] {
+  if (values.length <= MAX_VALUES) return values.map(rowOf);
+  const heaviest = new Set(values.toSorted((x, y) => weightOf(y) - weightOf(x)).slice(0, MAX_ROWS));
+  const rest = `and ${count(values.length - MAX_ROWS)} more, none larger`;
+  return [...values.filter((one) => heaviest.has(one)).map(rowOf), [rest]];
 }
 
 /** Names a value of a breakdown. */

@@ -1,6 +1,10 @@
 import type { Metadata } from "../../records/metadata.js";
 import { runInterval } from "../../store/statistics/interval.js";
+import type { Breakdown } from "../breakdown/breakdown.js";
+import { breakdownTable } from "../breakdown/render.js";
 import type { Comparison } from "../compare/comparison.js";
+import type { Leaderboard } from "../leaderboard/shapes.js";
+import { leaderboardTables, legend } from "../leaderboard/tables.js";
 import {
   capped,
   comparisonTables,
@@ -13,26 +17,50 @@ import {
   type Table,
 } from "./comparison.js";
 import { costText, roleCosts } from "./cost.js";
+import { causesOf, type RowCause } from "./failures.js";
 import { code, codeInCell, prose } from "./markdown-text.js";
+import { passCell, passLines } from "./pass-rates.js";
+import { hasLabelSources, labelSourcesText } from "./sources.js";
 import { count, figure, percent } from "./text.js";
+import { runTime } from "./time.js";
+
+interface Extras {
+  causes?: readonly RowCause[];
+  breakdown?: Breakdown | undefined;
+}
 
 /** Describes a run for a pull request. If there is a comparison, this run is its B. */
-export function markdownReport(metadata: Metadata, comparison?: Comparison, finished = true): string {
+export function markdownReport(
+  metadata: Metadata,
+  comparison?: Comparison,
+  finished = true,
+  extras: Extras = {},
+): string {
+  const { causes = [], breakdown } = extras;
   const caveat = finished ? [] : ["**This run is not finished.** The figures cover what it has saved so far."];
-  const blocks = [...headline(metadata), caveat, ...runTables(metadata).map(markdownTable)];
+  const tables = [...runTables(metadata, causes), ...(breakdown ? [breakdownTable(breakdown, codeInCell)] : [])];
+  const blocks = [...headline(metadata, finished), caveat, ...tables.map(markdownTable)];
   return `${paragraphs(comparison ? [...blocks, ...comparisonBlocks(comparison)] : blocks)}\n`;
 }
 
-function headline(metadata: Metadata): string[][] {
-  const { env_id, model, scripted_policy, avg_reward, stderr, num_errors, num_truncated, pass_at_k } = metadata;
+export function markdownLeaderboard(board: Leaderboard): string {
+  const tables = leaderboardTables(board, codeInCell).map(markdownTable);
+  const notes = remarks({ findings: [], notes: board.notes }).map((line) => `- ${prose(line)}`);
+  return `${paragraphs([["### Leaderboard"], ...tables, legend(board), notes])}\n`;
+}
+
+function headline(metadata: Metadata, finished: boolean): string[][] {
+  const { env_id, model, scripted_policy, avg_reward, stderr, num_errors, num_truncated } = metadata;
   const interval = runInterval(metadata);
   const spread = interval ? ` (standard error ${figure(stderr)}, 95% interval ${range(interval)})` : "";
-  const rates = Object.entries(pass_at_k).map(([k, rate]) => `${code(`pass@${k}`)} ${figure(rate)}`);
+  const rates = passLines(metadata, code);
   const facts = [
     `${sizeOf(metadata)}${num_truncated > 0 ? `, ${count(num_truncated)} truncated` : ""}`,
     num_errors > 0 && `Reward if errors count as zero: ${figure(metadata.avg_reward_errors_as_zero)}`,
-    rates.length > 0 && `${rates.join(", ")}, where a reward of ${metadata.pass_threshold} or more passes`,
+    rates.length > 0 && `${rates.join("; ")}, where a reward of ${metadata.pass_threshold} or more passes`,
     roleCosts(metadata).length > 0 && `Cost: ${costText(metadata.cost_usd)}`,
+    hasLabelSources(metadata) && `Sources: ${labelSourcesText(metadata)}`,
+    finished && `Time: ${runTime(metadata)}`,
   ];
   return [
     [`### ${code(env_id, 200)} with ${scripted_policy ? "its scripted policy" : policy(model)}`],
@@ -45,17 +73,18 @@ function policy(model: string | null): string {
   return model === null ? "no model" : code(model);
 }
 
-function runTables(metadata: Metadata): Table[] {
+function runTables(metadata: Metadata, causes: readonly RowCause[]): Table[] {
   const metrics = Object.entries(metadata.avg_metrics).map(([name, mean]) => [
     metricLabel(name, metadata.hidden_metrics.includes(name), codeInCell),
     figure(mean),
   ]);
-  const sources = Object.entries(metadata.sources).map(([name, one]) => [
+  const sources = Object.entries(hasLabelSources(metadata) ? {} : metadata.sources).map(([name, one]) => [
     codeInCell(name),
     figure(one.avg_reward),
     range(runInterval(one)),
     count(one.num_rollouts),
     count(one.num_errors),
+    passCell(one, code),
   ]);
   const shares = (title: string, counts: Record<string, number>): Table => {
     const rows = Object.entries(counts)
@@ -68,12 +97,25 @@ function runTables(metadata: Metadata): Table[] {
     count(one.count),
   ]);
   return [
-    { rows: [["Source", "Reward", "95% interval", "Rollouts", "Errors"], ...capped(sources)], right: [1, 2, 3, 4] },
+    {
+      rows: [["Source", "Reward", "95% interval", "Rollouts", "Errors", "Pass rate"], ...capped(sources)],
+      right: [1, 2, 3, 4],
+    },
     { rows: [["Metric", "Mean"], ...capped(metrics)], right: [1] },
     shares("Stopped by", metadata.stop_conditions),
     shares("Error", metadata.errors),
+    causeTable(metadata, causes),
     { rows: [["Warning", "Rollouts"], ...capped(warnings)], right: [1] },
   ];
+}
+
+function causeTable({ errors }: Metadata, causes: readonly RowCause[]): Table {
+  const rows = Object.entries(errors).flatMap(([name, total]) => {
+    const { shown, rest } = causesOf(name, total, causes);
+    const lines = shown.map((one) => [codeInCell(`${name}: ${one.text}`, 400), count(one.count), String(one.first)]);
+    return shown.length > 0 && rest > 0 ? [...lines, [`${codeInCell(name)}, other causes`, count(rest), ""]] : lines;
+  });
+  return { rows: [["Cause", "Rollouts", "First row"], ...capped(rows)], right: [1, 2] };
 }
 
 function comparisonBlocks(comparison: Comparison): string[][] {

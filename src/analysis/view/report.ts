@@ -3,6 +3,7 @@ import { basename, dirname, resolve } from "node:path";
 import { saveFailed, unreadable, writeAtomically } from "../../store/files.js";
 import { readRunHeader } from "../../store/resume.js";
 import { compareRuns } from "../compare/compare.js";
+import { failureCauses } from "../report/failures.js";
 import { markdownReport } from "../report/markdown.js";
 import { count, counted } from "../report/text.js";
 import { pageDocument } from "./document.js";
@@ -81,7 +82,9 @@ export async function makeReport(dir: string, baseline: string | undefined, maxR
   const list = { folder: "", runs: runs.map(({ view }) => listed(view)), unreadable: [], notices: [] };
   return {
     html: pageDocument({ list, runs, comparison }).html,
-    markdown: markdownReport(own.metadata, comparison ?? undefined, own.status === "finished"),
+    markdown: markdownReport(own.metadata, comparison ?? undefined, own.status === "finished", {
+      causes: await failureCauses(dir),
+    }),
     notices: [...own.notices, ...(other?.notices.map((notice) => `Baseline: ${notice}`) ?? [])],
   };
 }

@@ -11,12 +11,13 @@ export function addMerge(program: Command): void {
     .addOption(flag("-o, --output <dir>", "required; a new folder for the whole run", text).makeOptionMandatory())
     .option("--json", "print the metadata")
     .action(async (dirs: string[], flags: { output: string; json?: boolean }) => {
-      const [{ mergeShards }, { renderSummary }] = await Promise.all([
+      const [{ mergeShards }, { renderSummary }, { causesIn }] = await Promise.all([
         import("../../store/merge.js"),
         import("../print/summary.js"),
+        import("../print/examples.js"),
       ]);
       const metadata = await mergeShards(dirs, flags.output);
       if (flags.json) printJson(metadata);
-      else print(renderSummary(metadata, undefined));
+      else print(renderSummary(metadata, await causesIn(metadata)));
     });
 }

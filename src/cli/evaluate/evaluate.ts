@@ -9,7 +9,7 @@ import type { RunOptions } from "../../run/options.js";
 import { explain } from "../explain.js";
 import { type ModelFlags, modelOptions } from "../flags/model.js";
 import { type RunFlags, runOptions } from "../flags/run.js";
-import { findExamples } from "../print/examples.js";
+import { causesIn, findExamples } from "../print/examples.js";
 import { renderSummary } from "../print/summary.js";
 import { saturationAdvice } from "../print/time-spent.js";
 import { renderSamples } from "../print/transcript.js";
@@ -112,16 +112,14 @@ function sayIfSlow<T>({ connect }: OpenFlags, opening: Promise<T>): Promise<T> {
 }
 
 async function report(metadata: Metadata, flags: CommandFlags, loops: number[]): Promise<number> {
-  const wanted = flags.verbose || (!flags.json && metadata.num_errors > 0);
-  const examples = wanted ? await findExamples(metadata) : undefined;
-  if (flags.verbose && examples) log(renderSamples(examples));
+  if (flags.verbose) log(renderSamples(await findExamples(metadata)));
   const advice = saturationAdvice(metadata, {
     loops,
     inProcess: flags.numWorkers === 0,
     cores: availableParallelism(),
   });
   if (flags.json) printJson(metadata);
-  else print(renderSummary(metadata, examples?.errors, flags.cache !== undefined));
+  else print(renderSummary(metadata, await causesIn(metadata), flags.cache !== undefined));
   if (advice !== undefined) (flags.json ? log : print)(advice);
   const failures = failedGates(metadata, flags);
   for (const failure of failures) log(`failed: ${failure}`);

@@ -1,7 +1,11 @@
 import { costText, roleCosts } from "../../analysis/report/cost.js";
-import { count, counted, duration, figure, oneLine, percent, table } from "../../analysis/report/text.js";
+import { causesOf, type RowCause } from "../../analysis/report/failures.js";
+import { passCell, passLines } from "../../analysis/report/pass-rates.js";
+import { hasLabelSources, labelSourcesText } from "../../analysis/report/sources.js";
+import { count, counted, figure, oneLine, percent, table } from "../../analysis/report/text.js";
+import { runTime } from "../../analysis/report/time.js";
 import type { AcceptedChange, Metadata } from "../../records/metadata.js";
-import type { StoredResult, Usage } from "../../records/result.js";
+import type { Usage } from "../../records/result.js";
 import { adviceForCode } from "../hints.js";
 import { heldSlots, timeShares } from "./time-spent.js";
 
@@ -9,12 +13,8 @@ const BAR_WIDTH = 30;
 /** An environment may name any number of metrics or sources. `metadata.json` has them all. */
 const MAX_LINES = 40;
 
-/** A finished run, for a person. `examples` has a failed rollout for each error code. */
-export function renderSummary(
-  metadata: Metadata,
-  examples?: ReadonlyMap<string, StoredResult>,
-  usedCache = false,
-): string {
+/** A finished run, for a person. `causes` are those of its failed rollouts. */
+export function renderSummary(metadata: Metadata, causes: readonly RowCause[] = [], usedCache = false): string {
   const { avg_metrics, stop_conditions, num_rollouts, num_truncated, timing } = metadata;
   const share = (part: number): string[] => [count(part), percent(part, num_rollouts)];
   const metrics = Object.entries(avg_metrics).map(([name, mean]) => [oneLine(name), figure(mean)]);
@@ -26,7 +26,7 @@ export function renderSummary(
     ["Sources", sources(metadata)],
     ["Stopped by", table(stops, [1, 2])],
     ["Truncated", num_truncated > 0 ? [share(num_truncated).join("  ")] : []],
-    ["Errors", errors(metadata, examples)],
+    ["Errors", errors(metadata, causes)],
     ["Warnings", warnings(metadata)],
     ["Uncaught", strayErrors(metadata)],
     ["Tokens", tokens(metadata)],
@@ -37,7 +37,7 @@ export function renderSummary(
     ["Rescored", rescored(metadata)],
     ["Changed", metadata.accepted_changes.map(acceptedChange)],
     ["Saved to", metadata.path_to_save === null ? [] : [metadata.path_to_save]],
-    ["Time", [`${duration(timing.total_ms)}; in rollouts: ${timeShares(timing)}`]],
+    ["Time", [`${runTime(metadata)}; in rollouts: ${timeShares(timing)}`]],
     ["Slots", heldSlots(timing)],
   ];
   const lines = sections.flatMap(([title, all]) => {
@@ -84,14 +84,13 @@ function rescored({ rescored_from: from }: Metadata): string[] {
   return [`from ${oneLine(from.path, 1000)}, ${how}`];
 }
 
-function passRates({ pass_at_k, pass_threshold }: Metadata): string[] {
-  const rates = Object.entries(pass_at_k).map(([k, rate]) => `pass@${k} ${figure(rate)}`);
-  const lines: string[] = [];
-  while (rates.length > 0) lines.push(rates.splice(0, 4).join(", "));
-  return lines.length > 0 ? [...lines, `a reward of ${pass_threshold} or more passes`] : [];
+function passRates(metadata: Metadata): string[] {
+  const lines = passLines(metadata);
+  return lines.length > 0 ? [...lines, `a reward of ${metadata.pass_threshold} or more passes`] : [];
 }
 
 function sources(metadata: Metadata): string[] {
+  if (hasLabelSources(metadata)) return [`${labelSourcesText(metadata)}; metadata.json has them`];
   const hasCost = roleCosts(metadata).length > 0;
   const rows = Object.entries(metadata.sources).map(([name, one]) => [
     oneLine(name),
@@ -99,18 +98,24 @@ function sources(metadata: Metadata): string[] {
     one.stderr === null ? "" : `± ${figure(one.stderr)}`,
     counted(one.num_rollouts, "rollout"),
     counted(one.num_errors, "error"),
-    hasCost ? costText(one.cost_usd) : "",
+    ...(hasCost ? [costText(one.cost_usd)] : []),
+    passCell(one),
   ]);
-  return table(rows, [1, 3, 4, 5]);
+  return table(rows, hasCost ? [1, 3, 4, 5] : [1, 3, 4]);
 }
 
-function errors(metadata: Metadata, examples: ReadonlyMap<string, StoredResult> | undefined): string[] {
+function errors(metadata: Metadata, causes: readonly RowCause[]): string[] {
   return byCount(metadata.errors).flatMap(([code, rollouts]) => {
-    const example = examples?.get(code);
     const line = `${oneLine(code)} in ${counted(rollouts, "rollout")}`;
-    if (!example?.error) return [line];
+    const { shown, rest } = causesOf(code, rollouts, causes);
+    if (shown.length === 0) return [line];
+    const details = shown.map(({ count: times, first, text }) => {
+      const lead = times === rollouts || times === 1 ? "" : `${count(times)} like `;
+      return `${lead}row ${first}: ${oneLine(text, 400)}`;
+    });
+    if (rest > 0) details.push(`and ${count(rest)} more`);
     const advice = adviceForCode(code);
-    return [line, `  row ${example.row}: ${oneLine(example.error.message, 300)}`, ...(advice ? [`  ${advice}`] : [])];
+    return [line, ...[...details, ...(advice ? [advice] : [])].map((detail) => `  ${detail}`)];
   });
 }
 

@@ -88,7 +88,7 @@ export function toClassicMetadata(metadata: Metadata, { figures }: ClassicFigure
     shuffle: typeof metadata.selection?.shuffle_seed === "number",
     shuffle_seed: metadata.selection?.shuffle_seed ?? null,
     date: metadata.created_at.slice(0, 19).replace("T", " "),
-    time: metadata.timing.total_ms / 1000,
+    time: (metadata.timing.earlier_ms + metadata.timing.total_ms) / 1000,
     ...figures,
     pass_threshold: metadata.pass_threshold,
     version_info: {

@@ -1,6 +1,7 @@
 import type { Figures } from "../../records/metadata.js";
 import type { Summary } from "../../records/summary.js";
-import { ExactSum, Mean, NumberList, passAtK, standardError } from "./numbers.js";
+import { Mean, NumberList, standardError } from "./numbers.js";
+import { passRatesOf } from "./pass-rates.js";
 
 /** The headline figures of a run or of one source. Each group counts as one example. */
 export class FigureTally {
@@ -60,34 +61,9 @@ export class FigureTally {
       stderr: mean === null ? null : standardError(this.#exampleMeans.sorted(), mean),
       avg_reward_errors_as_zero: this.#rewardWithErrors.value,
       avg_metrics: Object.fromEntries(Array.from(this.#metrics, ([name, metric]) => [name, metric.value])),
-      pass_at_k: this.#passAtK(),
+      ...passRatesOf(this.#passes),
     };
   }
-
-  /** Each rate is taken over the groups that have at least k rollouts. */
-  #passAtK(): Record<string, number> {
-    const largest = Math.max(0, ...this.#passes.keys());
-    const rates: Record<string, number> = {};
-    for (const k of reportedKs(largest)) {
-      const sum = new ExactSum();
-      let groups = 0;
-      for (const [size, byPassed] of this.#passes) {
-        if (size < k) continue;
-        for (const [passed, count] of byPassed) {
-          sum.add(count * passAtK(size, passed, k));
-          groups += count;
-        }
-      }
-      rates[k] = sum.value / groups;
-    }
-    return rates;
-  }
-}
-
-/** pass@k is reported for 1, 2, 4 and so on, and for the size of the largest group. */
-function* reportedKs(largestGroup: number): Generator<number> {
-  for (let k = 1; k < largestGroup; k *= 2) yield k;
-  if (largestGroup > 0) yield largestGroup;
 }
 
 /** Returns the map's value for `key`, which is made and stored first if there is none. */

@@ -92,6 +92,14 @@ export function passAtK(size: number, passed: number, k: number): number {
   return 1 - allFail;
 }
 
+/** The unbiased estimate (Yao et al., 2024) of the chance that all of k rollouts pass. */
+export function passAllK(size: number, passed: number, k: number): number {
+  if (passed < k) return 0;
+  let allPass = 1;
+  for (let drawn = 0; drawn < k; drawn++) allPass *= (passed - drawn) / (size - drawn);
+  return allPass;
+}
+
 const BINS = 10;
 /** With no more different values than this, each value gets a bin of its own. */
 const MAX_EXACT_BINS = BINS + 2;

@@ -6,6 +6,15 @@ import { entryOf, FigureTally, increment } from "./figures.js";
 import { histogram, NumberList } from "./numbers.js";
 import { UsageTally } from "./usage.js";
 
+interface Ending {
+  totalMs: number;
+  /** The wall time of a resumed run's earlier calls. */
+  earlierMs?: number | undefined;
+  /** How many rollouts were kept from them. */
+  resumed: number;
+  dir: string | null;
+}
+
 /** A run's statistics, fed one group at a time. The order of the groups changes nothing. */
 export class Tally {
   readonly overall: FigureTally;
@@ -114,8 +123,8 @@ export class Tally {
     };
   }
 
-  metadata(header: RunHeader, ending: { totalMs: number; resumed: number; dir: string | null }): Metadata {
-    const timing = { ...this.timeSpent(), total_ms: Math.round(ending.totalMs) };
+  metadata(header: RunHeader, ending: Ending): Metadata {
+    const timing = { ...this.timeSpent(), total_ms: Math.round(ending.totalMs), earlier_ms: ending.earlierMs ?? 0 };
     return {
       ...header,
       ...this.statistics(),
