@@ -4,6 +4,9 @@ import { offlineRoutes, report } from "./offline.js";
 
 const RETRY_MS = 2000;
 const STILL_READING = 202;
+/** These read whole runs. To leave the machine to a run that is going, they rest for longer than they took. */
+const COSTLY = new Set<keyof Answers>(["compare", "moved"]);
+const REST_FACTOR = 4;
 
 /** Asks until the server has read enough to answer. Aborting stops that reading too. */
 export async function ask<Route extends keyof Answers>(
@@ -52,6 +55,7 @@ export function useAnswer<Route extends keyof Answers>(
     let timer: number | undefined;
     const poll = async (): Promise<void> => {
       let delayMs: number | undefined = RETRY_MS;
+      const began = performance.now();
       try {
         const answer = await ask(route, params, stop.signal, (share) => update((old) => ({ ...old, share })));
         update({ question, answer });
@@ -59,9 +63,10 @@ export function useAnswer<Route extends keyof Answers>(
       } catch (thrown) {
         const problem = problemOf(thrown);
         update((old) => ({ question, problem, answer: old.question === question ? old.answer : undefined }));
-        if (route === "compare") return;
       }
-      if (delayMs !== undefined && !report && !stop.signal.aborted) timer = window.setTimeout(poll, delayMs);
+      if (delayMs === undefined || report || stop.signal.aborted) return;
+      const restMs = COSTLY.has(route) ? REST_FACTOR * (performance.now() - began) : 0;
+      timer = window.setTimeout(poll, Math.max(delayMs, restMs));
     };
     void poll();
     return () => {

@@ -35,3 +35,25 @@ export function Field({ name, label, type, resets }: Props) {
     <input ref={input} type="number" step="any" {...common} />
   );
 }
+
+/** A list to choose from that is a parameter of the address. */
+export function Choice(props: Omit<Props, "type"> & { options: string[] }) {
+  const chosen = currentParams().get(props.name);
+  const options = [...new Set([...props.options, ...(chosen === null ? [] : [chosen])])];
+  if (options.length < 2 && chosen === null) return null;
+  return (
+    <select
+      aria-label={props.label}
+      onChange={({ currentTarget }) =>
+        replaceWith({ ...props.resets, [props.name]: options[currentTarget.selectedIndex - 1] ?? null })
+      }
+    >
+      <option selected={chosen === null}>Any {props.label.toLowerCase()}</option>
+      {options.map((option) => (
+        <option key={option} selected={option === chosen}>
+          {option}
+        </option>
+      ))}
+    </select>
+  );
+}

@@ -1,7 +1,7 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 
 export const SHORTCUTS = [
-  ["j, k", "Next and previous rollout"],
+  ["j, k", "Next and previous rollout, or example of a comparison"],
   ["n, p", "Next and previous page"],
   ["g", "The open rollout's group, side by side"],
   ["f", "Only failures, or all again"],

@@ -7,7 +7,7 @@ import "./styles/charts.css";
 import { render } from "preact";
 import { useEffect } from "preact/hooks";
 import { linkTo, useParams } from "./address.js";
-import { CompareScreen } from "./compare.js";
+import { CompareScreen } from "./compare/screen.js";
 import { escapeAllText } from "./escapes.js";
 import { Header } from "./header.js";
 import { report } from "./offline.js";

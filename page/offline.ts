@@ -1,5 +1,6 @@
 // A report answers the page's questions from the data that it carries, with the server's own code.
 import { Columns } from "../src/analysis/view/portable/columns.js";
+import { sliceOfMoves } from "../src/analysis/view/portable/moves.js";
 import { Rollouts } from "../src/analysis/view/portable/rollouts.js";
 import type { Answers, Embedded } from "../src/analysis/view/portable/shapes.js";
 
@@ -22,6 +23,12 @@ function runOf(params: URLSearchParams): (typeof runs)[number] {
   return runs.find(({ view }) => view.name === params.get("run")) ?? refuse("that run");
 }
 
+function comparisonOf(params: URLSearchParams): Answers["compare"] {
+  const comparison = report?.comparison;
+  const isHeld = comparison && comparison.a.dir === params.get("a") && comparison.b.dir === params.get("b");
+  return isHeld ? comparison : refuse("that comparison");
+}
+
 export const offlineRoutes: { [Route in keyof Answers]: (params: URLSearchParams) => Answers[Route] } = {
   runs: () => report?.list ?? refuse("any run"),
   run: (params) => runOf(params).view,
@@ -29,9 +36,10 @@ export const offlineRoutes: { [Route in keyof Answers]: (params: URLSearchParams
   timeline: (params) => runOf(params).rollouts.timeline(params),
   rollout: (params) => runOf(params).rollouts.rollout(params),
   group: (params) => runOf(params).rollouts.group(params),
-  compare: (params) =>
-    report?.comparison?.a.dir === params.get("a") && report.comparison.b.dir === params.get("b")
-      ? report.comparison
-      : refuse("that comparison"),
+  compare: comparisonOf,
+  moved(params) {
+    comparisonOf(params);
+    return sliceOfMoves(report?.moved ?? [], params, ({ b }) => b.source);
+  },
   trends: () => refuse("plots over runs"),
 };

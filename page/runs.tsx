@@ -66,12 +66,16 @@ export function RunsScreen({ params }: { params: URLSearchParams }) {
 function Environment({ env, runs, picks }: { env: string; runs: ListedRun[]; picks: string[] }) {
   const toggle = (name: string): void =>
     replaceWith({ pick: picks.includes(name) ? picks.filter((one) => one !== name) : [...picks, name], view: "runs" });
+  const isPart = (run: ListedRun): boolean => runs.some(({ name }) => name === run.merged_into);
+  const wholes = runs.filter((run) => !isPart(run));
+  const partsOf = ({ name }: ListedRun): ListedRun[] =>
+    runs.filter((run) => run.merged_into === name).sort((a, b) => (a.shard?.index ?? 0) - (b.shard?.index ?? 0));
   return (
     <section aria-label={env}>
       <div class="heading">
         <h2>{env}</h2>
-        <span class="muted">{counted(runs.length, "run")}</span>
-        {!report && runs.filter((run) => run.status === "finished").length > 1 && (
+        <span class="muted">{counted(wholes.length, "run")}</span>
+        {!report && wholes.filter((run) => run.status === "finished").length > 1 && (
           <a href={linkTo({ view: "trends", env })}>Plot over runs</a>
         )}
       </div>
@@ -89,33 +93,40 @@ function Environment({ env, runs, picks }: { env: string; runs: ListedRun[]; pic
             </tr>
           </thead>
           <tbody>
-            {runs.map((run) => (
-              <tr key={run.name}>
-                <td title={run.name}>
-                  {!report && (
-                    <input
-                      type="checkbox"
-                      aria-label={`Pick ${run.name}`}
-                      checked={picks.includes(run.name)}
-                      onChange={() => toggle(run.name)}
-                    />
-                  )}
-                  {run.status !== "finished" && <StatusBadge status={run.status} />}
-                  <a href={linkTo({ run: run.name })}>{run.name}</a>
-                </td>
-                <td title={run.model ?? ""}>{run.model ?? "–"}</td>
-                <td class="muted">{moment(run.created_at)}</td>
-                <td class="number">
-                  {count(run.num_rollouts)}
-                  {run.status !== "finished" && <span class="muted"> of {count(run.num_planned)}</span>}
-                </td>
-                <td class={run.num_errors > 0 ? "number bad" : "number muted"}>{count(run.num_errors)}</td>
-                <td class="number">
-                  <b>{figure(run.avg_reward)}</b>
-                </td>
-                <td class="number muted">{range(run.interval)}</td>
-              </tr>
-            ))}
+            {wholes
+              .flatMap((whole) => [whole, ...partsOf(whole)])
+              .map((run) => (
+                <tr key={run.name} class={isPart(run) ? "part" : undefined}>
+                  <td title={run.name}>
+                    {!report && (
+                      <input
+                        type="checkbox"
+                        aria-label={`Pick ${run.name}`}
+                        checked={picks.includes(run.name)}
+                        onChange={() => toggle(run.name)}
+                      />
+                    )}
+                    {run.status !== "finished" && <StatusBadge status={run.status} />}
+                    {run.shard && (
+                      <span class="badge">
+                        shard {run.shard.index}/{run.shard.count}
+                      </span>
+                    )}
+                    <a href={linkTo({ run: run.name })}>{run.name}</a>
+                  </td>
+                  <td title={run.model ?? ""}>{run.model ?? "–"}</td>
+                  <td class="muted">{moment(run.created_at)}</td>
+                  <td class="number">
+                    {count(run.num_rollouts)}
+                    {run.status !== "finished" && <span class="muted"> of {count(run.num_planned)}</span>}
+                  </td>
+                  <td class={run.num_errors > 0 ? "number bad" : "number muted"}>{count(run.num_errors)}</td>
+                  <td class="number">
+                    <b>{figure(run.avg_reward)}</b>
+                  </td>
+                  <td class="number muted">{range(run.interval)}</td>
+                </tr>
+              ))}
           </tbody>
         </table>
       </div>

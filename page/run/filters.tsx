@@ -1,6 +1,6 @@
 import { FILTERS } from "../../src/analysis/view/portable/select.js";
-import { linkWith, replaceWith } from "../address.js";
-import { Field } from "../field.js";
+import { linkWith } from "../address.js";
+import { Choice, Field } from "../field.js";
 import { useKeys } from "../keys.js";
 import type { RunProps } from "./props.js";
 
@@ -8,7 +8,7 @@ export const NO_FILTERS = Object.fromEntries([...FILTERS, "search"].map((name) =
 /** Another list starts at its top. */
 export const RELISTED = { from: null };
 
-export function Filters({ run: { metadata }, params, searchable }: RunProps & { searchable: boolean }) {
+export function Filters({ run: { metadata }, params }: RunProps) {
   const outcome = params.get("outcome");
   const outcomes = [
     [null, "All", "Every rollout"],
@@ -35,40 +35,19 @@ export function Filters({ run: { metadata }, params, searchable }: RunProps & { 
           </a>
         ))}
       </nav>
-      <Choice name="source" label="Source" options={Object.keys(metadata.sources)} params={params} />
-      <Choice name="stop" label="Stop condition" options={Object.keys(metadata.stop_conditions)} params={params} />
-      <Choice name="error" label="Error" options={Object.keys(metadata.errors)} params={params} />
+      <Choice name="source" label="Source" options={Object.keys(metadata.sources)} resets={RELISTED} />
+      <Choice name="stop" label="Stop condition" options={Object.keys(metadata.stop_conditions)} resets={RELISTED} />
+      <Choice name="error" label="Error" options={Object.keys(metadata.errors)} resets={RELISTED} />
       <Field name="min" label="Min reward" type="number" resets={RELISTED} />
       {params.has("below") ? (
         <Field key="below" name="below" label="Reward under" type="number" resets={RELISTED} />
       ) : (
         <Field key="max" name="max" label="Max reward" type="number" resets={RELISTED} />
       )}
-      {searchable && <Field name="search" label="Search transcripts" type="search" resets={RELISTED} />}
+      <Field name="search" label="Search transcripts" type="search" resets={RELISTED} />
       {Object.keys(NO_FILTERS).some((name) => params.has(name)) && (
         <a href={linkWith({ ...NO_FILTERS, ...RELISTED })}>Clear</a>
       )}
     </div>
-  );
-}
-
-function Choice(props: { name: string; label: string; options: string[]; params: URLSearchParams }) {
-  const chosen = props.params.get(props.name);
-  const options = [...new Set([...props.options, ...(chosen === null ? [] : [chosen])])];
-  if (options.length < 2 && chosen === null) return null;
-  return (
-    <select
-      aria-label={props.label}
-      onChange={({ currentTarget }) =>
-        replaceWith({ ...RELISTED, [props.name]: options[currentTarget.selectedIndex - 1] ?? null })
-      }
-    >
-      <option selected={chosen === null}>Any {props.label.toLowerCase()}</option>
-      {options.map((option) => (
-        <option key={option} selected={option === chosen}>
-          {option}
-        </option>
-      ))}
-    </select>
   );
 }

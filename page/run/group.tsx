@@ -1,26 +1,21 @@
 import { useEffect, useRef } from "preact/hooks";
 import { count, counted } from "../../src/analysis/report/text.js";
 import { SIDE_BY_SIDE } from "../../src/analysis/view/portable/rollouts.js";
-import type { StoredResult } from "../../src/records/result.js";
 import { linkWith, only } from "../address.js";
 import { useAnswer } from "../ask.js";
 import { Pending, Reward, Step } from "../parts.js";
-import { Fold, Messages } from "./message.js";
-import type { RunProps } from "./props.js";
-import { Answer, Particulars, Scores } from "./transcript.js";
+import { Conversation, SharedPrompt, sharedLength } from "../transcript/conversation.js";
+import { Particulars } from "../transcript/particulars.js";
+import { Scores } from "../transcript/scores.js";
+import { following, type RunProps } from "./props.js";
 
-/** How many messages all the prompts begin with. */
-function sharedLength([first, ...others]: readonly StoredResult[]): number {
-  const prompt = (first?.prompt ?? []).map((message) => JSON.stringify(message));
-  const differs = prompt.findIndex((text, at) => others.some((other) => JSON.stringify(other.prompt[at]) !== text));
-  return differs === -1 ? prompt.length : differs;
-}
-
-export function Group({ run: { metadata, generation }, params }: RunProps) {
-  const asked = useAnswer("group", only(params, ["run", "group", "member"]), { version: generation });
+export function Group({ run, params }: RunProps) {
+  const { metadata } = run;
+  const asked = useAnswer("group", only(params, ["run", "group", "member"]), following(run));
   const { members = [], rollouts = [] } = asked.answer ?? {};
   const [first] = rollouts;
-  const [shared, from] = [sharedLength(rollouts), Number(params.get("member"))];
+  const shared = sharedLength(rollouts);
+  const from = Number(params.get("member"));
   const back = useRef<HTMLAnchorElement>(null);
   useEffect(() => {
     scrollTo(0, 0);
@@ -47,14 +42,7 @@ export function Group({ run: { metadata, generation }, params }: RunProps) {
         </a>
       </div>
       <Pending of={asked} />
-      {first && (
-        <div class="card">
-          <Fold title="Prompt" open>
-            <Messages list={first.prompt.slice(0, shared)} />
-            <Answer result={first} />
-          </Fold>
-        </div>
-      )}
+      {first && <SharedPrompt result={first} length={shared} />}
       <div class="side-by-side">
         {rollouts.map((result, at) => (
           <section key={result.id} class="card" aria-label={`Rollout ${members[from + at]?.place}`}>
@@ -63,7 +51,7 @@ export function Group({ run: { metadata, generation }, params }: RunProps) {
               <Reward value={result.reward} failed={result.error !== null} threshold={metadata.pass_threshold} />
             </div>
             <Scores result={result} metadata={metadata} />
-            <Messages list={[...result.prompt.slice(shared), ...result.completion]} />
+            <Conversation result={result} shared={shared} />
             <Particulars result={result} />
           </section>
         ))}

@@ -4,9 +4,26 @@ import { linkWith, only } from "../address.js";
 import { useAnswer } from "../ask.js";
 import { follow, useKeys } from "../keys.js";
 import { Pending, Reward } from "../parts.js";
-import { Messages } from "./message.js";
+import { Conversation } from "../transcript/conversation.js";
+import { Particulars } from "../transcript/particulars.js";
+import { Scores } from "../transcript/scores.js";
+import { Marked } from "../transcript/text.js";
 import type { RunProps } from "./props.js";
-import { Answer, Particulars, Scores } from "./transcript.js";
+
+/** A match that spans the parts of a message has no mark, so the message itself stands for it. */
+const MATCHES = [".completion mark", ".completion .matched", "mark", ".matched"];
+
+/** Goes to the match that the table quotes, which is in what the model said if it is there at all. */
+function scrollToMatch(pane: HTMLElement): void {
+  const match = MATCHES.map((selector) => pane.querySelector(selector)).find(Boolean);
+  if (!match) return;
+  const fromTop = match.getBoundingClientRect().top - pane.getBoundingClientRect().top;
+  if (fromTop > pane.clientHeight / 2) pane.scrollTo(0, fromTop - pane.clientHeight / 3);
+  // While the reader types, the field must stay where it is.
+  if (document.activeElement?.id === "search") return;
+  const { top, bottom } = match.getBoundingClientRect();
+  if (top < 0 || bottom > innerHeight) scrollBy(0, top - innerHeight / 2);
+}
 
 export function RolloutPane({ run: { metadata, generation, status }, params }: RunProps) {
   const asked = useAnswer("rollout", only(params, ["run", "rollout"]), {
@@ -25,7 +42,8 @@ export function RolloutPane({ run: { metadata, generation, status }, params }: R
     element.scrollTo(0, 0);
     if (element.getBoundingClientRect().top > 0.6 * innerHeight)
       element.parentElement?.previousElementSibling?.scrollIntoView();
-  }, [result?.id]);
+    scrollToMatch(element);
+  }, [result?.id, params.get("search")]);
   const threshold = metadata.pass_threshold;
   const first = Math.floor((result?.rollout_index ?? 0) / SIDE_BY_SIDE) * SIDE_BY_SIDE;
   const place = members.find((member) => member.place.endsWith(`-${result?.rollout_index}`))?.place;
@@ -35,7 +53,11 @@ export function RolloutPane({ run: { metadata, generation, status }, params }: R
       <div class="heading">
         <h2>Rollout {place ?? params.get("rollout")}</h2>
         {result && <Reward value={result.reward} failed={result.error !== null} threshold={threshold} />}
-        {result && <span class="muted">example {result.example_id}</span>}
+        {result && (
+          <span class="muted">
+            example <Marked text={String(result.example_id)} />
+          </span>
+        )}
         <a class="button end" href={linkWith({ rollout: null })}>
           Close
         </a>
@@ -62,8 +84,7 @@ export function RolloutPane({ run: { metadata, generation, status }, params }: R
               </a>
             </nav>
           )}
-          <Messages list={[...result.prompt, ...result.completion]} />
-          <Answer result={result} />
+          <Conversation result={result} />
           <Particulars result={result} />
         </div>
       )}

@@ -65,7 +65,7 @@ export function RunScreen({ params }: { params: URLSearchParams }) {
             <Settings metadata={metadata} />
           ) : (
             <>
-              <Filters {...props} searchable={tab === "rollouts"} />
+              <Filters {...props} />
               <div class={params.has("rollout") ? "panes split" : "panes"}>
                 {tab === "timeline" ? <Timeline {...props} /> : <RolloutTable {...props} />}
                 {params.has("rollout") && <RolloutPane {...props} />}

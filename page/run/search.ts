@@ -1,13 +1,15 @@
 import { useEffect, useState } from "preact/hooks";
-import { PAGE_SIZE } from "../../src/analysis/view/portable/rollouts.js";
-import type { Row } from "../../src/analysis/view/portable/shapes.js";
+import type { Answers } from "../../src/analysis/view/portable/shapes.js";
 import { ask, problemOf } from "../ask.js";
 
 /** More than this is a reason to narrow the search. */
 export const MAX_MATCHES = 1000;
 
-interface Search {
-  rows: Row[];
+export type ListRoute = "rollouts" | "timeline";
+export type Listed<Route extends ListRoute> = Answers[Route]["items"][number];
+
+interface Search<Item> {
+  rows: Item[];
   /** How many of `total` have been looked at. */
   searched: number;
   total?: number;
@@ -17,16 +19,17 @@ interface Search {
 }
 
 /** Asks for one short stretch of the run after another, so stopping or typing on leaves no work behind. */
-export function useSearch(question: URLSearchParams) {
-  const [search, setSearch] = useState<Search>({ rows: [], searched: 0, wanted: PAGE_SIZE });
+export function useSearch<Route extends ListRoute>(route: Route, question: URLSearchParams, pageSize: number) {
+  const [search, setSearch] = useState<Search<Listed<Route>>>({ rows: [], searched: 0, wanted: pageSize });
   const { rows, searched, total, wanted, problem } = search;
   const ended = total !== undefined && searched >= total;
   const busy = !ended && rows.length < wanted && problem === undefined;
   useEffect(() => {
     if (!busy) return;
     const leave = new AbortController();
-    const update = (change: Partial<Search>) => leave.signal.aborted || setSearch((old) => ({ ...old, ...change }));
-    ask("rollouts", new URLSearchParams([...question, ["from", String(searched)]]), leave.signal, () => {}).then(
+    const update = (change: Partial<typeof search>) =>
+      leave.signal.aborted || setSearch((old) => ({ ...old, ...change }));
+    ask(route, new URLSearchParams([...question, ["from", String(searched)]]), leave.signal, () => {}).then(
       ({ items, next, total }) => {
         // In a growing run, a rollout can move down the list between two stretches.
         const fresh = items.filter(({ place }) => !rows.some((row) => row.place === place));
@@ -39,6 +42,6 @@ export function useSearch(question: URLSearchParams) {
   const stop = (): void => setSearch({ ...search, wanted: rows.length });
   // What a run has saved since may lie anywhere in the list, so a search that has ended begins again.
   const more = (): void =>
-    setSearch({ ...(ended ? { rows: [], searched: 0 } : search), wanted: rows.length + PAGE_SIZE, problem: undefined });
+    setSearch({ ...(ended ? { rows: [], searched: 0 } : search), wanted: rows.length + pageSize, problem: undefined });
   return { ...search, busy, ended, stop, more };
 }

@@ -1,5 +1,5 @@
 import type { Metadata } from "../../src/records/metadata.js";
-import { Facts } from "./message.js";
+import { Facts } from "../transcript/text.js";
 
 /** The summary shows these. */
 const SHOWN = /^(avg_.*|pass_at_k|sources|stop_conditions|errors|warnings|reward_histogram)$/;

@@ -1,58 +1,102 @@
-import { count, counted } from "../../src/analysis/report/text.js";
+import { useEffect, useRef } from "preact/hooks";
+import { count, duration } from "../../src/analysis/report/text.js";
+import { MAX_METRIC_COLUMNS } from "../../src/analysis/view/portable/columns.js";
 import { PAGE_SIZE } from "../../src/analysis/view/portable/rollouts.js";
-import { SELECTION } from "../../src/analysis/view/portable/select.js";
-import { only } from "../address.js";
-import { useAnswer } from "../ask.js";
-import { Pending } from "../parts.js";
-import { Nothing, Pager } from "./pager.js";
-import { following, type RunProps } from "./props.js";
-import { Rows } from "./rows.js";
-import { MAX_MATCHES, useSearch } from "./search.js";
+import type { Row } from "../../src/analysis/view/portable/shapes.js";
+import { linkWith } from "../address.js";
+import { Reward, score } from "../parts.js";
+import { type TurnPage, useStepping } from "../stepping.js";
+import { Marked } from "../transcript/text.js";
+import { RELISTED } from "./filters.js";
+import { RolloutList } from "./list.js";
+import type { RunProps } from "./props.js";
+
+function Sortable({ by, label, params, kind }: { by: string; label: string; params: URLSearchParams; kind?: string }) {
+  const sort = params.get("sort") ?? "row";
+  const order = sort === by ? "ascending" : sort === `-${by}` ? "descending" : undefined;
+  const next = order === "ascending" ? `-${by}` : order === "descending" || by === "row" ? null : by;
+  return (
+    <th class={kind} aria-sort={order}>
+      <a href={linkWith({ ...RELISTED, sort: next })} title={`Sort by ${label}`}>
+        {label}
+      </a>
+    </th>
+  );
+}
 
 export function RolloutTable({ run, params }: RunProps) {
-  const question = only(params, ["run", ...SELECTION, "search"]);
-  return params.get("search") ? (
-    <Matches key={`${following(run).version} ${question}`} {...{ run, params, question }} />
-  ) : (
-    <Pages {...{ run, params }} />
+  return (
+    <RolloutList {...{ run, params }} route="rollouts" pageSize={PAGE_SIZE}>
+      {(rows, turnPage) => <Rows {...{ run, params, rows, turnPage }} />}
+    </RolloutList>
   );
 }
 
-function Pages({ run, params }: RunProps) {
-  const asked = useAnswer("rollouts", only(params, ["run", ...SELECTION, "from"]), following(run));
-  const slice = asked.answer;
+function Rows({ run: { metadata }, params, rows, turnPage }: RunProps & { rows: Row[]; turnPage: TurnPage }) {
+  const selected = params.get("rollout");
+  const metrics = Object.keys(metadata.avg_metrics).slice(0, MAX_METRIC_COLUMNS);
+  const hasSources = Object.keys(metadata.sources).length > 0;
+  const linkOf = (place: string | null | undefined) => document.getElementById(`row-${place}`);
+  useStepping({
+    ids: rows.map(({ place }) => place),
+    parameter: "rollout",
+    turnPage,
+    onStep: (place) => linkOf(place)?.focus(),
+  });
+  // Closing a transcript leaves the keyboard where the reader was.
+  const before = useRef(selected);
+  useEffect(() => {
+    if (selected === null) linkOf(before.current)?.focus();
+    before.current = selected;
+  }, [selected]);
   return (
-    <div class="list" aria-busy={asked.waiting}>
-      <Pending of={asked} />
-      {slice && <Pager slice={slice} size={PAGE_SIZE} params={params} />}
-      {slice && slice.items.length > 0 && <Rows {...{ run, params }} rows={slice.items} />}
-      {slice?.items.length === 0 && <Nothing {...{ run, params }} />}
-    </div>
-  );
-}
-
-function Matches({ run, params, question }: RunProps & { question: URLSearchParams }) {
-  const { rows, searched, total, problem, busy, ended, stop, more } = useSearch(question);
-  const mayGoOn = (!ended || run.status === "running") && rows.length < MAX_MATCHES;
-  return (
-    <div class="list">
-      <Pending of={{ waiting: false, problem }} />
-      <div class="pager">
-        <span role="status">
-          {busy && <progress value={total && searched / total} />}{" "}
-          {total === undefined
-            ? "Nothing searched yet"
-            : `${count(rows.length)} found in ${ended ? "" : `${count(searched)} of `}${counted(total, "rollout")}`}
-          {rows.length >= MAX_MATCHES && ". Narrow the search to see others."}
-        </span>
-        {(busy || mayGoOn) && (
-          <button type="button" onClick={busy ? stop : more}>
-            {busy ? "Stop" : ended ? "Search again" : "Find more"}
-          </button>
-        )}
-      </div>
-      {rows.length > 0 && <Rows {...{ run, params, rows }} />}
-      {rows.length === 0 && ended && <Nothing {...{ run, params }} />}
+    <div class="sheet">
+      <table class="rollouts" aria-label="Rollouts">
+        <thead>
+          <tr>
+            <Sortable by="row" label="Rollout" params={params} />
+            <Sortable by="reward" label="Reward" params={params} kind="number" />
+            {hasSources && <Sortable by="source" label="Source" params={params} kind="extra" />}
+            <th class="prompt">Prompt</th>
+            <th>{params.has("search") ? "Match" : "Last reply"}</th>
+            <Sortable by="stop" label="Stop" params={params} kind="extra" />
+            {metrics.map((name) => (
+              <Sortable key={name} by={`metric:${name}`} label={name} params={params} kind="number extra" />
+            ))}
+            <Sortable by="tokens" label="Tokens out" params={params} kind="number extra" />
+            <Sortable by="time" label="Time" params={params} kind="number extra" />
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map((row) => (
+            <tr key={row.place} class={row.place === selected ? "selected" : undefined}>
+              <td>
+                <a id={`row-${row.place}`} class="whole-row" href={linkWith({ rollout: row.place })}>
+                  {row.place}
+                </a>
+              </td>
+              <td class="number">
+                <Reward value={row.reward} failed={row.error_code !== null} threshold={metadata.pass_threshold} />
+              </td>
+              {hasSources && <td class="label extra">{row.source}</td>}
+              <td class="text muted prompt">
+                <Marked text={row.prompt} />
+              </td>
+              <td class={row.error_code === null ? "text" : "text bad"}>
+                <Marked text={row.excerpt} />
+              </td>
+              <td class="muted extra">{row.error_code ?? row.stop_condition}</td>
+              {metrics.map((name) => (
+                <td key={name} class="number extra">
+                  {score(Object.hasOwn(row.metrics, name) ? row.metrics[name] : null)}
+                </td>
+              ))}
+              <td class="number muted extra">{row.tokens === null ? "–" : count(row.tokens)}</td>
+              <td class="number muted extra">{duration(row.total_ms)}</td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
     </div>
   );
 }

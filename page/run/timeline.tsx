@@ -1,14 +1,12 @@
 import { counted, duration } from "../../src/analysis/report/text.js";
 import { TIMELINE_SIZE } from "../../src/analysis/view/portable/rollouts.js";
-import { SELECTION } from "../../src/analysis/view/portable/select.js";
 import type { Track } from "../../src/analysis/view/portable/shapes.js";
 import type { Span } from "../../src/records/result.js";
-import { linkWith, only } from "../address.js";
-import { useAnswer } from "../ask.js";
-import { Pending, Step } from "../parts.js";
+import { linkWith } from "../address.js";
+import { Step } from "../parts.js";
 import { lanesOf, ticksOf } from "./lanes.js";
-import { Nothing, Pager } from "./pager.js";
-import { following, type RunProps } from "./props.js";
+import { RolloutList } from "./list.js";
+import type { RunProps } from "./props.js";
 
 /** In the order of drawing: a judge's call lies within the span of the hook that made it. */
 const KINDS = { env: "Environment", scoring: "Scoring", policy: "Policy call", other: "Other model" };
@@ -19,15 +17,10 @@ function kindOf({ kind, name }: Span): keyof typeof KINDS {
 }
 
 export function Timeline({ run, params }: RunProps) {
-  const asked = useAnswer("timeline", only(params, ["run", ...SELECTION, "from"]), following(run));
-  const slice = asked.answer;
   return (
-    <div class="list" aria-busy={asked.waiting}>
-      <Pending of={asked} />
-      {slice && <Pager slice={slice} size={TIMELINE_SIZE} params={params} />}
-      {slice && slice.items.length > 0 && <Workers tracks={slice.items} params={params} />}
-      {slice?.items.length === 0 && <Nothing {...{ run, params }} />}
-    </div>
+    <RolloutList {...{ run, params }} route="timeline" pageSize={TIMELINE_SIZE}>
+      {(tracks) => <Workers tracks={tracks} params={params} />}
+    </RolloutList>
   );
 }
 

@@ -107,7 +107,8 @@ async function readShards(dirs: readonly string[]): Promise<Shard[]> {
   return all.flatMap((index) => byIndex.get(index) ?? []);
 }
 
-function shardDifferences(a: Shard, b: Shard): string[] {
+/** What keeps two shards from being parts of one run. */
+export function shardDifferences(a: Omit<Shard, "dir">, b: Omit<Shard, "dir">): string[] {
   const changed = differences(sharedHeader(a), sharedHeader(b));
   if (a.shard.count !== b.shard.count) changed.push(`the number of shards (${a.shard.count} and ${b.shard.count})`);
   if (a.shard.group_size !== b.shard.group_size) {
@@ -120,7 +121,7 @@ function shardDifferences(a: Shard, b: Shard): string[] {
 }
 
 /** A shard's header, with the fields blanked that may differ between the shards of one run. */
-function sharedHeader({ metadata, shard }: Shard): RunHeader {
+function sharedHeader({ metadata, shard }: Omit<Shard, "dir">): RunHeader {
   return {
     ...metadata,
     num_examples: shard.num_examples,

@@ -144,6 +144,26 @@ test("is usable by keyboard alone", async (context) => {
   await expect.poll(() => page.url()).toContain("outcome=failed&rollout=5-0&search=fjord");
 });
 
+test("steps across pages with j and k, in a list and in a search, and keeps the search on the timeline", async (context) => {
+  const { page, link, text, rows } = await openRun(context, "rollout=24-1", { rows: 30 });
+  await rows().toHaveLength(50);
+  await page.keyboard.press("j");
+  await text(".transcript h2").toBe("Rollout 25-0");
+  await text(".pager").toContain("51–60 of 60");
+  await page.keyboard.press("k");
+  await text(".transcript h2").toBe("Rollout 24-1");
+  await page.getByLabel("Search transcripts").fill("double");
+  await text(".pager").toContain("50 found");
+  await page.keyboard.press("Escape");
+  await page.keyboard.press("j");
+  await text(".transcript h2").toBe("Rollout 25-0");
+  await page.getByLabel("Search transcripts").fill("café 29");
+  await rows().toHaveLength(2);
+  await link("Timeline").click();
+  await text(".timeline h3").toContain(" 2 rollouts");
+  expect(await page.getByLabel("Search transcripts").inputValue()).toBe("café 29");
+});
+
 test("draws each rollout's calls under its worker", async (context) => {
   const { page, link, text } = await openRun(context, "tab=timeline");
   await text(".timeline h3").toContain("24 rollouts");

@@ -1,10 +1,11 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { type Browser, type BrowserContextOptions, chromium } from "playwright-core";
 import { EnvGroup, loadEnvironment, ToolEnv } from "rollpool";
 import { afterAll, expect, onTestFinished, type TestContext } from "vitest";
 import { z } from "zod";
-import { startCli } from "../support/cli.js";
+import { runCli, startCli } from "../support/cli.js";
 import { completion, startModel } from "../support/model-server.js";
 import { missing } from "../support/needs.js";
 
@@ -80,6 +81,13 @@ export async function startView(dir: string) {
   };
   const places = async (params: object) => (await ask("rollouts", params)).items.map(({ place }) => place);
   return { ...cli, url, ask, places };
+}
+
+/** The page's address for a folder of runs: the live server's, or that of the report that `args` ask for. */
+export async function addressOf(kind: "live" | "offline", cwd: string, args: string[]) {
+  if (kind === "live") return (await startView(cwd)).url;
+  expect(await runCli(["report", ...args, "-o", "page.html"], { cwd })).toMatchObject({ status: 0 });
+  return pathToFileURL(join(cwd, "page.html")).href;
 }
 
 let browser: Promise<Browser> | undefined;

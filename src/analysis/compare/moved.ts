@@ -8,15 +8,36 @@ import { type Found, groupOf } from "./readers.js";
 const MOST_MOVED = 10;
 const PROMPT_LENGTH = 200;
 
-interface Move {
+export interface Move {
+  /** The example's source in B. */
+  source: string | null;
   difference: number;
   a: { mark: number; reward: number };
   b: { mark: number; reward: number };
 }
 
 /** Of equal moves, the earlier in B comes first. */
-function bySize(x: Move, y: Move): number {
+export function bySize(x: Move, y: Move): number {
   return Math.abs(y.difference) - Math.abs(x.difference) || x.b.mark - y.b.mark;
+}
+
+/** Visits each pair whose reward changed. */
+export function eachMove(pairs: readonly Pairs[], a: Examples, b: Examples, visit: (move: Move) => void): void {
+  for (const ofSource of pairs) {
+    eachPair([ofSource], (inA, inB) => {
+      const from = a.rewards.get(inA);
+      const to = b.rewards.get(inB);
+      if (from === undefined || to === undefined) return;
+      const difference = changeOf(from, to);
+      if (difference === 0) return;
+      visit({
+        source: ofSource.source,
+        difference,
+        a: { mark: a.marks.get(inA) ?? -1, reward: from },
+        b: { mark: b.marks.get(inB) ?? -1, reward: to },
+      });
+    });
+  }
 }
 
 /** Counts the pairs that got better and worse, and finds the examples that moved most. */
@@ -29,19 +50,9 @@ export async function movesOf(
     better: { count: 0, largest: [] },
     worse: { count: 0, largest: [] },
   };
-  eachPair(pairs, (inA, inB) => {
-    const from = a.rewards.get(inA);
-    const to = b.rewards.get(inB);
-    if (from === undefined || to === undefined) return;
-    const difference = changeOf(from, to);
-    if (difference === 0) return;
-    const side = difference > 0 ? sides.better : sides.worse;
+  eachMove(pairs, a, b, (move) => {
+    const side = move.difference > 0 ? sides.better : sides.worse;
     side.count++;
-    const move = {
-      difference,
-      a: { mark: a.marks.get(inA) ?? -1, reward: from },
-      b: { mark: b.marks.get(inB) ?? -1, reward: to },
-    };
     const last = side.largest[MOST_MOVED - 1];
     if (!last || bySize(move, last) < 0) side.largest = [...side.largest, move].sort(bySize).slice(0, MOST_MOVED);
   });
@@ -49,7 +60,7 @@ export async function movesOf(
   return { num_better: sides.better.count, num_worse: sides.worse.count, moved: await examplesOf(moves, a, b) };
 }
 
-async function examplesOf(moves: readonly Move[], a: Examples, b: Examples): Promise<MovedExample[]> {
+export async function examplesOf(moves: readonly Move[], a: Examples, b: Examples): Promise<MovedExample[]> {
   const foundA = await a.reader.find(new Set(moves.map((move) => move.a.mark)));
   const foundB = await b.reader.find(new Set(moves.map((move) => move.b.mark)));
   return moves.flatMap((move) => {

@@ -76,10 +76,10 @@ export abstract class FileRolloutSource implements RolloutSource {
     for (const at of positions.reverse()) yield parseLine(this.#line(at));
   }
 
-  mayHold(position: number, escaped: RegExp): boolean {
+  mayHold(position: number, words: readonly RegExp[]): boolean {
     const line = this.#line(position).toString();
-    // Another program may have written the same text with other escapes.
-    return escaped.test(line) || /\\[u/]/.test(line);
+    // Another program, or a model in a tool call's arguments, may have written letters as escapes.
+    return words.every((word) => word.test(line)) || line.includes("\\u");
   }
 
   #line(position: number): Buffer {

@@ -8,12 +8,15 @@ import { markdownReport } from "../report/markdown.js";
 import { count, counted } from "../report/text.js";
 import { pageDocument } from "./document.js";
 import { findRuns } from "./find-runs.js";
+import { MovedList } from "./moved-list.js";
 import type { Embedded } from "./portable/shapes.js";
 import { listed, RunReader } from "./run-reader.js";
 import { type Budget, sampleOf } from "./sample.js";
 
 /** This keeps a report small enough to attach to a message, and to open at once. */
 const MAX_BYTES = 20 * 2 ** 20;
+/** A report lists this many examples that got worse, and as many that got better. */
+const MAX_MOVED = 5000;
 
 interface Report {
   html: string;
@@ -66,11 +69,13 @@ export async function makeReport(dir: string, baseline: string | undefined, maxR
     readers.push(new RunReader(other === name ? `${other} (baseline)` : other, baseline));
   }
   const compared = baseline === undefined ? null : await compareRuns(baseline, dir);
+  const moved = baseline === undefined ? [] : await (await MovedList.read(baseline, dir)).largest(MAX_MOVED);
   const budget = { rollouts: maxRollouts, bytes: MAX_BYTES / readers.length };
   const runs: Embedded["runs"] = [];
   for (const reader of readers) {
-    const moved = compared?.moved.map(({ a, b }) => (runs.length === 0 ? b : a).group);
-    runs.push(await embed(reader, moved ?? [], budget));
+    // The largest moves in both directions come first, and then the other losses.
+    const wanted = [...(compared?.moved ?? []), ...moved].map(({ a, b }) => (runs.length === 0 ? b : a).group);
+    runs.push(await embed(reader, wanted, budget));
   }
   const [own, other] = runs.map(({ view }) => view);
   if (!own) throw new Error("A report has no run.");
@@ -81,7 +86,7 @@ export async function makeReport(dir: string, baseline: string | undefined, maxR
   };
   const list = { folder: "", runs: runs.map(({ view }) => listed(view)), unreadable: [], notices: [] };
   return {
-    html: pageDocument({ list, runs, comparison }).html,
+    html: pageDocument({ list, runs, comparison, moved }).html,
     markdown: markdownReport(own.metadata, comparison ?? undefined, own.status === "finished", {
       causes: await failureCauses(dir),
     }),

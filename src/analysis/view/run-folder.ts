@@ -5,8 +5,9 @@ import { INDEX, JOURNAL, METADATA, RESULTS, RUN_HEADER } from "../../store/files
 import { count } from "../report/text.js";
 import { findRuns, MAX_FOLDERS } from "./find-runs.js";
 import { TURN_MS } from "./portable/rollouts.js";
-import { Refusal, type RunList } from "./portable/shapes.js";
+import { Refusal, type RunList, type RunView } from "./portable/shapes.js";
 import { listed, RunReader } from "./run-reader.js";
+import { mergesOf } from "./shards.js";
 
 /** Past this many rows in memory, the runs that were looked at longest ago are forgotten. */
 const MAX_ROWS_HELD = 3_000_000;
@@ -28,15 +29,18 @@ export class RunFolder {
     for (const name of this.#readers.keys()) if (!dirs.has(name)) this.#readers.delete(name);
     const notices = complete ? [] : [`Only ${count(MAX_FOLDERS)} folders were searched. View a smaller one.`];
     const list: RunList = { folder: this.#root, runs: [], unreadable: [], notices };
+    const views: RunView[] = [];
     const stopAt = performance.now() + TURN_MS;
     for (const name of dirs.keys()) {
       try {
-        list.runs.push(listed(await this.#reader(name).view(stopAt - performance.now())));
+        views.push(await this.#reader(name).view(stopAt - performance.now()));
       } catch (thrown) {
         list.unreadable.push({ name, problem: messageOf(thrown) });
       }
     }
     this.#dropOldReaders();
+    const merges = mergesOf(views);
+    list.runs = views.map((view) => ({ ...listed(view), merged_into: merges.get(view.name) ?? null }));
     list.runs.sort((a, b) => b.created_at.localeCompare(a.created_at));
     return list;
   }

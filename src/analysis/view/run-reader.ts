@@ -69,6 +69,12 @@ export class RunReader {
     }, budgetMs);
   }
 
+  /** Differs between runs, and changes whenever this one saves anything. */
+  version(): string {
+    const journal = statSync(join(this.dir, JOURNAL), { throwIfNoEntry: false });
+    return JSON.stringify([this.dir, this.#generation(), journal?.size]);
+  }
+
   /** Another machine's lock takes seconds to judge, and counts as live meanwhile. */
   #isRunning(): Promise<boolean> {
     this.#locked ??= isLocked(this.dir)
@@ -146,7 +152,19 @@ function noticesOf({ index, rolloutSource, header }: Extract<Reading, { finished
 }
 
 export function listed({ name, status, interval, num_planned, share_read, metadata }: RunView): ListedRun {
-  const { env_id, model, created_at, num_examples, num_rollouts, num_errors, avg_reward } = metadata;
+  const { env_id, model, created_at, shard, num_examples, num_rollouts, num_errors, avg_reward } = metadata;
   const figures = { num_examples, num_rollouts, num_errors, avg_reward };
-  return { name, status, interval, num_planned, share_read, env_id, model, created_at, ...figures };
+  return {
+    name,
+    status,
+    interval,
+    num_planned,
+    share_read,
+    env_id,
+    model,
+    created_at,
+    shard,
+    merged_into: null,
+    ...figures,
+  };
 }

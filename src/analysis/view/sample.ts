@@ -11,6 +11,8 @@ export interface Budget {
   bytes: number;
 }
 
+/** The groups that are asked for get up to this share of a sample. */
+const WANTED_SHARE = 0.9;
 /** Failures get up to this share of a sample. */
 const FAILURE_SHARE = 0.25;
 /** Once this many groups have not fitted, the sample is full. */
@@ -85,7 +87,7 @@ export function sampleOf(
   const groupOf = (at: number): number => columns.group.at(at);
   // A later entry replaces an earlier one, so reversing keeps the first failure of each code.
   const groupByErrorCode = new Map(failed.toReversed().map((at) => [columns.error.at(at), groupOf(at)]));
-  take(wanted, 1);
+  take(wanted, WANTED_SHARE);
   take(groupByErrorCode.values(), 1);
   take(spread(failed.map(groupOf)), FAILURE_SHARE);
   take(spread(all), 1);

@@ -1,7 +1,8 @@
 import type { RunHeader } from "../../../records/metadata.js";
 import type { StoredResult } from "../../../records/result.js";
 import { type Columns, groupAndIndexOf } from "./columns.js";
-import { matchIn, patternOf, rowOf } from "./excerpts.js";
+import { matchIn, rowOf } from "./excerpts.js";
+import { patternOf, wordPatternsOf } from "./search.js";
 import { SELECTION, select, wholeIn } from "./select.js";
 import { type GroupView, type Place, Refusal, type RolloutAnswers, type Slice } from "./shapes.js";
 
@@ -20,13 +21,8 @@ export interface RolloutSource {
   load(enough?: () => boolean): void;
   /** Reads one result, without its token ids. */
   read(position: number): StoredResult;
-  /** Searches the result's JSON without parsing it. It may wrongly say yes, but never wrongly says no. */
-  mayHold(position: number, escaped: RegExp): boolean;
-}
-
-/** `plain` finds the text in a parsed result, and `escaped` finds it in the result's JSON. */
-function searchPatterns(text: string): { plain: RegExp; escaped: RegExp } {
-  return { plain: patternOf(text), escaped: patternOf(JSON.stringify(text).slice(1, -1)) };
+  /** Looks for all the words in the result's JSON, without parsing it. It may wrongly say yes, but never wrongly says no. */
+  mayHold(position: number, words: readonly RegExp[]): boolean;
 }
 
 type Answering = { [Route in keyof RolloutAnswers]: (params: URLSearchParams) => RolloutAnswers[Route] };
@@ -46,11 +42,11 @@ export class Rollouts implements Answering {
   }
 
   rollouts(params: URLSearchParams): RolloutAnswers["rollouts"] {
-    return this.#slice(params, PAGE_SIZE, params.get("search"), rowOf);
+    return this.#slice(params, PAGE_SIZE, rowOf);
   }
 
   timeline(params: URLSearchParams): RolloutAnswers["timeline"] {
-    return this.#slice(params, TIMELINE_SIZE, null, (place, { timing, error }) => ({
+    return this.#slice(params, TIMELINE_SIZE, (place, { timing, error }) => ({
       worker_id: timing.worker_id,
       started_at: timing.started_at,
       total_ms: timing.total_ms,
@@ -92,14 +88,14 @@ export class Rollouts implements Answering {
   #slice<Item>(
     params: URLSearchParams,
     size: number,
-    search: string | null,
     toItem: (place: Place, result: StoredResult, match?: string) => Item,
   ): Slice<Item> {
     const rolloutSource = this.#rolloutSource;
     const from = wholeIn(params, "from");
     const positions = this.#select(params);
     if (!positions) rolloutSource.load(() => rolloutSource.columns.length >= from + size);
-    const patterns = search ? searchPatterns(search) : null;
+    const search = params.get("search");
+    const patterns = search ? { whole: patternOf(search), words: wordPatternsOf(search) } : null;
     const stopAt = patterns ? performance.now() + TURN_MS : Number.POSITIVE_INFINITY;
     const items: Item[] = [];
     let rank = from;
@@ -108,9 +104,9 @@ export class Rollouts implements Answering {
         rolloutSource.load(() => rolloutSource.columns.length > rank);
       const at = positions ? positions[rank] : rank;
       if (at === undefined || at >= rolloutSource.columns.length) break;
-      if (patterns && !rolloutSource.mayHold(at, patterns.escaped)) continue;
+      if (patterns && !rolloutSource.mayHold(at, patterns.words)) continue;
       const result = rolloutSource.read(at);
-      const match = patterns ? matchIn(result, patterns.plain) : undefined;
+      const match = patterns ? matchIn(result, patterns.whole) : undefined;
       if (!patterns || match !== undefined) items.push(toItem(rolloutSource.columns.placeOf(at), result, match));
     }
     const total = positions?.length ?? rolloutSource.orderedCount ?? 0;

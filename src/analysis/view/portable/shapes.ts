@@ -5,7 +5,7 @@ import type { Figures, Metadata, RunHeader } from "../../../records/metadata.js"
 import type { Span, StoredResult } from "../../../records/result.js";
 import type { Summary } from "../../../records/summary.js";
 import type { Interval } from "../../../store/statistics/interval.js";
-import type { Comparison } from "../../compare/comparison.js";
+import type { Comparison, MovedExample } from "../../compare/comparison.js";
 import type { Trends } from "../../compare/trends.js";
 
 export type Status = "finished" | "running" | "stopped";
@@ -28,7 +28,11 @@ export interface RunView {
 
 export type ListedRun = Pick<RunView, "name" | "status" | "interval" | "num_planned" | "share_read"> &
   Pick<RunHeader, "env_id" | "model" | "created_at"> &
-  Pick<Figures, "num_examples" | "num_rollouts" | "num_errors" | "avg_reward">;
+  Pick<Figures, "num_examples" | "num_rollouts" | "num_errors" | "avg_reward"> & {
+    shard: { index: number; count: number } | null;
+    /** For a shard, the name of the run that it was merged into, if that is listed too. */
+    merged_into: string | null;
+  };
 
 export interface RunList {
   folder: string;
@@ -83,6 +87,7 @@ export interface Answers extends RolloutAnswers {
   runs: RunList;
   run: RunView;
   compare: Comparison;
+  moved: Slice<MovedExample>;
   /** `names` are those of its `runs`. */
   trends: Trends & { names: string[] };
 }
@@ -93,6 +98,8 @@ export interface Embedded {
   /** The reported run, and then its baseline. */
   runs: { view: RunView; rollouts: { summary: Summary; result: StoredResult }[] }[];
   comparison: Comparison | null;
+  /** The examples whose reward differs in the baseline, or as many of them as a report holds. */
+  moved: MovedExample[];
 }
 
 /** Thrown when a question has no answer. The message is for the reader of the page. */

@@ -1,56 +1,8 @@
 import { count, counted, duration } from "../../src/analysis/report/text.js";
-import type { Metadata } from "../../src/records/metadata.js";
 import type { StoredResult, StoredStep } from "../../src/records/result.js";
-import { Hidden, Notices, score, signed } from "../parts.js";
-import { Facts, Fold, Messages, Text } from "./message.js";
-
-export function Scores({ result, metadata }: { result: StoredResult; metadata: Metadata }) {
-  const { advantage, metrics, error, warnings, stop_condition, is_truncated, token_usage, timing } = result;
-  return (
-    <>
-      <p class="muted">
-        {[
-          `${stop_condition}${is_truncated ? " (truncated)" : ""}`,
-          advantage !== null && `advantage ${signed(advantage)}`,
-          token_usage.policy && `${counted(token_usage.policy.completion_tokens, "token")} out`,
-          duration(timing.total_ms),
-        ]
-          .flatMap((part) => (part ? part.replaceAll(" ", "\u00a0") : []))
-          .join(" · ")}
-      </p>
-      <ul class="scores" aria-label="Scores">
-        {Object.entries(metrics).map(([name, value]) => (
-          <li key={name}>
-            {name} <b>{score(value)}</b> <Hidden when={metadata.hidden_metrics.includes(name)} />
-          </li>
-        ))}
-      </ul>
-      {Object.entries(result.reasons ?? {}).map(([name, reason]) => (
-        <details key={name}>
-          <summary>Reason: {name}</summary>
-          <Text code text={reason} />
-        </details>
-      ))}
-      {error && (
-        <div class="notice problem">
-          <b>{error.code}</b>
-          <Text text={error.message} />
-          <Text code text={error.stack ?? ""} />
-        </div>
-      )}
-      <Notices tone="warning" list={warnings.map(({ code, name, message }) => `${code} (${name}): ${message}`)} />
-    </>
-  );
-}
-
-export function Answer({ result: { answer } }: { result: StoredResult }) {
-  return answer === null || answer === "" ? null : (
-    <article class="message answer">
-      <h3>Expected answer</h3>
-      <Text text={typeof answer === "string" ? answer : JSON.stringify(answer)} />
-    </article>
-  );
-}
+import { score } from "../parts.js";
+import { Messages } from "./message.js";
+import { Facts, Fold, Text } from "./text.js";
 
 function titleOf({ finish_reason, usage, reward }: StoredStep, at: number): string {
   const cached = usage?.cached_tokens ? ` (${count(usage.cached_tokens)} cached)` : "";

@@ -1,10 +1,9 @@
-import { count } from "../../src/analysis/report/text.js";
-import { FILTERS } from "../../src/analysis/view/portable/select.js";
-import type { Slice } from "../../src/analysis/view/portable/shapes.js";
-import { linkWith } from "../address.js";
-import { follow, useKeys } from "../keys.js";
-import { Step } from "../parts.js";
-import type { RunProps } from "./props.js";
+import { count } from "../src/analysis/report/text.js";
+import type { Slice } from "../src/analysis/view/portable/shapes.js";
+import { linkWith, replaceWith } from "./address.js";
+import { follow, useKeys } from "./keys.js";
+import { Step } from "./parts.js";
+import type { TurnPage } from "./stepping.js";
 
 export function Pager({ slice, size, params }: { slice: Slice<unknown>; size: number; params: URLSearchParams }) {
   const { items, total, next } = slice;
@@ -28,13 +27,12 @@ export function Pager({ slice, size, params }: { slice: Slice<unknown>; size: nu
   );
 }
 
-export function Nothing({ run, params }: RunProps) {
-  const filtered = [...FILTERS, "search"].some((name) => params.has(name));
-  return (
-    <p class="empty">
-      {filtered ? "No rollout matches" : "There are no rollouts here"}
-      {run.status === "running" ? " yet." : "."}
-      {params.get("outcome") === "failed" && ' A failure is an error. Wrong answers are under "Not passed".'}
-    </p>
-  );
+/** Turns the page under `j` and `k`. It does not fill the history, as stepping does not. */
+export function pageTurner(slice: Slice<unknown>, size: number, params: URLSearchParams): TurnPage {
+  const from = Number(params.get("from"));
+  return (step) => {
+    if (step > 0 ? slice.next === null : from === 0) return false;
+    replaceWith({ from: step > 0 ? slice.next : Math.max(0, from - size) || null });
+    return true;
+  };
 }

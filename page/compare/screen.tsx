@@ -1,9 +1,11 @@
-import type { ComparedRun, Comparison, Difference, Place } from "../src/analysis/compare/comparison.js";
-import { count, counted, figure } from "../src/analysis/report/text.js";
-import { linkTo, linkWith, only } from "./address.js";
-import { useAnswer } from "./ask.js";
-import { report } from "./offline.js";
-import { Hidden, Notices, Pending, range, Stat, score, signed } from "./parts.js";
+import type { ComparedRun, Comparison, Difference } from "../../src/analysis/compare/comparison.js";
+import { count, counted, figure } from "../../src/analysis/report/text.js";
+import { linkTo, linkWith, only } from "../address.js";
+import { useAnswer } from "../ask.js";
+import { report } from "../offline.js";
+import { Hidden, Notices, Pending, range, Stat, signed } from "../parts.js";
+import { FOLLOWING, Moved } from "./moved.js";
+import { PairScreen } from "./pair.js";
 
 function toneOf({ interval }: Difference): "good" | "bad" | "muted" {
   return interval && interval.low > 0 ? "good" : interval && interval.high < 0 ? "bad" : "muted";
@@ -16,7 +18,11 @@ function verdictOf(comparison: Comparison): string {
 }
 
 export function CompareScreen({ params }: { params: URLSearchParams }) {
-  const asked = useAnswer("compare", only(params, ["a", "b"]));
+  return params.has("pair") ? <PairScreen params={params} /> : <Figures params={params} />;
+}
+
+function Figures({ params }: { params: URLSearchParams }) {
+  const asked = useAnswer("compare", only(params, ["a", "b"]), FOLLOWING);
   const [a, b] = [params.get("a") ?? "", params.get("b") ?? ""];
   const comparison = asked.answer;
   if (!comparison || asked.waiting) return <Pending of={{ ...asked, answer: undefined }} />;
@@ -25,8 +31,9 @@ export function CompareScreen({ params }: { params: URLSearchParams }) {
     <>
       <div class="heading">
         <h1>{verdictOf(comparison)}</h1>
-        {!report && <a href={linkWith({ a: b, b: a })}>Swap A and B</a>}
+        {!report && <a href={linkWith({ a: b, b: a, from: null })}>Swap A and B</a>}
       </div>
+      <Pending of={asked} />
       <Side letter="A" name={a} run={comparison.a} />
       <Side letter="B" name={b} run={comparison.b} />
       <dl class="stats">
@@ -42,7 +49,7 @@ export function CompareScreen({ params }: { params: URLSearchParams }) {
       <Notices list={comparison.notes} />
       <Differences title="Reward" rows={[["All examples", comparison], ...Object.entries(sources)]} />
       <Differences title="Metric" rows={Object.entries(metrics)} />
-      <Moved comparison={comparison} a={a} b={b} />
+      <Moved comparison={comparison} params={params} />
     </>
   );
 }
@@ -111,42 +118,5 @@ function Whisker({ one: { interval, difference }, among }: { one: Difference; am
       <path d={`M${x(interval.low)} 8H${x(interval.high)}`} />
       <circle cx={x(difference)} cy="8" r="3.5" />
     </svg>
-  );
-}
-
-function Moved({ comparison: { moved }, a, b }: { comparison: Comparison; a: string; b: string }) {
-  if (moved.length === 0) return null;
-  const link = (run: string, letter: string, { group, reward }: Place) => (
-    <td class="number">
-      <a href={linkTo({ run, group })} title={`Read it in ${letter}`}>
-        {score(reward)} in {letter}
-      </a>
-    </td>
-  );
-  return (
-    <div class="sheet">
-      <table aria-label="Moved most">
-        <thead>
-          <tr>
-            <th>Moved most</th>
-            <th>Prompt</th>
-            <th class="number">A</th>
-            <th class="number">B</th>
-            <th class="number">B minus A</th>
-          </tr>
-        </thead>
-        <tbody>
-          {moved.map((one) => (
-            <tr key={one.b.group}>
-              <td class="label">{[one.b.source, one.b.example_id].filter((part) => part !== null).join(" ")}</td>
-              <td class="text">{one.prompt}</td>
-              {link(a, "A", one.a)}
-              {link(b, "B", one.b)}
-              <td class={one.difference > 0 ? "number good" : "number bad"}>{signed(one.difference)}</td>
-            </tr>
-          ))}
-        </tbody>
-      </table>
-    </div>
   );
 }

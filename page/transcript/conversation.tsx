@@ -1,0 +1,108 @@
+import { useState } from "preact/hooks";
+import { count, counted, oneLine } from "../../src/analysis/report/text.js";
+import { callText, contentOf, imageUrlOf, textsOf } from "../../src/analysis/view/portable/message-text.js";
+import type { Message } from "../../src/records/messages.js";
+import type { StoredResult } from "../../src/records/result.js";
+import { Messages } from "./message.js";
+import { Fold, hasMatch, Text } from "./text.js";
+
+/** A conversation with more turns starts folded, under its outcome. */
+const MAX_OPEN_TURNS = 6;
+
+/** A turn is a reply and all that answered it. */
+function turnsOf(completion: readonly Message[]): Message[][] {
+  const turns: Message[][] = [];
+  for (const message of completion) {
+    const turn = turns.at(-1);
+    const beginsTurn = message.role === "assistant" && turn?.some(({ role }) => role === "assistant");
+    if (!turn || beginsTurn) turns.push([message]);
+    else turn.push(message);
+  }
+  return turns;
+}
+
+function Answer({ result: { answer } }: { result: StoredResult }) {
+  return answer === null || answer === "" ? null : (
+    <article class="message answer">
+      <h3>Expected answer</h3>
+      <Text text={typeof answer === "string" ? answer : JSON.stringify(answer)} />
+    </article>
+  );
+}
+
+function TurnTitle({ number, messages }: { number: number; messages: readonly Message[] }) {
+  const reply = messages.find(({ role }) => role === "assistant");
+  const said = reply ? [contentOf(reply), ...(reply.tool_calls ?? []).map(callText)].join(" ") : "";
+  const images = messages.flatMap(({ content }) => (Array.isArray(content) ? content.filter(imageUrlOf) : []));
+  return (
+    <>
+      <b>Turn {count(number)}</b> {images.length > 0 && <span class="badge">{counted(images.length, "image")}</span>}{" "}
+      <span class="gist">{oneLine(said.slice(0, 1000), 160)}</span>
+    </>
+  );
+}
+
+function Turns({ turns }: { turns: readonly Message[][] }) {
+  const [open, setOpen] = useState(turns.length <= MAX_OPEN_TURNS);
+  return (
+    <>
+      <p class="turns-heading">
+        <span class="muted">{counted(turns.length, "turn")}</span>
+        <button type="button" class="quiet" onClick={() => setOpen(!open)}>
+          {open ? "Fold all" : "Unfold all"}
+        </button>
+      </p>
+      {turns.map((messages, at) => (
+        <Fold
+          key={`${at} ${open}`}
+          kind="turn"
+          title={<TurnTitle number={at + 1} messages={messages} />}
+          open={open || hasMatch(messages.flatMap(textsOf))}
+        >
+          <Messages list={messages} />
+        </Fold>
+      ))}
+    </>
+  );
+}
+
+/** With `shared`, that many messages of the prompt are left out, and so is the answer: `SharedPrompt` shows them. */
+export function Conversation({ result, shared }: { result: StoredResult; shared?: number }) {
+  const turns = turnsOf(result.completion);
+  const isLong = turns.length > MAX_OPEN_TURNS;
+  const answer = shared === undefined && <Answer result={result} />;
+  return (
+    <>
+      {isLong && (
+        <section class="outcome" aria-label="Outcome">
+          <p class="muted">How it ended, in turn {count(turns.length)}</p>
+          <Messages list={turns.at(-1) ?? []} />
+          {answer}
+          <p class="muted">From the start</p>
+        </section>
+      )}
+      <Messages list={result.prompt.slice(shared)} />
+      <div class="completion">{turns.length > 1 ? <Turns turns={turns} /> : <Messages list={result.completion} />}</div>
+      {!isLong && answer}
+    </>
+  );
+}
+
+/** How many messages all the prompts begin with. */
+export function sharedLength([first, ...others]: readonly StoredResult[]): number {
+  const prompt = (first?.prompt ?? []).map((message) => JSON.stringify(message));
+  const differs = prompt.findIndex((text, at) => others.some((other) => JSON.stringify(other.prompt[at]) !== text));
+  return differs === -1 ? prompt.length : differs;
+}
+
+/** What rollouts that stand side by side have in common. */
+export function SharedPrompt({ result, length }: { result: StoredResult; length: number }) {
+  return (
+    <div class="card">
+      <Fold title="Prompt" open>
+        <Messages list={result.prompt.slice(0, length)} />
+        <Answer result={result} />
+      </Fold>
+    </div>
+  );
+}
