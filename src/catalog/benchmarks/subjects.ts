@@ -23,11 +23,16 @@ export function chooseSubjects(known: readonly string[], subjects: Subjects): st
   return known.filter((subject) => asked.some((name) => fold(name) === fold(subject)));
 }
 
+/** A row with no id of its own keeps its position in the file as its id, when rows are left out or moved. */
+function withIds<Row extends Labelled>(rows: readonly Row[]): Row[] {
+  return rows.map((row, position) => ({ ...row, example_id: row.example_id ?? position }));
+}
+
 export function keepSubjects<Row extends Labelled>(rows: Row[], subjects: Subjects): Row[] {
   if (subjects === undefined) return rows;
   const known = new Set(rows.flatMap(({ task }) => task ?? []));
   const chosen = new Set<string | undefined>(chooseSubjects([...known], subjects));
-  return rows.filter(({ task }) => chosen.has(task));
+  return withIds(rows).filter(({ task }) => chosen.has(task));
 }
 
 export function groupBySubject<Row extends Labelled>(rows: readonly Row[]): Map<string | undefined, Row[]> {
@@ -45,7 +50,7 @@ export function groupBySubject<Row extends Labelled>(rows: readonly Row[]): Map<
  * a different point of its stride. If all started in the middle, a short sample would leave out the small ones.
  */
 export function mixSubjects<Row extends Labelled>(rows: readonly Row[]): Row[] {
-  const groups = groupBySubject(rows);
+  const groups = groupBySubject(withIds(rows));
   const subjects = [...groups.keys()].sort();
   const placed = subjects.flatMap((subject, rank) => {
     const group = groups.get(subject) ?? [];
