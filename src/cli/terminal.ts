@@ -6,17 +6,22 @@ type Done = (error?: Error | null) => void;
 const writeOut = process.stdout.write.bind(process.stdout);
 const writeErr = process.stderr.write.bind(process.stderr);
 const ERASE_LINE = "\r\x1b[2K";
+const ERASE_LINE_ABOVE = "\x1b[1A\x1b[2K";
 
 export const isLive = process.stderr.isTTY === true && process.env.TERM !== "dumb";
 
 let status = "";
-let statusShown = false;
+let shownLines = 0;
 /** The status is drawn only at the start of a line, since drawing it erases that line. */
 let midLine = false;
 
+function eraseStatus(): string {
+  return ERASE_LINE + ERASE_LINE_ABOVE.repeat(Math.max(0, shownLines - 1));
+}
+
 function writeAboveStatus(chunk: string | Uint8Array, encoding?: BufferEncoding | Done, done?: Done): boolean {
-  if (statusShown) writeErr(ERASE_LINE);
-  statusShown = false;
+  if (shownLines > 0) writeErr(eraseStatus());
+  shownLines = 0;
   if (chunk.length > 0) midLine = chunk.at(-1) !== (typeof chunk === "string" ? "\n" : 10);
   const room = typeof encoding === "function" ? writeErr(chunk, encoding) : writeErr(chunk, encoding, done);
   if (status !== "" && !midLine) showStatus(status);
@@ -46,13 +51,13 @@ export function showPrompt(prompt: string): void {
   midLine = false;
 }
 
-/** Keeps one line at the bottom of a terminal. `""` takes it away. */
-export function showStatus(line: string): void {
-  status = line;
-  if (line === "" && !statusShown) return;
-  writeErr(`${midLine ? "\n" : ""}${ERASE_LINE}${line}`);
+/** Keeps a line, or a few, at the bottom of a terminal. `""` takes them away. */
+export function showStatus(lines: string): void {
+  status = lines;
+  if (lines === "" && shownLines === 0) return;
+  writeErr(`${midLine ? "\n" : ""}${eraseStatus()}${lines}`);
   midLine = false;
-  statusShown = line !== "";
+  shownLines = lines === "" ? 0 : lines.split("\n").length;
 }
 
 /** A command's result, on stdout. */

@@ -9,7 +9,7 @@ import type { DatasetRow, RolloutInput } from "../records/input.js";
 import type { MessagesInput } from "../records/messages.js";
 import type { GenerateOutputs, Metadata, RunHeader } from "../records/metadata.js";
 import type { RolloutResult } from "../records/result.js";
-import { CallScope } from "../run/call-scope.js";
+import { CallScope, type ScopeOptions } from "../run/call-scope.js";
 import { type BatchFeed, Feed } from "../run/feed/feed.js";
 import { type BatchOptions, batchOptionsSchema } from "../run/feed/options.js";
 import { addCompletions, inputsWorkload, loneGroupRequest, readInputs } from "../run/inputs.js";
@@ -144,7 +144,8 @@ export class BackendEnvironment implements Environment {
    */
   async evaluateToDisk(given: EvaluateOptions, locate: (header: RunHeader) => Promise<string>): Promise<Metadata> {
     const options = checkOptions(evaluateOptionsSchema, given, "evaluate");
-    return this.#runAsCall(options, "all", async (scope) => {
+    // The entries of a matrix run side by side here, and one's rate must not slow another.
+    return this.#runAsCall({ ...options, hasOwnRate: true }, "all", async (scope) => {
       const workload = await datasetWorkload(scope, options);
       return new Run(scope, workload, options, { add() {}, locate }).execute();
     });
@@ -186,7 +187,7 @@ export class BackendEnvironment implements Environment {
     });
   }
 
-  async #runAsCall<T>(options: CheckedCall, needs: Needs, work: (scope: CallScope) => Promise<T>): Promise<T> {
+  async #runAsCall<T>(options: ScopeOptions, needs: Needs, work: (scope: CallScope) => Promise<T>): Promise<T> {
     if (this.#closing) throw closed();
     if (options.cache && !this.#backend.capabilities.has("cache")) {
       throw new RollpoolError(

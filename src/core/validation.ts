@@ -61,6 +61,7 @@ function keysAt(root: z.ZodType, path: readonly PropertyKey[]): string[] {
   let schema = unwrap(root);
   for (const key of path) {
     if (schema instanceof z.ZodRecord) schema = unwrap(schema.valueType);
+    else if (schema instanceof z.ZodArray) schema = unwrap(schema.element);
     else if (schema instanceof z.ZodObject) schema = unwrap(schema.shape[String(key)]);
     else return [];
   }

@@ -1,10 +1,12 @@
 import { RollpoolError } from "../core/errors.js";
-import { canonicalJson } from "../core/json.js";
+import { canonicalJson, type JsonObject } from "../core/json.js";
 import type { RunHeader } from "../records/metadata.js";
+import { mergeSamplingArgs, readSamplingArgs } from "../records/sampling.js";
 import { readResults } from "../store/results.js";
 import { requireRunHeader } from "../store/resume.js";
 import { increment } from "../store/statistics/figures.js";
 import { argsSchema, namesIn } from "./environment.js";
+import { entriesOf, settingsOfEntry } from "./matrix.js";
 import { readPlan } from "./read.js";
 import type { Frozen, PlanSettings } from "./schema.js";
 
@@ -19,7 +21,7 @@ export async function auditAgainst(dir: string, manifestPath: string): Promise<s
   const run = requireRunHeader(dir);
   const problems: string[] = [];
   if (run.plan?.hash !== hash) problems.push(`The run was not made from ${manifestPath} as it is now.`);
-  problems.push(...settingsDrift(plan, run));
+  problems.push(...entryDrift(plan, run));
 
   const wanted = wantedRollouts(frozen, run);
   const found = await savedRollouts(dir);
@@ -58,8 +60,15 @@ async function savedRollouts(dir: string): Promise<Map<string, number>> {
   return counts;
 }
 
+/** A run of a matrix must have the settings of one of its entries. Failing that, the nearest is what it departs from. */
+function entryDrift(plan: PlanSettings, run: RunHeader): string[] {
+  const drifts = entriesOf(plan).map((entry) => settingsDrift(settingsOfEntry(plan, entry), run, entry.sampling));
+  return drifts.sort((a, b) => a.length - b.length)[0] ?? settingsDrift(plan, run);
+}
+
 /** Only `rollpool run` holds a run to these settings. A library call, or `eval` on a manifest, may have used others. */
-function settingsDrift(plan: PlanSettings, run: RunHeader): string[] {
+function settingsDrift(plan: PlanSettings, run: RunHeader, sampling: JsonObject = {}): string[] {
+  const wantedSampling = mergeSamplingArgs({}, readSamplingArgs(sampling));
   const others = Object.entries(run.models).map(([name, model]) => [
     `model "${name}"`,
     plan.models?.[name]?.model,
@@ -70,7 +79,7 @@ function settingsDrift(plan: PlanSettings, run: RunHeader): string[] {
     ["model revision", plan.model_revision, run.model_revision],
     ["environment seed", plan.env_seed ?? 0, run.env_seed],
     ["token budget", plan.max_total_tokens ?? "none", run.max_total_tokens ?? "none"],
-    ["sampling over its sources' own", "{}", canonicalJson(run.sampling_args)],
+    ["sampling over its sources' own", canonicalJson(wantedSampling), canonicalJson(run.sampling_args)],
     ...others,
   ];
   return pinned

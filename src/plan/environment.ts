@@ -10,11 +10,12 @@ import type { EnvFile } from "../records/env-files.js";
 import { digest } from "../records/identity.js";
 import { checkHeldOut, codeDrift, refuseDrift, taskDrift } from "./drift.js";
 import { hashFiles } from "./files.js";
+import { checkGatedMetrics } from "./gates.js";
 import { helpersOf } from "./helpers.js";
 import { withFilesPinned } from "./pinned-files.js";
 import { type PlanFile, readPlan } from "./read.js";
 import type { PlanSettings } from "./schema.js";
-import { endPythonOf, type LoadedSource, loadSources, type Task, tasksOf, withDataset } from "./sources.js";
+import { endPythonOf, type LoadedSource, loadSources, metricsOf, type Task, tasksOf, withDataset } from "./sources.js";
 
 export const argsSchema = z.strictObject({
   /** Runs only these sources. */
@@ -61,6 +62,7 @@ export async function openPlan(file: PlanFile): Promise<LoadedSource[]> {
   const sources = await loadSources(file);
   try {
     if (file.frozen) refuseDrift(codeDrift(file.frozen, hashFiles(file, sources), file.dir));
+    checkGatedMetrics(file.plan, new Map(sources.map((source) => [source.name, metricsOf(source)])));
   } catch (thrown) {
     await endPythonOf(sources);
     throw thrown;

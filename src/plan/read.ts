@@ -8,6 +8,8 @@ import { validate } from "../core/validation.js";
 import { hint, words } from "../core/wording.js";
 import { digest } from "../records/identity.js";
 import { findStrayCharacter, withCharacterNamed } from "./characters.js";
+import { checkGatedSources } from "./gates.js";
+import { checkMatrix } from "./matrix.js";
 import { type Frozen, frozenSchema, type PlanSettings, planFileSchema, planSchema } from "./schema.js";
 
 /** A plan or a manifest, as it was read. */
@@ -31,11 +33,14 @@ export function readPlan(path: string): PlanFile {
   const dir = dirname(resolve(path));
   const text = readText(path);
   const isManifest = /\.json$/i.test(path) || /^\s*\{/.test(text);
-  if (!isManifest) return { dir, text, hash: digest(text), plan: parsePlan(text, path), frozen: undefined };
-  const frozen = parseManifest(text, path);
+  const frozen = isManifest ? parseManifest(text, path) : undefined;
+  const plan = frozen?.plan ?? parsePlan(text, path);
+  checkMatrix(plan);
+  checkGatedSources(plan);
+  if (!frozen) return { dir, text, hash: digest(text), plan, frozen };
   // Canonical JSON sorts its keys, but the order of the sources decides the order of the rows.
   const hash = digest(canonicalJson([frozen, Object.keys(frozen.plan.sources)]));
-  return { dir, text, hash, plan: frozen.plan, frozen, manifestPath: resolve(path) };
+  return { dir, text, hash, plan, frozen, manifestPath: resolve(path) };
 }
 
 function parseManifest(text: string, path: string): Frozen {
@@ -53,7 +58,7 @@ function parseManifest(text: string, path: string): Frozen {
 function parsePlan(text: string, path: string): PlanSettings {
   const { defaults = {}, sources, ...settings } = validateFile(planFileSchema, parseToml(text, path), path, text);
   // The schema does not check this, because its message would repeat a key that was put here by mistake.
-  const servers = [settings, ...Object.values(settings.models ?? {})];
+  const servers = [settings, ...Object.values(settings.models ?? {}), ...(settings.matrix ?? [])];
   if (servers.some(({ api_key_var }) => api_key_var && !VARIABLE_NAME.test(api_key_var))) {
     const message = `${path}: api_key_var must be the name of an environment variable, and not the key itself.`;
     throw new RollpoolError("INVALID_PLAN", message);

@@ -48,7 +48,25 @@ const server = {
   api_key_var: text.optional(),
 };
 
-const settings = {
+const share = z.number("must be a share from 0 to 1").min(0, "must be 0 or more").max(1, "must be 1 or less");
+const floor = z.number("must be a number");
+
+const boundsSchema = z.strictObject({
+  min_reward: floor.optional(),
+  min_metrics: z.record(z.string(), floor, "must be a table such as { correct = 0.9 }").optional(),
+  max_error_rate: share.optional(),
+  max_truncation_rate: share.optional(),
+});
+/** The floors and limits of a whole run, or of one source. */
+export type Bounds = z.output<typeof boundsSchema>;
+
+const gatesSchema = boundsSchema.extend({
+  sources: z.record(z.string(), boundsSchema, "must be tables such as [gates.sources.math]").optional(),
+});
+export type PlanGates = z.output<typeof gatesSchema>;
+
+/** A manifest is written in this order. No key has a default, which would change the hashes of older manifests. */
+const commonSettingsSchema = z.strictObject({
   model: text.optional(),
   model_revision: text.optional(),
   ...server,
@@ -68,6 +86,18 @@ const settings = {
     .optional(),
   /** Files to freeze that no environment imports: paths of files or folders, or globs. */
   helpers: z.array(text).optional(),
+  gates: gatesSchema.optional(),
+});
+
+/** Entries share whatever decides the tasks and their scoring, so that their results can be compared. */
+const entrySchema = commonSettingsSchema
+  .omit({ models: true, env_seed: true, max_total_tokens: true, return_tokens: true, helpers: true })
+  .extend({ name: text.optional(), sampling: jsonObjectSchema.optional() });
+export type WrittenEntry = z.output<typeof entrySchema>;
+
+const settings = {
+  ...commonSettingsSchema.shape,
+  matrix: z.array(entrySchema, "must be tables that each start with [[matrix]]").min(1, "must not be empty").optional(),
 };
 
 const hasSources = (sources: object): boolean => Object.keys(sources).length > 0;

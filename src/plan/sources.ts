@@ -87,6 +87,12 @@ function builderOf({ dataset, evalDataset, sources }: EnvSpec, { split }: PlanSo
   return builder;
 }
 
+/** The names of the source's metrics. Undefined if it may report others, as Python environments and Harbor tasks do. */
+export function metricsOf({ definition, name, pythonFiles }: LoadedSource): string[] | undefined {
+  const { rubric, reportedMetrics } = specOf(definition, name);
+  return reportedMetrics || pythonFiles.length > 0 ? undefined : rubric.map((entry) => entry.name);
+}
+
 /** The source's environment, with `rows` as its only dataset. */
 export function withDataset({ definition, name }: LoadedSource, rows: () => Promise<unknown[]>): EnvDefinition {
   return withSpec(definition.kind, { ...specOf(definition, name), dataset: rows, evalDataset: undefined });

@@ -30,8 +30,17 @@ export function readSamplingArgs(given: unknown): JsonObject {
  * names, and setting either one replaces both.
  */
 export function mergeSamplingArgs(base: JsonObject, overlay: JsonObject): JsonObject {
-  const setsLimit = "max_tokens" in overlay || "max_completion_tokens" in overlay;
-  const clearedLimit = setsLimit ? { max_tokens: null, max_completion_tokens: null } : {};
-  const merged = { ...base, ...clearedLimit, ...overlay };
+  const merged = { ...base, ...clearedLimit(overlay), ...overlay };
   return Object.fromEntries(Object.entries(merged).filter(([, value]) => value !== null));
+}
+
+/** The arguments of `base` that `overlay` leaves alone. */
+export function withoutOverridden(base: JsonObject, overlay: JsonObject): JsonObject {
+  const overridden = { ...clearedLimit(overlay), ...overlay };
+  return Object.fromEntries(Object.entries(base).filter(([key]) => !Object.hasOwn(overridden, key)));
+}
+
+function clearedLimit(overlay: JsonObject): JsonObject {
+  const setsLimit = "max_tokens" in overlay || "max_completion_tokens" in overlay;
+  return setsLimit ? { max_tokens: null, max_completion_tokens: null } : {};
 }

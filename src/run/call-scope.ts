@@ -48,6 +48,12 @@ type OptionSettings = Omit<CallSettings, keyof RunSettings>;
 /** The settings that are known only once the rows have been selected, and a run that is resumed has been found. */
 type RunSettings = Pick<CallSettings, "run_id" | "selection">;
 
+export interface ScopeOptions extends CheckedCall, InflightOptions {
+  deadlineMs?: number;
+  /** Keeps `requestsPerMinute` to this call, where it would be shared with others that give the same rate. */
+  hasOwnRate?: boolean;
+}
+
 /** Takes the replies that a call's groups save. */
 interface ReplyKeeper {
   add(group: number, update: ReplyUpdate): void;
@@ -77,9 +83,10 @@ export class CallScope {
   #requestCount = 0;
   #onIdle: (() => void) | undefined;
 
-  constructor(backend: Backend, options: CheckedCall & InflightOptions & { deadlineMs?: number }, needs: Needs) {
+  constructor(backend: Backend, options: ScopeOptions, needs: Needs) {
     const { relay, ...routes } = routeModels(backend, options, needs);
-    const pacer = options.requestsPerMinute === undefined ? undefined : pacerOf(backend, options.requestsPerMinute);
+    const { requestsPerMinute, hasOwnRate } = options;
+    const pacer = requestsPerMinute === undefined ? undefined : pacerOf(hasOwnRate ? this : backend, requestsPerMinute);
     this.backend = backend;
     this.concurrency = new Concurrency(options);
     this.ledger = new SlotLedger(keptSlots(this.concurrency, backend));

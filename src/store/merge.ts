@@ -80,7 +80,7 @@ function layoutOf(sizes: Uint32Array): Layout {
 }
 
 /** Returns the shards in order, after checking that each is sound and that together they make exactly one run. */
-async function readShards(dirs: readonly string[]): Promise<Shard[]> {
+export async function readShards(dirs: readonly string[]): Promise<Shard[]> {
   const byIndex = new Map<number, Shard>();
   let first: Shard | undefined;
   for (const dir of dirs) {

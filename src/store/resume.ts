@@ -171,9 +171,7 @@ function runsLike(base: string, wanted: WantedRun): FoundRun[] {
       if (saved.env_id !== wanted.header.env_id && !isSameCode(saved, wanted.header)) continue;
       const updated = withChangesAccepted({ ...saved, env_hash, env_files, dataset_fingerprint }, wanted.header);
       if (differences(updated, wanted.header).length > 0) continue;
-      const unfinished =
-        existsSync(join(dir, JOURNAL)) || readRecord(join(dir, METADATA), metadataSchema)?.num_errors !== 0;
-      runs.push({ dir, saved, unfinished });
+      runs.push({ dir, saved, unfinished: isUnfinished(dir) });
     } catch {
       // The folder is damaged or is of a later release, so it cannot be resumed.
     }
@@ -181,7 +179,19 @@ function runsLike(base: string, wanted: WantedRun): FoundRun[] {
   return runs.sort((a, b) => b.saved.created_at.localeCompare(a.saved.created_at));
 }
 
-function namesIn(base: string): string[] {
+/** Whether a resume would have anything to run: the folder has missing or failed groups, or no run at all. */
+export function isUnfinished(dir: string): boolean {
+  return existsSync(join(dir, JOURNAL)) || readRecord(join(dir, METADATA), metadataSchema)?.num_errors !== 0;
+}
+
+/** Whether `wanted` is meant to continue `saved`. As in `findResumable`, resuming may still refuse a small change. */
+export function isResumeOf(saved: RunHeader, wanted: RunHeader, acceptChanges: boolean): boolean {
+  if (differences(saved, wanted).length === 0) return true;
+  if (saved.env_id !== wanted.env_id || !(acceptChanges || saved.env_hash === wanted.env_hash)) return false;
+  return differences(withChangesAccepted(saved, wanted), wanted).length === 0;
+}
+
+export function namesIn(base: string): string[] {
   try {
     return existsSync(base) ? readdirSync(base) : [];
   } catch (thrown) {

@@ -35,7 +35,7 @@ describe("a finished run", () => {
     expect(stdout).toMatch(/REWARD_FAILED in 2 rollouts\n +row 1: .*cannot score \\x1b\[2J\\x9bwiped/);
     expect(stdout).toMatch(/policy +80 in +40 out/);
     expect(stdout).toMatch(/0\.000 +2 +█{15}\n +1\.000 +4 +█{30}\n/);
-    expect(stdout).toMatch(/model [\d.<>]+%, environment .*%, scoring .*%, waiting .*%\n$/);
+    expect(stdout).toMatch(/model [\d.<>]+%, environment .*%, scoring .*%, waiting .*%\n\n.*rollpool view \S+\n$/);
     expect(stderr).toMatch(/user:\n +q0\n +assistant:\n +q0/);
     expect(stderr).toMatch(/at .*echo\.mjs:\d+/);
     expect(stdout + stderr).not.toMatch(/[^\P{Cc}\n]/u);

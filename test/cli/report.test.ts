@@ -1,7 +1,7 @@
 import type { Metadata } from "rollpool";
 import { expect, test } from "vitest";
 import { duration, percent, plainText } from "../../dist/src/analysis/report/text.js";
-import { failedGates } from "../../dist/src/cli/evaluate/gates.js";
+import { minRewardVerdict } from "../../dist/src/cli/evaluate/gates.js";
 import { progressBar, progressLine } from "../../dist/src/cli/evaluate/progress-text.js";
 import { saturationAdvice } from "../../dist/src/cli/print/time-spent.js";
 
@@ -32,8 +32,8 @@ test("rounding never hides a failure or makes a sixtieth second", () => {
 
 test("a mean that misses --min-reward by rounding alone passes", () => {
   const metadata = { num_errors: 0, num_rollouts: 3, avg_reward: (0.7 + 0.7 + 0.7) / 3 } as Metadata;
-  expect(failedGates(metadata, { minReward: 0.7 })).toEqual([]);
-  expect(failedGates(metadata, { minReward: 0.7001 })).toHaveLength(1);
+  expect(minRewardVerdict(metadata, 0.7).status).toBe("passed");
+  expect(minRewardVerdict(metadata, 0.7001).status).toBe("failed");
 });
 
 test.each([

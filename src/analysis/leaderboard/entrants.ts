@@ -2,6 +2,7 @@
 
 import { canonicalJson } from "../../core/json.js";
 import type { RunHeader } from "../../records/metadata.js";
+import { entryNameOf } from "../../store/matrix.js";
 import { MeanColumn, Numbering } from "../compare/examples.js";
 import { environmentColumns } from "./columns.js";
 import { labelsOf, type Settings } from "./labels.js";
@@ -41,7 +42,7 @@ export function entrantsOf(runs: readonly ScoredRun[]): Entrant[] {
       const source = group.source ?? environments.get(run) ?? "";
       return Object.assign(group, { source, example: numbering.numberOf(source, group.input_hash) });
     });
-    const identity = canonicalJson([nameOf(run.metadata), ...policySettings(run.metadata)]);
+    const identity = canonicalJson([nameOf(run), ...policySettings(run.metadata)]);
     const known = rows.find((row) => row.identity === identity && canJoin(row, run, groups));
     const row = known ?? { identity, first: run, runs: [], groups: [], examples: new Set<number>() };
     if (!known) rows.push(row);
@@ -52,9 +53,9 @@ export function entrantsOf(runs: readonly ScoredRun[]): Entrant[] {
     }
   }
   const labels = labelsOf(
-    rows.map(({ first: { metadata, dir } }) => ({
-      name: nameOf(metadata),
-      settings: [...policySettings(metadata), metadata.env_args, { run: dir }],
+    rows.map(({ first }) => ({
+      name: nameOf(first),
+      settings: [...policySettings(first.metadata), first.metadata.env_args, { run: first.dir }],
     })),
   );
   return rows.map(({ first, runs, groups }, at) => {
@@ -72,7 +73,9 @@ function canJoin(row: Joined, { metadata }: ScoredRun, groups: readonly PlacedGr
   return row.runs.every(isOtherShard) || !groups.some(({ example }) => row.examples.has(example));
 }
 
-function nameOf({ model, scripted_policy }: RunHeader): string {
+function nameOf({ dir, metadata: { model, scripted_policy } }: ScoredRun): string {
+  const entryName = entryNameOf(dir);
+  if (entryName !== undefined && entryName !== model) return entryName;
   return scripted_policy ? "scripted policy" : (model ?? "no model");
 }
 

@@ -5,7 +5,7 @@ import { startFirstWorker } from "../first-worker.js";
 import { allowCacheBeforeArgument } from "../flags/bare-cache.js";
 import { addEnvironmentFlags, ENV_ARGUMENT, environmentId } from "../flags/environment.js";
 import { addTokenFlag } from "../flags/hosting.js";
-import { addModelFlags } from "../flags/model.js";
+import { addModelFlags, checkModelFlags } from "../flags/model.js";
 import { addOutcomeFlags, recordTyped } from "../flags/outcome.js";
 import { addPoolFlags } from "../flags/pool.js";
 import { addRunFlags } from "../flags/run.js";
@@ -16,9 +16,10 @@ const EPILOGUE = `
 Examples:
   rollpool eval wordle -m baseline -n 20
   rollpool eval ./my-env.ts -m my-model -b http://127.0.0.1:8080/v1 -r 8
+  rollpool eval ./my-env.ts --matrix small,large -b http://127.0.0.1:8080/v1
   rollpool eval qa -a '{"dataset": "questions.csv"}' -m my-model -b http://127.0.0.1:8080/v1
 
-Exit status: 0 done; 1 done, but past --max-error-rate or under --min-reward;
+Exit status: 0 done; 1 done, but a gate such as --min-reward failed;
 2 could not run or finish; 129, 130 or 143 interrupted, and resumable.`;
 
 const NO_MODEL =
@@ -47,11 +48,18 @@ export function addEval(program: Command): void {
   command.action(async (env: string | undefined, { model, ...flags }: CommandFlags & { model?: string }) => {
     if (env === undefined && flags.connect === undefined && typeof flags.resume === "string")
       throw new UsageError(`-R took "${flags.resume}" for its folder. Put a bare -R after the environment.`);
+    checkModelFlags(flags, typed);
     // Commander's own check would come before that of a misspelt flag, and would name no way out.
-    if (model === undefined) throw new UsageError(NO_MODEL);
+    if (model === undefined && flags.matrix === undefined) throw new UsageError(NO_MODEL);
     if (env !== undefined && flags.connect === undefined) startFirstWorker(flags);
     collectSoonerIfMany(flags.maxConcurrent);
-    const { evaluate } = await import("../evaluate/evaluate.js");
-    process.exitCode = await evaluate(env, { ...flags, model }, typed);
+    if (model !== undefined) {
+      const { evaluate } = await import("../evaluate/evaluate.js");
+      process.exitCode = await evaluate(env, { ...flags, model }, typed);
+      return;
+    }
+    const { runMatrix } = await import("../matrix/run.js");
+    const entries = (flags.matrix ?? []).map((name) => ({ name, flags: { ...flags, model: name } }));
+    process.exitCode = await runMatrix({ name: "eval", argument: env, typed }, flags, entries);
   });
 }

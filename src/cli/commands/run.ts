@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { startFirstWorker } from "../first-worker.js";
 import { allowCacheBeforeArgument } from "../flags/bare-cache.js";
 import { addLoadingFlags } from "../flags/environment.js";
-import { addModelFlags } from "../flags/model.js";
+import { addModelFlags, checkModelFlags } from "../flags/model.js";
 import { addOutcomeFlags, recordTyped } from "../flags/outcome.js";
 import { addPoolFlags } from "../flags/pool.js";
 import { addRunFlags } from "../flags/run.js";
@@ -31,6 +31,7 @@ export function addRun(program: Command): void {
   const typed = recordTyped(command);
   allowCacheBeforeArgument(command, typed);
   command.action(async (plan: string, flags: PlanFlags) => {
+    checkModelFlags(flags, typed);
     if (!flags.dryRun && flags.connect === undefined) startFirstWorker(flags);
     process.exitCode = await (await import("../plan/run.js")).runPlan(plan, flags, typed);
   });

@@ -2,8 +2,8 @@ import type { Progress } from "../../run/options.js";
 import { isLive, log, showStatus } from "../terminal.js";
 import { progressBar, progressLine } from "./progress-text.js";
 
-const REDRAW_MS = 100;
-const LINE_MS = 5000;
+export const REDRAW_MS = 100;
+export const LINE_MS = 5000;
 
 /** A live bar on a terminal, and a line now and then elsewhere. A timer draws, so `update` costs a group nothing. */
 export class ProgressDisplay {

@@ -2,13 +2,15 @@ import { count, counted, duration, figure, oneLine } from "../../analysis/report
 import { dollars } from "../../cost/dollars.js";
 import type { Progress } from "../../run/options.js";
 
-export function progressLine(progress: Progress, elapsedMs: number): string {
+/** Without `elapsedMs`, it does not say how long is left. */
+export function progressLine(progress: Progress, elapsedMs?: number): string {
   const { done, total, errors, resumed, avgReward, costUsd, slowed } = progress;
   const parts = [`${count(done)}/${count(total)} rollouts`, counted(errors, "error")];
   if (avgReward !== null) parts.push(`reward ${figure(avgReward)}`);
   if (costUsd) parts.push(dollars(costUsd));
   // What a resumed run kept took none of this time.
-  if (done > resumed && done < total) parts.push(`${duration((elapsedMs / (done - resumed)) * (total - done))} left`);
+  if (elapsedMs !== undefined && done > resumed && done < total)
+    parts.push(`${duration((elapsedMs / (done - resumed)) * (total - done))} left`);
   if (slowed !== undefined && done < total) parts.push(oneLine(slowed, 200));
   return parts.join(", ");
 }

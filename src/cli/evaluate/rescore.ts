@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { resolveInterpreter } from "../../env/python/interpreter.js";
 import { resolveEnv } from "../../env/resolve.js";
 import { readPlan } from "../../plan/read.js";
+import { entryNameOf } from "../../store/matrix.js";
 import { requireFinished } from "../../store/saved-groups.js";
 import { retryOptions } from "../flags/model.js";
 import { runOptions } from "../flags/run.js";
@@ -29,7 +30,9 @@ export async function rescore(path: string, given: RescoreFlags, typed: readonly
     if (typeof target === "string" && existsSync(target) && realpathSync(target) === realpathSync(dir))
       throw new UsageError("Rescoring leaves the old run as it is. Name another folder for the new one.");
   }
-  const flags = { ...given, ...absolutePaths(given), envArgs: argumentsOf(metadata, given.envArgs) };
+  const envArgs = argumentsOf(metadata, given.envArgs);
+  const entryName = entryNameOf(dir) ?? metadata.model ?? undefined;
+  const flags = { ...given, ...absolutePaths(given), envArgs, entryName };
   if (given.env === undefined) process.chdir(await homeOf(dir, metadata));
   const id = given.env ?? metadata.env_id;
   const { plan } = await resolveEnv(id);
@@ -50,13 +53,15 @@ export async function rescore(path: string, given: RescoreFlags, typed: readonly
 }
 
 /** Where the flags point from here, since the environment may be loaded from another folder. */
-function absolutePaths({ outputDir = OUTPUT_DIR, runDir, resume, cache, python }: RescoreFlags): Partial<RescoreFlags> {
+function absolutePaths(flags: RescoreFlags): Partial<RescoreFlags> {
+  const { outputDir = OUTPUT_DIR, runDir, resume, cache, python, baseline } = flags;
   const absolute = <T>(path: string | T): string | T => (typeof path === "string" ? resolve(path) : path);
   return {
     outputDir: resolve(outputDir),
     runDir: absolute(runDir),
     resume: absolute(resume),
     cache: absolute(cache),
+    baseline: absolute(baseline),
     python: python && resolveInterpreter(python),
   };
 }

@@ -1,4 +1,4 @@
-import { basename, delimiter, dirname } from "node:path";
+import { basename, delimiter, dirname, relative } from "node:path";
 import type { Option } from "commander";
 import { isObject, type Json } from "../../core/json.js";
 import { isSecretName, redactUrls } from "../../core/redact.js";
@@ -59,6 +59,14 @@ export function resumeAdvice(
   const first = variables.toSet.length > 0 ? `Credentials are left out, so set ${variables.toSet.join("; ")}.\n` : "";
   const line = [...words, "--resume", dir].map(quote).join(" ");
   return `What finished is saved in ${dir}\n${first}To resume, run this from the same folder:\n  ${line}`;
+}
+
+/** What to tell the reader: the command that shows the runs in `dir` in a browser. */
+export function viewAdvice(dir: string): string {
+  const fromHere = relative(".", dir);
+  // A path that starts with a hyphen would be taken for a flag.
+  const isPlain = /^\w/.test(fromHere);
+  return `To read the rollouts: rollpool view ${quote(isPlain ? fromHere : dir)}`;
 }
 
 /** npm puts `node_modules/.bin` on the path of this process only, and not on that of the reader's shell. */

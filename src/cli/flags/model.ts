@@ -3,7 +3,10 @@ import type { Command, Option } from "commander";
 import type { JsonObject } from "../../core/json.js";
 import type { Price } from "../../records/price.js";
 import type { CallOptions, ModelChoice } from "../../run/options.js";
+import type { TypedFlag } from "../evaluate/resume-command.js";
 import { logNotice } from "../pool-log.js";
+import { log } from "../terminal.js";
+import { UsageError } from "../usage-error.js";
 import { flag, jsonObject, number, type Reader, seconds, text, toMs, whole } from "./values.js";
 
 export interface RetryFlags {
@@ -14,6 +17,9 @@ export interface RetryFlags {
 
 export interface ModelFlags extends RetryFlags {
   model: string;
+  matrix?: string[];
+  /** No flag sets this. It keeps the provider's usual key from the server of an entry that names none. */
+  sendsNoKey?: boolean;
   provider?: string;
   apiBaseUrl?: string[];
   apiKeyVar?: string;
@@ -42,6 +48,14 @@ const header: Reader<Record<string, string>> = (given, refuse, previous) => {
   const [, name, value] = /^\s*([^:\s]+)\s*:(.*)$/s.exec(given) ?? [];
   if (name === undefined || value === undefined) return refuse("must look like 'Name: value'");
   return { ...previous, [name]: value.trim() };
+};
+
+const modelNames: Reader<string[]> = (given, refuse, previous = []) => {
+  const names = [...previous, ...given.split(",").map((name) => name.trim())];
+  if (names.includes("")) return refuse("must be names with commas between them, such as a,b,c");
+  const repeated = names.find((name, at) => names.indexOf(name) !== at);
+  if (repeated === undefined) return names;
+  return refuse(`has "${repeated}" twice. To run one model in two ways, give a plan a [[matrix]] entry for each`);
 };
 
 const temperature = number("a number of 0 or more", (value) => value >= 0);
@@ -88,6 +102,7 @@ export function addModelFlags(command: Command, model: "required" | "optional" =
   command.optionsGroup("Model:");
   for (const option of [
     flag("-m, --model <name>", `${model}; baseline, without -b, is the scripted policy`, text),
+    flag("--matrix <a,b,c>", "in place of -m, run these side by side, and end with a leaderboard", modelNames),
     flag("--provider <name>", "chat (the default), anthropic, responses, google, or an AI SDK package", text),
     flag("-b, --api-base-url <url>", "the server; repeat it to share the load (default: the provider's own)", urls),
     flag(
@@ -111,20 +126,37 @@ export function addModelFlags(command: Command, model: "required" | "optional" =
     command.addOption(option);
 }
 
-export function modelOptions(flags: ModelFlags): CallOptions {
-  const { model, apiBaseUrl: baseUrl, apiKeyVar, header: headers, maxTokens, temperature, samplingArgs } = flags;
+/** Refuses -m beside --matrix, and says which of several -m flags counts. */
+export function checkModelFlags({ matrix }: Pick<ModelFlags, "matrix">, typed: readonly TypedFlag[]): void {
+  const given = typed.flatMap(({ option, value }) => (option.long === "--model" && value !== undefined ? value : []));
+  const models = [...new Set([...given, ...(matrix ?? [])])];
+  const advice = `use --matrix ${models.join(",")}`;
+  if (given.length > 0 && matrix) throw new UsageError(`Give -m or --matrix, and not both. To run them all, ${advice}`);
+  if (matrix || models.length < 2) return;
+  log(
+    `note: Only the last -m counts, so this runs ${given.at(-1)}. To run ${models.length > 2 ? "all" : "both"}, ${advice}`,
+  );
+}
+
+export function samplingOf({ maxTokens, temperature, samplingArgs }: Omit<ModelFlags, "model">): JsonObject {
   const hasLimit = "max_completion_tokens" in { ...samplingArgs, ...Object(samplingArgs?.extra_body) };
+  return {
+    ...(maxTokens !== undefined && !hasLimit && { max_tokens: maxTokens }),
+    ...(temperature !== undefined && { temperature }),
+    ...samplingArgs,
+  };
+}
+
+export function modelOptions(flags: ModelFlags): CallOptions {
+  const { model, provider, apiBaseUrl: baseUrl, apiKeyVar, header: headers } = flags;
   const isScripted = model === "baseline" && baseUrl === undefined;
+  const key = flags.sendsNoKey ? { apiKey: "" } : { apiKeyVar };
   return {
     model,
-    client: isScripted ? undefined : { provider: flags.provider, baseUrl, apiKeyVar, headers },
+    client: isScripted ? undefined : { provider, baseUrl, headers, ...key },
     price: flags.price,
     models: flags.models,
-    samplingArgs: {
-      ...(maxTokens !== undefined && !hasLimit && { max_tokens: maxTokens }),
-      ...(temperature !== undefined && { temperature }),
-      ...samplingArgs,
-    },
+    samplingArgs: samplingOf(flags),
     ...retryOptions(flags),
     cache: flags.cache,
   };

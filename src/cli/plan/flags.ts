@@ -1,6 +1,6 @@
 // How flags and a plan's own settings combine.
+import { withModel, withProvider } from "../../plan/matrix.js";
 import type { PlanSettings } from "../../plan/schema.js";
-import { CHAT } from "../../records/call.js";
 import type { EvalFlags } from "../evaluate/evaluate.js";
 
 export interface PlanFlags extends Omit<EvalFlags, "model"> {
@@ -18,23 +18,6 @@ export function withFlags(plan: PlanSettings, flags: PlanFlags): PlanFlags {
     ...(ownLimit && { concurrency: {} }),
   });
   return { ...own, ...flags, models: { ...own.models, ...flags.models } };
-}
-
-/** A revision and a price are those of the plan's own model, and the scripted policy is on no server. */
-export function withModel(plan: PlanSettings, model: string | undefined): PlanSettings {
-  if (model === undefined || model === plan.model) return plan;
-  return {
-    ...plan,
-    model,
-    ...(plan.model !== undefined && { model_revision: undefined, price: undefined }),
-    ...(model === "baseline" && { base_url: undefined }),
-  };
-}
-
-/** A plan's URL and key are those of its own provider, and must not go to another. */
-function withProvider(plan: PlanSettings, provider: string | undefined): PlanSettings {
-  if (provider === undefined || provider === (plan.provider ?? CHAT)) return plan;
-  return { ...plan, provider, base_url: undefined, api_key_var: undefined };
 }
 
 export function asFlags(plan: PlanSettings): PlanFlags {
@@ -63,6 +46,7 @@ export function asFlags(plan: PlanSettings): PlanFlags {
     minInflight: plan.concurrency?.min_inflight,
     initialInflight: plan.concurrency?.initial_inflight,
     maxInflight: plan.concurrency?.max_inflight,
+    planGates: plan.gates,
   };
 }
 

@@ -3,11 +3,11 @@ import { dirname } from "node:path";
 import { toJson } from "../../core/json.js";
 import { withInterpreter } from "../../env/python/interpreter.js";
 import { freezePlan } from "../../plan/freeze.js";
+import { withModel } from "../../plan/matrix.js";
 import { readPlan } from "../../plan/read.js";
 import { saveFailed, writeAtomically } from "../../store/files.js";
 import { divertOutput, print } from "../terminal.js";
 import { UsageError } from "../usage-error.js";
-import { withModel } from "./flags.js";
 
 export interface FreezeFlags {
   output?: string;
@@ -21,6 +21,8 @@ export async function freeze(path: string, flags: FreezeFlags): Promise<void> {
   divertOutput();
   const file = readPlan(path);
   if (file.frozen) throw new UsageError(`${path} is already a manifest. Freeze its run file.`);
+  if (file.plan.matrix && (flags.model ?? flags.modelRevision) !== undefined)
+    throw new UsageError("The plan's matrix pins its models. Put each model and model_revision in its entry.");
   const plan = withModel(file.plan, flags.model);
   const { output = `${path.replace(/\.toml$/i, "")}.frozen.json`, modelRevision = plan.model_revision } = flags;
   if (!/\.json$/i.test(output)) throw new UsageError("-o/--output must end in .json.");

@@ -4,13 +4,16 @@ import { refuseDrift } from "../../plan/drift.js";
 import { checkedTasks, namesIn, openPlan, type Part } from "../../plan/environment.js";
 import { type PlanFile, readPlan } from "../../plan/read.js";
 import { Concurrency } from "../../run/concurrency.js";
+import { findBaselines } from "../evaluate/baseline.js";
 import { evaluate } from "../evaluate/evaluate.js";
 import type { TypedFlag } from "../evaluate/resume-command.js";
 import { runOptions } from "../flags/run.js";
+import type { Entry } from "../matrix/entries.js";
 import { divertOutput, print, printJson } from "../terminal.js";
 import { UsageError } from "../usage-error.js";
+import { chosenEntries } from "./entries.js";
 import { flagDrift, type PlanFlags, withFlags } from "./flags.js";
-import { renderPlan } from "./render.js";
+import { plannedEntry, renderPlan } from "./render.js";
 
 /** Runs `rollpool run`, and returns its exit status. */
 export async function runPlan(path: string, flags: PlanFlags, typed: readonly TypedFlag[]): Promise<number> {
@@ -18,21 +21,30 @@ export async function runPlan(path: string, flags: PlanFlags, typed: readonly Ty
     throw new UsageError("A plan's name ends in .toml or .json. For one environment, use rollpool eval.");
   const file = readPlan(path);
   const part: Part = { ...(flags.source && { sources: flags.source }), ...(flags.heldOut && { held_out: true }) };
-  if (file.frozen) refuseDrift(flagDrift(file.plan, flags));
-  const { model, ...merged } = withFlags(file.plan, flags);
-  if (flags.dryRun) return dryRun(file, part, { ...merged, model });
-  if (model === undefined) throw new UsageError("No model was given. Set model in the plan, or add -m.");
   const envArgs = { ...(part.sources && { sources: part.sources }), ...(part.held_out && { held_out: true }) };
-  return evaluate(path, { ...merged, model, envArgs }, typed, "run");
+  const entries = chosenEntries(file, { ...flags, envArgs });
+  if (entries.length > 0 && flags.model === undefined) {
+    if (flags.dryRun) return dryRun(file, part, flags, entries);
+    const { runMatrix } = await import("../matrix/run.js");
+    return runMatrix({ name: "run", argument: path, typed }, { ...flags, envArgs }, entries);
+  }
+  const [entry] = entries;
+  if (file.frozen && !entry) refuseDrift(flagDrift(file.plan, flags));
+  const { model, ...merged } = entry?.flags ?? withFlags(file.plan, flags);
+  if (flags.dryRun) return dryRun(file, part, { ...merged, model }, []);
+  if (model === undefined) throw new UsageError("No model was given. Set model or a matrix in the plan, or add -m.");
+  return evaluate(path, { ...merged, model, envArgs, entryName: entry?.name }, typed, "run");
 }
 
-async function dryRun(file: PlanFile, part: Part, flags: PlanFlags): Promise<number> {
+async function dryRun(file: PlanFile, part: Part, flags: PlanFlags, entries: readonly Entry[]): Promise<number> {
   divertOutput();
   const names = namesIn(file.plan, part);
   const tasks = await checkedTasks(file, await withInterpreter(flags.python, () => openPlan(file)));
   const { index = 1, count = 1 } = flags.shard ?? {};
   // It refuses bounds that are out of order.
-  new Concurrency(runOptions(flags));
+  for (const run of [{ flags }, ...entries]) new Concurrency(runOptions(run.flags));
+  const runNames = entries.length > 0 ? entries.map(({ name }) => name) : [flags.model ?? ""];
+  findBaselines(runNames, flags);
   let position = 0;
   const sources = names.map((name) => {
     const { env = "", group_size = 1, ratio = 1, held_out = false } = file.plan.sources[name] ?? {};
@@ -48,7 +60,8 @@ async function dryRun(file: PlanFile, part: Part, flags: PlanFlags): Promise<num
     };
   });
   if (count > position) throw new UsageError(`There are ${count} shards, and only ${position} rows. Use fewer.`);
-  const shown = { model: flags.model ?? null, frozen: file.frozen !== undefined, sources };
+  const matrix = entries.length > 0 && { matrix: entries.map(plannedEntry) };
+  const shown = { model: flags.model ?? null, frozen: file.frozen !== undefined, sources, ...matrix };
   if (flags.json) printJson(shown);
   else print(renderPlan(shown));
   return 0;

@@ -19,16 +19,14 @@ export function renderSummary(metadata: Metadata, causes: readonly RowCause[] = 
   const share = (part: number): string[] => [count(part), percent(part, num_rollouts)];
   const metrics = Object.entries(avg_metrics).map(([name, mean]) => [oneLine(name), figure(mean)]);
   const stops = byCount(stop_conditions).map(([name, rollouts]) => [oneLine(name), ...share(rollouts)]);
-  const sections: [string, string[]][] = [
+  const sections: Section[] = [
     ["Reward", reward(metadata)],
     ["Pass rate", passRates(metadata)],
     ["Metrics", table(metrics, [1])],
     ["Sources", sources(metadata)],
     ["Stopped by", table(stops, [1, 2])],
     ["Truncated", num_truncated > 0 ? [share(num_truncated).join("  ")] : []],
-    ["Errors", errors(metadata, causes)],
-    ["Warnings", warnings(metadata)],
-    ["Uncaught", strayErrors(metadata)],
+    ...problemSections(metadata, causes),
     ["Tokens", tokens(metadata)],
     ["Cost", cost(metadata)],
     ["Thrown away", discarded(metadata)],
@@ -40,11 +38,29 @@ export function renderSummary(metadata: Metadata, causes: readonly RowCause[] = 
     ["Time", [`${runTime(metadata)}; in rollouts: ${timeShares(timing)}`]],
     ["Slots", heldSlots(timing)],
   ];
-  const lines = sections.flatMap(([title, all]) => {
+  return [...heading(metadata), "", ...linesOf(sections)].join("\n");
+}
+
+/** The lines of a summary that say what went wrong. */
+export function renderProblems(metadata: Metadata, causes: readonly RowCause[]): string[] {
+  return linesOf(problemSections(metadata, causes));
+}
+
+type Section = [title: string, lines: string[]];
+
+function problemSections(metadata: Metadata, causes: readonly RowCause[]): Section[] {
+  return [
+    ["Errors", errors(metadata, causes)],
+    ["Warnings", warnings(metadata)],
+    ["Uncaught", strayErrors(metadata)],
+  ];
+}
+
+function linesOf(sections: readonly Section[]): string[] {
+  return sections.flatMap(([title, all]) => {
     const shown = all.length > MAX_LINES ? [...all.slice(0, MAX_LINES), "and more, in metadata.json"] : all;
     return shown.map((line, at) => `${(at === 0 ? title : "").padEnd(12)}${line}`);
   });
-  return [...heading(metadata), "", ...lines].join("\n");
 }
 
 function acceptedChange({ at, files, hidden_values }: AcceptedChange): string {
