@@ -1,3 +1,5 @@
+export type { Comparison } from "./analysis/compare/comparison.js";
+export { compareRuns } from "./analysis/compare-runs.js";
 export type { PoolOptions } from "./backend/pool/options.js";
 export type { ConnectOptions } from "./backend/remote/options.js";
 export { EnvClient } from "./client/env-client.js";

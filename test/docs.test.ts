@@ -46,13 +46,14 @@ function project() {
   const dir = scratchDir();
   const programs = {
     "node_modules/.bin/rollpool": '#!/bin/sh\nexec node "$(dirname "$0")/../rollpool/dist/src/cli/main.js" "$@"\n',
+    "node_modules/.bin/vitest": '#!/bin/sh\nexec node "$(dirname "$0")/../vitest/vitest.mjs" "$@"\n',
     "node_modules/.bin/npx": '#!/bin/sh\nname=$1\nshift\nexec "$(dirname "$0")/$name" "$@"\n',
   };
   writeFiles(dir, { ...programs, "package.json": '{ "type": "module" }' });
   for (const name of Object.keys(programs)) chmodSync(join(dir, name), 0o755);
   mkdirSync(join(dir, "node_modules/@types"));
   symlinkSync(checkout, join(dir, "node_modules/rollpool"));
-  for (const name of ["zod", "openai", "@ai-sdk", "@types/node"]) {
+  for (const name of ["zod", "openai", "@ai-sdk", "@types/node", "vitest"]) {
     symlinkSync(join(checkout, "node_modules", name), join(dir, "node_modules", name));
   }
   return dir;

@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import { closed, RollpoolError } from "../core/errors.js";
-import { validateOptions } from "../core/validation.js";
+import { preview, validateOptions } from "../core/validation.js";
 import { option, words } from "../core/wording.js";
 import type { Backend } from "../records/backend.js";
 import { requireCapability } from "../records/capabilities.js";
@@ -20,7 +20,9 @@ import {
   callOptionsSchema,
   type EvaluateOptions,
   evaluateOptionsSchema,
+  type RescoreOptions,
   type RunOptions,
+  rescoreOptionsSchema,
   runOptionsSchema,
   type SelectionOptions,
   type StreamOptions,
@@ -28,6 +30,7 @@ import {
   streamOptionsSchema,
 } from "../run/options.js";
 import { type RescoreSource, rescoreWorkload } from "../run/rescore.js";
+import { isAlwaysReplayed, openForRescoring } from "../run/rescore-source.js";
 import type { Needs } from "../run/routes.js";
 import { checkResume, Run } from "../run/run.js";
 import { describe } from "../run/selected-rows.js";
@@ -38,6 +41,18 @@ import type { Environment } from "./environment.js";
 
 function checkOptions<T>(schema: z.ZodType<T>, options: unknown, method: string): T {
   return validateOptions(schema, options ?? {}, `The options of ${method}`);
+}
+
+async function outputsOf(scope: CallScope, workload: Workload, options: CheckedRun): Promise<GenerateOutputs> {
+  const groups = new Array<RolloutResult[]>(workload.groups);
+  const add = (group: number, block: Buffer): void => {
+    groups[group] = resultsOf(block);
+  };
+  const metadata = await new Run(scope, workload, options, { add }).execute();
+  return {
+    rollouts: Array.from(workload.order()).flatMap(([group, index]) => groups[group]?.[index] ?? []),
+    metadata,
+  };
 }
 
 /** Every method of `Environment`, written once for all back ends. */
@@ -107,18 +122,7 @@ export class BackendEnvironment implements Environment {
     makeWorkload: (scope: CallScope) => Workload | Promise<Workload>,
   ): Promise<GenerateOutputs> {
     checkResume(options);
-    return this.#runAsCall(options, needs, async (scope) => {
-      const workload = await makeWorkload(scope);
-      const groups = new Array<RolloutResult[]>(workload.groups);
-      const add = (group: number, block: Buffer): void => {
-        groups[group] = resultsOf(block);
-      };
-      const metadata = await new Run(scope, workload, options, { add }).execute();
-      return {
-        rollouts: Array.from(workload.order()).flatMap(([group, index]) => groups[group]?.[index] ?? []),
-        metadata,
-      };
-    });
+    return this.#runAsCall(options, needs, async (scope) => outputsOf(scope, await makeWorkload(scope), options));
   }
 
   stream(given: StreamOptions): RolloutStream {
@@ -161,12 +165,40 @@ export class BackendEnvironment implements Environment {
     locate: (header: RunHeader) => Promise<string>,
   ): Promise<Metadata> {
     const options = checkOptions(evaluateOptionsSchema, { ...given, envSeed: source.metadata.env_seed }, "rescore");
+    return this.#rescore(source, options, (scope, workload) =>
+      new Run(scope, workload, options, { add() {}, locate }).execute(),
+    );
+  }
+
+  async rescore(path: string, given?: RescoreOptions): Promise<GenerateOutputs> {
+    if (typeof path !== "string") {
+      const message = `rescore needs the path of a run directory, as a string (got ${preview(path)}).`;
+      throw new RollpoolError("INVALID_OPTIONS", message);
+    }
+    const { replay, ...checked } = checkOptions(rescoreOptionsSchema, given, "rescore");
+    const { dir, metadata } = openForRescoring(path, [checked.runDir]);
+    const options = {
+      ...checked,
+      passThreshold: given?.passThreshold ?? metadata.pass_threshold,
+      envSeed: metadata.env_seed,
+      stateColumns: metadata.state_columns,
+      rolloutsPerExample: 1,
+    };
+    checkResume(options);
+    const source = { dir, metadata, replay: replay === true || isAlwaysReplayed(this.#backend.info.env_id) };
+    return this.#rescore(source, options, (scope, workload) => outputsOf(scope, workload, options));
+  }
+
+  #rescore<T>(
+    source: RescoreSource,
+    options: CheckedRun,
+    run: (scope: CallScope, workload: Workload) => Promise<T>,
+  ): Promise<T> {
     requireCapability(this.#backend.capabilities, "rescore");
     return this.#runAsCall(options, "others", async (scope) => {
       const saved = await SavedGroups.open(source.dir, source.metadata, scope.abort);
       try {
-        const workload = rescoreWorkload(source, saved, this.#backend);
-        return await new Run(scope, workload, options, { add() {}, locate }).execute();
+        return await run(scope, rescoreWorkload(source, saved, this.#backend));
       } finally {
         saved.close();
       }

@@ -4,7 +4,14 @@ import type { GenerateOutputs } from "../records/metadata.js";
 import type { RolloutResult } from "../records/result.js";
 import type { BatchFeed } from "../run/feed/feed.js";
 import type { BatchOptions } from "../run/feed/options.js";
-import type { CallOptions, EvaluateOptions, RunOptions, SelectionOptions, StreamOptions } from "../run/options.js";
+import type {
+  CallOptions,
+  EvaluateOptions,
+  RescoreOptions,
+  RunOptions,
+  SelectionOptions,
+  StreamOptions,
+} from "../run/options.js";
 import type { RolloutStream } from "../run/stream.js";
 
 /** A loaded environment, wherever it runs. A failed rollout is a result; a call rejects only if it cannot go on. */
@@ -26,6 +33,8 @@ export interface Environment extends AsyncDisposable {
     completions: readonly MessagesInput[],
     options?: RunOptions,
   ): Promise<GenerateOutputs>;
+  /** Scores a finished run's completions with this environment's rubric, as `rollpool rescore` does. No policy is called. */
+  rescore(dir: string, options?: RescoreOptions): Promise<GenerateOutputs>;
   getDataset(selection?: SelectionOptions): Promise<DatasetRow[]>;
   /** Cancels what is running, and resolves once workers have exited. */
   close(): Promise<void>;

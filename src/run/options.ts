@@ -110,6 +110,11 @@ export interface SelectionOptions {
   numExamples?: number;
 }
 
+export interface RescoreOptions extends Omit<RunOptions, "envSeed" | "stateColumns" | "rolloutsPerExample"> {
+  /** Rebuilds the state by running `setup`, and every step and tool call, again. The built-in games always do. */
+  replay?: boolean;
+}
+
 export interface EvaluateOptions extends RunOptions, SelectionOptions {
   /** Runs every `count`th selected row, from the `index`th. Both count from 1. */
   shard?: { index: number; count: number };
@@ -174,6 +179,10 @@ export const selectionOptionsSchema = z.strictObject({
   shuffleSeed: seed.optional(),
   numExamples: wholeNumber(1).optional(),
 });
+
+export const rescoreOptionsSchema = runOptionsSchema
+  .omit({ envSeed: true, stateColumns: true, rolloutsPerExample: true })
+  .extend({ replay: z.boolean("must be true or false").optional() });
 
 export const evaluateOptionsSchema = runOptionsSchema.extend({
   ...selectionOptionsSchema.shape,

@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
 import { runCli } from "../support/cli.js";
+import { scratchDir } from "../support/scratch.js";
+import { startBenchmarks } from "./benchmarks.js";
 import { type Row, rowsOf, savePair } from "./support.js";
 
 const GATE = "--fail-on-regression";
@@ -65,4 +67,30 @@ test("escape sequences and line breaks in prompts and names stay text", async ()
     expect(stdout).toContain("\\x1b[2J\\u202ex B is better");
     expect(stdout).not.toMatch(/[^\P{Cc}\n]|\u202e|^B is better/mu);
   }
+});
+
+test("the gate names a source that fell, and cannot pass one that is missing", async () => {
+  const run = await startBenchmarks();
+  const before = await run("m", { small: "1".repeat(8), large: "10".repeat(8) });
+  const fell = await runCli(["compare", before, await run("m", { small: "0".repeat(8), large: "11".repeat(8) }), GATE]);
+  expect(fell.status).toBe(1);
+  expect(fell.stderr).toContain("B is worse than A in small: from 1.000 to 0.000 over 8 pairs.");
+  const missing = await runCli(["compare", before, await run("m", { large: "11".repeat(8) }), GATE]);
+  expect(missing.status).toBe(2);
+  expect(missing.stderr).toContain("cannot check small");
+});
+
+test("several models get a leaderboard beside their comparison or trend, and a folder gets it alone", async () => {
+  const run = await startBenchmarks();
+  const parent = scratchDir();
+  const dirs = [];
+  for (const marks of ["1000", "1110", "1100"]) dirs.push(await run(`m${marks}`, { s: marks }, { parent }));
+  const json = async (...args: string[]) => JSON.parse((await runCli(["compare", ...args, "--json"])).stdout);
+  const rows = [{ label: "m1110" }, { label: "m1100" }, { label: "m1000" }];
+  expect(await json(...dirs)).toMatchObject({ reward: { values: [0.25, 0.75, 0.5] }, leaderboard: { rows } });
+  expect(await json(...dirs.slice(1))).toMatchObject({ difference: -0.25, leaderboard: { rows: rows.slice(0, 2) } });
+  const { stdout } = await runCli(["compare", parent, "--by", "task"]);
+  expect(stdout).toMatch(/^Rank +Model +s +Errors +Truncated +Cost\n +1 +m1110/);
+  expect(stdout).toMatch(/^By task +Examples +m1110 +m1100 +m1000/m);
+  expect(await runCli(["compare", parent, GATE])).toMatchObject({ status: 2, stdout: "" });
 });

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { averageOf, averagePValue, tested } from "../../dist/src/analysis/compare/significance.js";
 import { interval95 } from "../../dist/src/store/statistics/interval.js";
 import { runCli } from "../support/cli.js";
 import { startModel } from "../support/model-server.js";
@@ -61,4 +62,19 @@ test("the interval agrees with SciPy from two values to ten million", async (con
   const script = `from scipy.stats import t; print(t.ppf(0.975, [n - 1 for n in [${counts}]]).tolist())`;
   const quantiles: number[] = JSON.parse((await succeed(checkout, [PYTHON, "-c", script])).stdout);
   expect(counts.map((count) => interval95(0, 1, count)?.high)).toEqual(quantiles.map((t) => expect.closeTo(t, 7)));
+});
+
+test("p-values, Holm's correction and the test of a mean over sources agree with SciPy", async (context) => {
+  needsProgram(context, PYTHON, ["-c", "import scipy"]);
+  const { stdout } = await succeed(checkout, [PYTHON, join(checkout, "test/compare/corrected.py")]);
+  const { sources, welch } = JSON.parse(stdout);
+  const ours = tested(sources.map(({ difference, stderr, num_pairs }) => ({ difference, stderr, num_pairs })));
+  for (const [at, { p_value, p_adjusted }] of sources.entries()) {
+    // Ratios are compared, since some of the chances are tiny. SciPy's smallest ones underflow too.
+    const ratio = (got: number, wanted: number): number => (got + 1e-200) / (wanted + 1e-200);
+    expect(ratio(ours[at].p_value, p_value)).toBeCloseTo(1, 6);
+    expect(ratio(ours[at].p_adjusted, p_adjusted)).toBeCloseTo(1, 6);
+  }
+  expect(averagePValue(welch.parts)).toEqual(near(welch.p_value));
+  expect(averageOf(welch.parts).degrees).toEqual(near(welch.degrees));
 });

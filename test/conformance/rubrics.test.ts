@@ -1,6 +1,7 @@
 import OpenAI from "openai";
 import { expect, test } from "vitest";
 import { send, startModel } from "../support/model-server.js";
+import { scratchDir } from "../support/scratch.js";
 import { baseline, column, conformance, refusal } from "./suite.js";
 
 const rows = (...infos: object[]) => infos.map((info) => ({ question: "q", example_id: 0, info }));
@@ -14,6 +15,22 @@ conformance("rubrics", ({ shared }) => {
     expect(column(rollouts, "advantage")).toEqual([1.5, -1.5, null]);
     expect(rollouts.map((one) => one.trajectory[0].advantage)).toEqual([1.5, -1.5, null]);
     expect(metadata).toMatchObject({ num_errors: 0, avg_metrics: { correct: 1, bonus: 2 }, hidden_metrics: ["bonus"] });
+  });
+
+  test("rescore scores a saved run again, with its pass threshold, and leaves it as it is", async ({ task }) => {
+    const env = await shared();
+    const runDir = scratchDir();
+    const old = await env.generate(rows({ score: 1 }, { score: 0 }), { ...baseline, runDir, passThreshold: 2 });
+    if (/on a (host|cluster)/.test(task.fullTestName)) {
+      await expect(env.rescore(runDir)).rejects.toThrow("run the environment on this machine");
+      return;
+    }
+    const { rollouts, metadata } = await env.rescore(runDir, { replay: true });
+    expect(column(rollouts, "reward")).toEqual([1, 0]);
+    expect(column(rollouts, "completion")).toEqual(column(old.rollouts, "completion"));
+    const rescored_from = { run_id: old.metadata.run_id, replayed: true };
+    expect(metadata).toMatchObject({ method: "rescore", pass_threshold: 2, rescored_from, path_to_save: null });
+    await expect(env.rescore(runDir, { runDir, resume: true })).rejects.toThrow("leaves the old run as it is");
   });
 
   test.each([{ throwIn: "reward" }, { score: "nan" }, { score: "nothing" }, { score: "1" }])(

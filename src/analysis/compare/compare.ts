@@ -1,13 +1,16 @@
-import type { ComparedRun, Comparison } from "./comparison.js";
+import { compareByColumn } from "./by-column.js";
+import type { ComparedRun, CompareOptions, Comparison } from "./comparison.js";
 import { Examples, Numbering } from "./examples.js";
 import { gamingMessage } from "./gaming.js";
+import { gateOf, smallFallNotes, uncheckedSources } from "./gate.js";
 import { movesOf } from "./moved.js";
 import { pairingNotes } from "./notes.js";
 import { differenceOf, pairUp } from "./pairs.js";
 import { settingNotes } from "./settings.js";
+import { tested } from "./significance.js";
 
 /** Compares two runs as B minus A, over the examples that both have. Either run may be unfinished. */
-export async function compareRuns(dirA: string, dirB: string): Promise<Comparison> {
+export async function compareRuns(dirA: string, dirB: string, options: CompareOptions = {}): Promise<Comparison> {
   const numbering = new Numbering();
   const a = await Examples.read(dirA, numbering);
   const b = await Examples.read(dirB, numbering);
@@ -19,8 +22,10 @@ export async function compareRuns(dirA: string, dirB: string): Promise<Compariso
     const difference = differenceOf(pairs, a.metrics.get(name), b.metrics.get(name));
     return [name, { ...difference, hidden: hidden.has(name) }] as const;
   });
-  const sources = pairs.flatMap((one) =>
-    one.source === null ? [] : [[one.source, differenceOf([one], a.rewards, b.rewards)] as const],
+  const sources = tested(
+    pairs.flatMap((one) =>
+      one.source === null ? [] : { name: one.source, ...differenceOf([one], a.rewards, b.rewards) },
+    ),
   );
   const pairedInA = pairs.map((one) => one.a);
   const pairedInB = pairs.map((one) => one.b);
@@ -28,7 +33,7 @@ export async function compareRuns(dirA: string, dirB: string): Promise<Compariso
     ...reward,
     a: describe(dirA, a, pairedInA),
     b: describe(dirB, b, pairedInB),
-    sources: Object.fromEntries(sources),
+    sources: Object.fromEntries(sources.map(({ name, ...change }) => [name, change])),
     metrics: Object.fromEntries(metrics),
   };
   const findings = metrics.flatMap(([metric, change]) => {
@@ -36,8 +41,18 @@ export async function compareRuns(dirA: string, dirB: string): Promise<Compariso
     return message ? { metric, from: figures.a.run_id, to: figures.b.run_id, message } : [];
   });
   const metricsOnlyIn = { A: metricsMissingFrom(b, a), B: metricsMissingFrom(a, b) };
-  const notes = [...pairingNotes(figures, { ...bySource, metricsOnlyIn }), ...settingNotes(headers)];
-  return { ...figures, ...(await movesOf(pairs, a, b)), findings, notes };
+  const notes = [
+    ...pairingNotes(figures, { ...bySource, metricsOnlyIn }),
+    ...smallFallNotes(figures),
+    ...settingNotes(headers),
+  ];
+  const { by, moved } = options;
+  const breakdown =
+    by === undefined
+      ? null
+      : await compareByColumn(by, numbering, pairs, { dir: dirA, examples: a }, { dir: dirB, examples: b });
+  const gate = gateOf(figures, uncheckedSources(numbering, pairs, a, b));
+  return { ...figures, ...(await movesOf(pairs, a, b, moved)), breakdown, gate, findings, notes };
 }
 
 function metricsMissingFrom(run: Examples, other: Examples): string[] {

@@ -17,6 +17,16 @@ export interface Difference extends Change {
   stderr: number | null;
 }
 
+/** Whether a difference is more than chance, given how many were tested with it. */
+export interface Significance {
+  /** Of a two-sided paired t test, taken alone. Null with fewer than two pairs. */
+  p_value: number | null;
+  /** After Holm's correction for the other tests of its family. */
+  p_adjusted: number | null;
+  /** Whether `p_adjusted` is under 0.05. */
+  clear: boolean;
+}
+
 /** One of the two runs. An example is all of a source's rollouts with one `input_hash`. */
 export interface ComparedRun {
   /** The run's directory, as the caller wrote it. */
@@ -67,6 +77,30 @@ export interface Finding {
   message: string;
 }
 
+/** Whether B may replace A. */
+export interface Gate {
+  /** It is "unchecked" if nothing has clearly regressed, but the run or a source has too few pairs left to tell. */
+  status: "passed" | "regressed" | "unchecked";
+  regressed_sources: string[];
+  /** Sources that A has rewards for, and that are missing or failed in B. */
+  unchecked_sources: string[];
+  /** Plain sentences. There are none if it passed. */
+  reasons: string[];
+}
+
+export interface ComparisonBreakdown {
+  by: string;
+  /** The reward for each value. Null stands for the examples that have none. */
+  values: (Difference & Significance & { value: string | null })[];
+}
+
+export interface CompareOptions {
+  /** `task` or a key of `info`, to break the reward down by. */
+  by?: string | undefined;
+  /** How many of the examples that got worse to list in `moved`, and as many that got better. The default is 10. */
+  moved?: number | "all" | undefined;
+}
+
 /** The fields that come from `Difference` describe the reward. */
 export interface Comparison extends Difference {
   a: ComparedRun;
@@ -75,7 +109,10 @@ export interface Comparison extends Difference {
   num_better: number;
   num_worse: number;
   /** The reward, by B's source. */
-  sources: Record<string, Difference>;
+  sources: Record<string, Difference & Significance>;
+  /** Null without the option `by`. */
+  breakdown: ComparisonBreakdown | null;
+  gate: Gate;
   /** Each metric of either run. */
   metrics: Record<string, Difference & { hidden: boolean }>;
   /** The largest gains and the largest losses, by size. */

@@ -45,18 +45,21 @@ export async function movesOf(
   pairs: readonly Pairs[],
   a: Examples,
   b: Examples,
+  wanted: number | "all" = MOST_MOVED,
 ): Promise<{ num_better: number; num_worse: number; moved: MovedExample[] }> {
   const sides: Record<"better" | "worse", { count: number; largest: Move[] }> = {
     better: { count: 0, largest: [] },
     worse: { count: 0, largest: [] },
   };
+  const most = wanted === "all" ? Number.POSITIVE_INFINITY : wanted;
+  const largestOf = (moves: Move[]): Move[] => moves.sort(bySize).slice(0, most);
   eachMove(pairs, a, b, (move) => {
     const side = move.difference > 0 ? sides.better : sides.worse;
     side.count++;
-    const last = side.largest[MOST_MOVED - 1];
-    if (!last || bySize(move, last) < 0) side.largest = [...side.largest, move].sort(bySize).slice(0, MOST_MOVED);
+    side.largest.push(move);
+    if (side.largest.length > 2 * most) side.largest = largestOf(side.largest);
   });
-  const moves = [...sides.worse.largest, ...sides.better.largest].sort(bySize);
+  const moves = [...largestOf(sides.worse.largest), ...largestOf(sides.better.largest)].sort(bySize);
   return { num_better: sides.better.count, num_worse: sides.worse.count, moved: await examplesOf(moves, a, b) };
 }
 

@@ -1,22 +1,13 @@
 // Says which differences are too large to be chance, when many are looked at together.
 
 import { type Interval, interval95, tailsOfT } from "../../store/statistics/interval.js";
-import type { Difference } from "./comparison.js";
+import type { Difference, Significance } from "./comparison.js";
 
 /** In a family of tests where nothing differs, the chance that any is called clear is at most this. */
 const SIGNIFICANCE = 0.05;
 
 /** Two draws of one score differ by a given amount at most this often, which a fair coin attains. */
 const CHANCE_OF_ONE_MOVE = 0.25;
-
-export interface Significance {
-  /** Of a two-sided paired t test, taken alone. Null with fewer than two pairs. */
-  p_value: number | null;
-  /** After Holm's correction for the other tests of its family. */
-  p_adjusted: number | null;
-  /** Whether `p_adjusted` is under 0.05. */
-  clear: boolean;
-}
 
 type Paired = Pick<Difference, "difference" | "stderr" | "num_pairs">;
 
@@ -41,6 +32,11 @@ export function corrected<T extends Pick<Significance, "p_value">>(family: reado
     const p_adjusted = adjusted.get(test) ?? null;
     return { ...test, p_adjusted, clear: p_adjusted !== null && p_adjusted < SIGNIFICANCE };
   });
+}
+
+/** Tests each difference, and corrects for how many there are. */
+export function tested<T extends Paired>(family: readonly T[]): (T & Significance)[] {
+  return corrected(family.map((one) => ({ ...one, p_value: pairedPValue(one) })));
 }
 
 /** A mean of `count` values. */

@@ -1,7 +1,7 @@
 // A leaderboard is plain data, which the terminal, Markdown and the page each lay out.
 
 import type { Interval } from "../../store/statistics/interval.js";
-import type { Significance } from "../compare/significance.js";
+import type { Significance } from "../compare/comparison.js";
 
 /** A mean reward. Its standard error and 95% interval count each example once, however many rollouts it has. */
 export interface Score {

@@ -1,8 +1,9 @@
 // Turns a comparison into sentences and table cells, which the terminal and the Markdown report each lay out.
 
 import type { Interval } from "../../store/statistics/interval.js";
-import type { ComparedRun, Comparison, Difference, MovedExample, Place } from "../compare/comparison.js";
-import { count, counted, figure, oneLine, table } from "./text.js";
+import { areLabels } from "../../store/statistics/label-sources.js";
+import type { ComparedRun, Comparison, Difference, MovedExample, Place, Significance } from "../compare/comparison.js";
+import { count, counted, figure, listOf, oneLine, table } from "./text.js";
 
 /** An environment may name any number of metrics or sources. `--json` has them all. */
 const MAX_ROWS = 40;
@@ -40,7 +41,7 @@ export function valueRows<T>(
 ): string[][] {
   if (values.length <= MAX_VALUES) return values.map(rowOf);
   const heaviest = new Set(values.toSorted((x, y) => weightOf(y) - weightOf(x)).slice(0, MAX_ROWS));
-  const rest = `and ${count(values.length - MAX_ROWS)} more, none larger`;
+  const rest = `and ${count(values.length - MAX_ROWS)} more`;
   return [...values.filter((one) => heaviest.has(one)).map(rowOf), [rest]];
 }
 
@@ -58,7 +59,21 @@ export function sizeOf(run: Pick<ComparedRun, "num_examples" | "num_rollouts" | 
   return `${counted(run.num_examples, "example")}, ${counted(run.num_rollouts, "rollout")}, ${counted(run.num_errors, "error")}`;
 }
 
-export function conclusion({ difference, stderr, interval, num_pairs, num_better, num_worse }: Comparison): string[] {
+export function conclusion(comparison: Comparison, quote: Quote = oneLine): string[] {
+  const { regressed_sources: regressed, unchecked_sources: unchecked } = comparison.gate;
+  const names = (sources: readonly string[]): string => listOf(sources.map((name) => quote(name, 60)));
+  const [verdict = "", ...counts] = overallConclusion(comparison);
+  // With one source, the verdict has said it all.
+  const hasSeveral = Object.keys(comparison.sources).length > 1;
+  return [
+    verdict,
+    ...(regressed.length > 0 && hasSeveral ? [`B is clearly worse in ${names(regressed)}.`] : []),
+    ...(unchecked.length > 0 ? [`B has too few rewards to compare in ${names(unchecked)}.`] : []),
+    ...counts,
+  ];
+}
+
+function overallConclusion({ difference, stderr, interval, num_pairs, num_better, num_worse }: Comparison): string[] {
   if (difference === null) return ["The rewards cannot be compared: no example has a reward in both runs."];
   const size = `${signed(difference)} over ${counted(num_pairs, "pair")}`;
   if (!interval) return [`Too few pairs to tell: B minus A is ${size}.`];
@@ -73,8 +88,8 @@ function verdictOf({ low, high }: Interval): string {
   return high < 0 ? "B is worse" : "No clear difference";
 }
 
-export function comparisonTables(comparison: Comparison, quote: Quote): Table[] {
-  const { sources, metrics, moved } = comparison;
+export function comparisonTables(comparison: Comparison, quote: Quote, everyMove = false): Table[] {
+  const { sources, metrics, moved, breakdown } = comparison;
   const row = (name: string, one: Difference): string[] => [
     name,
     figure(one.mean_a),
@@ -84,20 +99,47 @@ export function comparisonTables(comparison: Comparison, quote: Quote): Table[] 
     range(one.interval, signed),
     count(one.num_pairs),
   ];
-  const bySource = Object.entries(sources).map(([name, one]) => row(`Reward in ${quote(name, 60)}`, one));
+  const testedRow = (name: string, one: Difference & Significance): string[] => [...row(name, one), ...clearMark(one)];
+  // Of sources that are only labels, just those with a clear change are worth a line.
+  const hasLabels = areLabels(Object.keys(sources).length, comparison.num_pairs);
+  const listed = Object.entries(sources).filter(([, one]) => one.clear || !hasLabels);
+  const sourceRow = ([name, one]: (typeof listed)[number]): string[] => testedRow(`Reward in ${quote(name, 60)}`, one);
+  const bySource = valueRows(listed, ([, one]) => weightOf(one), sourceRow);
   const byMetric = Object.entries(metrics)
     .filter(([, one]) => one.num_pairs > 0)
     .map(([name, one]) => row(metricLabel(name, one.hidden, quote), one));
   const heading = ["", "A", "B", "B - A", "Std. error", "95% interval", "Pairs"];
-  const figures = [heading, row("Reward", comparison), ...capped(bySource), ...capped(byMetric)];
+  const figures = [heading, row("Reward", comparison), ...bySource, ...capped(byMetric)];
+  const byValue = breakdown && [
+    [`By ${quote(breakdown.by, 60)}`, ...heading.slice(1)],
+    ...valueRows(breakdown.values, weightOf, (one) => testedRow(valueLabel(one.value, quote), one)),
+  ];
   return [
-    ...(comparison.num_pairs + byMetric.length > 0 ? [{ rows: figures, right: [1, 2, 3, 4, 5, 6] }] : []),
-    ...(moved.length > 0 ? [movedTable(moved, quote)] : []),
+    ...(comparison.num_pairs + byMetric.length > 0 ? [figureTable(figures)] : []),
+    ...(byValue ? [figureTable(byValue)] : []),
+    ...(moved.length > 0 ? [movedTable(moved, quote, everyMove ? moved.length : MOVED_EACH_WAY)] : []),
   ];
 }
 
-function movedTable(moved: readonly MovedExample[], quote: Quote): Table {
-  const largest = (sign: number) => moved.filter((one) => Math.sign(one.difference) === sign).slice(0, MOVED_EACH_WAY);
+function clearMark({ clear, difference }: Difference & Significance): string[] {
+  if (!clear) return [];
+  return [(difference ?? 0) < 0 ? "clearly worse" : "clearly better"];
+}
+
+/** A table that must be cut keeps the clear losses, then the clear gains, and then the largest of the rest. */
+function weightOf({ clear, difference, num_pairs }: Difference & Significance): number {
+  if (!clear) return num_pairs;
+  return (difference ?? 0) < 0 ? Number.MAX_SAFE_INTEGER : Number.MAX_SAFE_INTEGER - 1;
+}
+
+/** Adds a heading for the marks, if any row has one. */
+function figureTable([heading = [], ...rows]: string[][]): Table {
+  const hasMarks = rows.some((cells) => cells.length > heading.length);
+  return { rows: [hasMarks ? [...heading, "Corrected test"] : heading, ...rows], right: [1, 2, 3, 4, 5, 6] };
+}
+
+function movedTable(moved: readonly MovedExample[], quote: Quote, most: number): Table {
+  const largest = (sign: number) => moved.filter((one) => Math.sign(one.difference) === sign).slice(0, most);
   const rows = [...largest(-1), ...largest(1)].map(({ a, b, difference, prompt }) => [
     whereIs(a, b, quote),
     figure(a.reward),
@@ -123,15 +165,18 @@ export function remarks({ findings, notes }: Pick<Comparison, "findings" | "note
   ];
 }
 
-export function renderComparison(comparison: Comparison): string {
+/** With `everyMove`, it lists all the moved examples that the comparison holds. */
+export function renderComparison(comparison: Comparison, everyMove = false): string {
   const runs = Object.entries({ A: comparison.a, B: comparison.b }).map(([name, run]) => [
     name,
     oneLine(run.dir, 200),
     `${oneLine(run.env_id)} with ${oneLine(run.model ?? "no model")}`,
     sizeOf(run),
   ]);
-  const tables = comparisonTables(comparison, oneLine).map(({ rows, right }) => table(rows, right));
-  return paragraphs([table(runs), conclusion(comparison), ...tables, remarks(comparison)]);
+  const tables = comparisonTables(comparison, oneLine, everyMove).map(({ rows, right }) => table(rows, right));
+  const hasMore = !everyMove && Math.max(comparison.num_worse, comparison.num_better) > MOVED_EACH_WAY;
+  const hint = hasMore ? ["Add --moved all to list every example that moved."] : [];
+  return paragraphs([table(runs), conclusion(comparison), ...tables, hint, remarks(comparison)]);
 }
 
 export function paragraphs(blocks: readonly (readonly string[])[]): string {

@@ -1,5 +1,6 @@
 import type { Metadata } from "../../records/metadata.js";
 import { runInterval } from "../../store/statistics/interval.js";
+import { hasLabelSources } from "../../store/statistics/label-sources.js";
 import type { Breakdown } from "../breakdown/breakdown.js";
 import { breakdownTable } from "../breakdown/render.js";
 import type { Comparison } from "../compare/comparison.js";
@@ -20,7 +21,7 @@ import { costText, roleCosts } from "./cost.js";
 import { causesOf, type RowCause } from "./failures.js";
 import { code, codeInCell, prose } from "./markdown-text.js";
 import { passCell, passLines } from "./pass-rates.js";
-import { hasLabelSources, labelSourcesText } from "./sources.js";
+import { labelSourcesText } from "./sources.js";
 import { count, figure, percent } from "./text.js";
 import { runTime } from "./time.js";
 
@@ -123,7 +124,7 @@ function comparisonBlocks(comparison: Comparison): string[][] {
   return [
     [`### Against ${code(a.env_id, 200)} with ${policy(a.model)}`],
     [`A is that run: ${sizeOf(a)}. B is this one.`],
-    ...conclusion(comparison).map((line) => [line]),
+    ...conclusion(comparison, code).map((line) => [line]),
     remarks(comparison).map((line) => `- ${prose(line)}`),
     ...comparisonTables(comparison, codeInCell).map(markdownTable),
   ];

@@ -1,14 +1,12 @@
-import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { resolveInterpreter } from "../../env/python/interpreter.js";
 import { resolveEnv } from "../../env/resolve.js";
 import { readPlan } from "../../plan/read.js";
+import { isAlwaysReplayed, openForRescoring } from "../../run/rescore-source.js";
 import { entryNameOf } from "../../store/matrix.js";
-import { requireFinished } from "../../store/saved-groups.js";
 import { retryOptions } from "../flags/model.js";
 import { runOptions } from "../flags/run.js";
 import { asFlags } from "../plan/flags.js";
-import { UsageError } from "../usage-error.js";
 import { type CommandFlags, runCommand } from "./evaluate.js";
 import type { TypedFlag } from "./resume-command.js";
 import { OUTPUT_DIR } from "./run-directory.js";
@@ -19,17 +17,9 @@ export interface RescoreFlags extends CommandFlags {
   replay?: boolean;
 }
 
-/** Built-ins whose state follows from the seed and the replies, and whose steps touch nothing else. */
-const ALWAYS_REPLAYED = ["catch", "echo", "sudoku", "wordle"];
-
 /** Runs `rollpool rescore`, and returns its exit status. */
 export async function rescore(path: string, given: RescoreFlags, typed: readonly TypedFlag[]): Promise<number> {
-  const dir = resolve(path);
-  const metadata = requireFinished(dir);
-  for (const target of [given.runDir, given.resume]) {
-    if (typeof target === "string" && existsSync(target) && realpathSync(target) === realpathSync(dir))
-      throw new UsageError("Rescoring leaves the old run as it is. Name another folder for the new one.");
-  }
+  const { dir, metadata } = openForRescoring(path, [given.runDir, given.resume]);
   const envArgs = argumentsOf(metadata, given.envArgs);
   const entryName = entryNameOf(dir) ?? metadata.model ?? undefined;
   const flags = { ...given, ...absolutePaths(given), envArgs, entryName };
@@ -46,7 +36,7 @@ export async function rescore(path: string, given: RescoreFlags, typed: readonly
     ...retryOptions(flags),
     cache: flags.cache,
   };
-  const source = { dir, metadata, replay: flags.replay === true || ALWAYS_REPLAYED.includes(id) };
+  const source = { dir, metadata, replay: flags.replay === true || isAlwaysReplayed(id) };
   return runCommand({ name: "rescore", argument: path, typed }, id, flags, (env, live, locate) =>
     env.rescoreToDisk(source, { ...options, ...live }, locate),
   );

@@ -1,11 +1,12 @@
 import { costText, roleCosts } from "../../analysis/report/cost.js";
 import { causesOf, type RowCause } from "../../analysis/report/failures.js";
 import { passCell, passLines } from "../../analysis/report/pass-rates.js";
-import { hasLabelSources, labelSourcesText } from "../../analysis/report/sources.js";
+import { labelSourcesText } from "../../analysis/report/sources.js";
 import { count, counted, figure, oneLine, percent, table } from "../../analysis/report/text.js";
 import { runTime } from "../../analysis/report/time.js";
 import type { AcceptedChange, Metadata } from "../../records/metadata.js";
 import type { Usage } from "../../records/result.js";
+import { hasLabelSources } from "../../store/statistics/label-sources.js";
 import { adviceForCode } from "../hints.js";
 import { heldSlots, timeShares } from "./time-spent.js";
 

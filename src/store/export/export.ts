@@ -10,11 +10,16 @@ import { ClassicFigures } from "./verifiers-figures.js";
 
 export type Format = "parquet" | "csv" | "chat" | "verifiers" | "atif";
 
-interface Exported {
+export interface Exported {
   /** How many rollouts were written, out of the `total` that the run has. */
   written: number;
   total: number;
   finished: boolean;
+}
+
+export function requireNew(outputs: readonly string[]): void {
+  const taken = outputs.find((output) => existsSync(output));
+  if (taken) throw new RollpoolError("RUN_EXISTS", `${taken} already exists. Remove it, or choose another name.`);
 }
 
 /** Streams a run into a new file or folder. Nothing is overwritten, and nothing half-written is left. */
@@ -22,8 +27,7 @@ export async function exportRun(dir: string, path: string, format: Format, minRe
   const run = await loadRun(dir);
   const target = format === "verifiers" ? join(path, RESULTS) : path;
   const outputs = format === "verifiers" ? [target, join(path, METADATA)] : [target];
-  const taken = outputs.find((output) => existsSync(output));
-  if (taken) throw new RollpoolError("RUN_EXISTS", `${taken} already exists. Remove it, or choose another name.`);
+  requireNew(outputs);
   const counts = { written: 0, total: 0 };
   async function* selected(): AsyncGenerator<RolloutResult> {
     for await (const result of run) {
