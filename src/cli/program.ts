@@ -26,13 +26,14 @@ import { addReport } from "./commands/report.js";
 import { addRescore } from "./commands/rescore.js";
 import { addRun } from "./commands/run.js";
 import { addServe } from "./commands/serve.js";
+import { addShow } from "./commands/show.js";
 import { addView } from "./commands/view.js";
 import { registerFlags } from "./flags/names.js";
 
 /** In the order that a newcomer needs them. */
 const GROUPS = {
   "Evaluate:": [addEval, addList],
-  "Use the results:": [addView, addCompare, addReport, addRescore, addExport, addAudit],
+  "Use the results:": [addView, addShow, addCompare, addReport, addRescore, addExport, addAudit],
   "Write an environment:": [addInit, addPlay, addCheck],
   "Plans and shards:": [addRun, addFreeze, addMerge],
   "Serve:": [addServe, addNode],

@@ -209,12 +209,8 @@ export class BackendEnvironment implements Environment {
     const options = checkOptions(selectionOptionsSchema, given, "getDataset");
     return this.#runAsCall(callOptionsSchema.parse({}), "none", async (scope) => {
       const { selection } = await describe(scope, options, 0);
-      const call = scope.open({ selection });
       const rows: DatasetRow[] = [];
-      while (rows.length < selection.count) {
-        const page = await scope.ask((requestId) => this.#backend.getRows(requestId, call, rows.length));
-        for (const row of JSON.parse(page)) rows.push(row);
-      }
+      await scope.readRows(selection, (row) => rows.push(row));
       return rows;
     });
   }

@@ -1,7 +1,7 @@
 import type { JsonObject } from "../core/json.js";
 import type { Row } from "./input.js";
 import type { Message, MessageInput } from "./messages.js";
-import type { Usage } from "./result.js";
+import type { TokenLogprob, Usage } from "./result.js";
 
 export type MaybePromise<T> = T | PromiseLike<T>;
 
@@ -71,6 +71,20 @@ export interface Context<S = unknown, R = AnyRow, M extends string = never> exte
   text: string;
   /** The reward of each step so far. Steps that gave no reward are left out. */
   stepRewards: number[];
+  /** The policy's tokens so far, summed over its model calls. Null if no server reported any. */
+  usage: Usage | null;
+  /** The logprob of each token of the policy's last reply. Null unless `returnTokens` or `samplingArgs` asked for them. */
+  logprobs: number[] | null;
+  /** Each of the policy's model calls so far. */
+  policyCalls: PolicyCall[];
+}
+
+export interface PolicyCall {
+  usage: Usage | null;
+  finishReason: string | null;
+  logprobs: number[] | null;
+  /** Each token with its text and its `top_logprobs`. Null unless `samplingArgs` has `logprobs: true`. */
+  tokens: TokenLogprob[] | null;
 }
 
 /** What `context.stop()` returns. */

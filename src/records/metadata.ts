@@ -117,6 +117,11 @@ export const runHeaderSchema = z.object({
   prices: z.record(z.string(), tariffSchema.nullable()).nullable().default(null),
   sampling_args: jsonObjectSchema,
   selection: z.object({ split: z.enum(["train", "eval"]), shuffle_seed: z.number().nullable() }).nullable(),
+  /** Set if only some of the selected rows were run: those with these ids, or those that the run with this id got wrong. */
+  row_filter: z
+    .object({ ids: z.array(z.string()).nullable(), wrong_in: z.string().nullable() })
+    .nullable()
+    .default(null),
   num_examples: z.number(),
   /** Null when groups differ in size. */
   rollouts_per_example: z.number().nullable(),

@@ -24,6 +24,10 @@ const tokensSchema = z.object({
 });
 export type StoredTokens = z.infer<typeof tokensSchema>;
 
+const logprobSchema = z.object({ token: z.string(), logprob: z.number() });
+const tokenLogprobSchema = logprobSchema.extend({ top_logprobs: z.array(logprobSchema) });
+export type TokenLogprob = z.infer<typeof tokenLogprobSchema>;
+
 const stepSchema = z.object({
   /** How many messages of the previous context (for the first step, of `prompt`) stand before `messages`. */
   kept_messages: z.number(),
@@ -32,6 +36,8 @@ const stepSchema = z.object({
   finish_reason: z.string().nullable(),
   usage: usageSchema.nullable(),
   tokens: tokensSchema.nullable(),
+  /** Present only if the sampling arguments asked for logprobs, and the server sent them. */
+  logprobs: z.array(tokenLogprobSchema).optional(),
   reward: z.number().nullable(),
   advantage: z.number().nullable(),
 });

@@ -1,4 +1,5 @@
 import type { Abort } from "../core/abort.js";
+import { readLogprobs } from "../model/logprobs.js";
 import { type ModelReply, readTokens } from "../model/reply.js";
 import { CONTENT_FILTER, isFiltered } from "../records/finish-reason.js";
 import type { Message } from "../records/messages.js";
@@ -62,6 +63,9 @@ export class Conversation {
     this.#rollout.recordRefusal(undefined);
     const tokens = group.settings.return_tokens ? readTokens(reply) : null;
     const step = trajectory.record(episode.prompt, messages, reply, tokens);
+    const logprobs = options.sampling.logprobs ? readLogprobs(reply) : undefined;
+    if (logprobs) step.logprobs = logprobs;
+    episode.showPolicyCalls(trajectory.steps);
     if (Number.isFinite(this.#tokensLeft)) {
       this.#tokensLeft -= reply.usage?.total_tokens ?? estimateTokens([...messages, reply.message]);
     }

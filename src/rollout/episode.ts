@@ -6,7 +6,7 @@ import type { AgentCalls } from "../env/rollout-access.js";
 import type { RunContext, Stop } from "../records/context.js";
 import { promptOf } from "../records/input.js";
 import { appendText, type Message, textOf, toMessages } from "../records/messages.js";
-import { type BeforeScoring, CHANGEABLE } from "../records/result.js";
+import { addUsage, type BeforeScoring, CHANGEABLE, type StoredStep, type Usage } from "../records/result.js";
 import type { Refusal } from "../records/session.js";
 import { type ContextParts, HookContext } from "./hook-context.js";
 import type { SavedState } from "./saved-state.js";
@@ -46,6 +46,9 @@ export class Episode {
   /** Set once a hook has called `context.stop`. */
   #stopped: { last: unknown } | undefined;
   #agentStop: string | undefined;
+  /** How many of the policy's model calls the context shows, and their tokens. */
+  #callsShown = 0;
+  #usage: Usage | null = null;
   /** Set while the `setup` hook is running. Holding its promise would hide a `setup` that can never end. */
   #settingUp: { afterwards?: () => void } | undefined;
 
@@ -144,6 +147,22 @@ export class Episode {
     const text = reply ? textOf(reply) : "";
     const record = { answer: row.answer, info: row.info, prompt, completion, text, stepRewards };
     return CHANGEABLE.filter((key) => !isCloneOf(this.context[key], record[key]));
+  }
+
+  /** Brings the context up to the first `count` of the policy's model calls. A replay has later ones too. */
+  showPolicyCalls(steps: readonly StoredStep[], count = steps.length): void {
+    const { context } = this;
+    for (const step of steps.slice(this.#callsShown, count)) {
+      // An older run's usage gains the keys that it lacks.
+      const usage = step.usage && addUsage(null, step.usage);
+      const tokens = step.logprobs ? cloneJson(step.logprobs) : null;
+      const logprobs = step.tokens?.completion_logprobs.slice() ?? tokens?.map(({ logprob }) => logprob) ?? null;
+      if (usage) this.#usage = addUsage(this.#usage, usage);
+      context.usage = this.#usage && { ...this.#usage };
+      context.logprobs = logprobs;
+      context.policyCalls.push({ usage, finishReason: step.finish_reason, logprobs, tokens });
+      this.#callsShown++;
+    }
   }
 
   addReward(reward: number): void {

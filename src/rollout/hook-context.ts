@@ -35,6 +35,9 @@ export class HookContext implements RunContext {
   completion: Message[] = [];
   text = "";
   stepRewards: number[] = [];
+  usage: RunContext["usage"] = null;
+  logprobs: number[] | null = null;
+  policyCalls: RunContext["policyCalls"] = [];
   stop: RunContext["stop"];
   declare signal: AbortSignal;
   readonly #abort: Abort;

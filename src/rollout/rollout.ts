@@ -185,6 +185,7 @@ export class Rollout implements DrivenRollout {
     const ending: Ending = { stopCondition };
     // The state changes first, because reading the context can run the environment's getters, which may throw.
     this.#state = { phase: "ended", ending };
+    episode.showPolicyCalls(this.trajectory.steps);
     const wantsColumns = group.settings.state_columns.length > 0;
     if (wantsColumns || episode.savedState || !isObject(episode.context.state)) {
       ending.columns = readColumns(episode, group);

@@ -3,8 +3,10 @@ import { Abort } from "../core/abort.js";
 import { cancelled, RollpoolError, wrapError } from "../core/errors.js";
 import type { Backend } from "../records/backend.js";
 import type { Call, Caller, CallSettings, Notice, UserNotice } from "../records/call.js";
+import type { DatasetRow } from "../records/input.js";
 import { readSamplingArgs } from "../records/sampling.js";
 import type { ReplyUpdate } from "../records/saved-replies.js";
+import type { Selection } from "../records/selection.js";
 import { cacheSettings } from "./cache.js";
 import { Concurrency } from "./concurrency.js";
 import { callListener } from "./listeners.js";
@@ -164,18 +166,29 @@ export class CallScope {
     if (this.#call) throw new RollpoolError("INTERNAL", "A call's settings were completed twice.");
     this.#replyKeeper = replyKeeper;
     const keepsReplies = replyKeeper !== undefined && this.backend.capabilities.has("saved_replies");
-    this.#call = {
-      id: this.id,
-      settings: {
-        ...this.settings,
-        run_id,
-        selection,
-        ...(keepsReplies && { keeps_replies: true }),
-        shares_images: true,
-      },
-      caller: this.#caller,
-    };
+    this.#call = this.#callWith(this.id, { run_id, selection, ...(keepsReplies && { keeps_replies: true }) });
     return this.#call;
+  }
+
+  #callWith(id: string, settings: RunSettings & Pick<CallSettings, "keeps_replies">): Call {
+    return { id, settings: { ...this.settings, ...settings, shares_images: true }, caller: this.#caller };
+  }
+
+  /** Visits each row of a selection, a page at a time. It uses a call of its own, so it may come before `open`. */
+  async readRows(selection: Selection, visit: (row: DatasetRow, position: number) => void): Promise<void> {
+    const call = this.#callWith(`${this.id}r`, { run_id: this.id, selection });
+    try {
+      let position = 0;
+      while (position < selection.count) {
+        const page = await this.ask((requestId) => this.backend.getRows(requestId, call, position));
+        for (const row of JSON.parse(page)) {
+          visit(row, position);
+          position++;
+        }
+      }
+    } finally {
+      this.backend.release(call);
+    }
   }
 
   /** Cancels whatever is in flight. The first reason is the one that the call rejects with. */

@@ -45,6 +45,7 @@ export function runHeaderOf(
     prices: null,
     sampling_args: redactObject(samplingArgs),
     selection: selection && { split: selection.split, shuffle_seed: selection.shuffle_seed },
+    row_filter: workload.rowFilter ?? null,
     num_examples: workload.groups,
     rollouts_per_example: workload.groupSize,
     num_rollouts: workload.rollouts,

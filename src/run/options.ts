@@ -116,6 +116,10 @@ export interface RescoreOptions extends Omit<RunOptions, "envSeed" | "stateColum
 }
 
 export interface EvaluateOptions extends RunOptions, SelectionOptions {
+  /** Runs only the selected rows that have these `example_id`s. In a mix, `"SOURCE/ID"` names one source's row. */
+  ids?: readonly (string | number)[];
+  /** Runs only the selected rows of which the run in this folder has a rollout under its pass threshold. */
+  wrongIn?: string;
   /** Runs every `count`th selected row, from the `index`th. Both count from 1. */
   shard?: { index: number; count: number };
 }
@@ -186,6 +190,11 @@ export const rescoreOptionsSchema = runOptionsSchema
 
 export const evaluateOptionsSchema = runOptionsSchema.extend({
   ...selectionOptionsSchema.shape,
+  ids: z
+    .array(z.union([z.string(), z.number()], "must be text or a number"), "must be a list of example ids")
+    .min(1, "must have at least one id")
+    .optional(),
+  wrongIn: text.optional(),
   shard: z
     .strictObject({ index: wholeNumber(1), count: wholeNumber(1) })
     .refine(({ index, count }) => index <= count, "must have an index from 1 to its count")

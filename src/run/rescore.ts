@@ -38,6 +38,7 @@ export function rescoreWorkload(
       sampling_args,
       sampling_args_check: old.sampling_args_check,
       selection,
+      row_filter: old.row_filter,
       max_total_tokens: old.max_total_tokens,
       return_tokens: old.return_tokens,
       rescored_from: { run_id: old.run_id, path: dir, replayed: replay },

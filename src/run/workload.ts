@@ -5,6 +5,7 @@ import type { Selection } from "../records/selection.js";
 import type { TaskHashes } from "../records/task-hashes.js";
 import type { Layout } from "../store/results.js";
 import type { CallScope } from "./call-scope.js";
+import { allRows, matchingRows, openMatcher } from "./chosen-rows.js";
 import type { CheckedEvaluate } from "./options.js";
 import { heldInMemory, type SelectedRows, selectRows } from "./selected-rows.js";
 
@@ -28,6 +29,7 @@ export interface Workload extends Layout {
   /** Without any, all groups are in one lane. */
   lanes?: Lane[];
   shard?: RunHeader["shard"];
+  rowFilter?: RunHeader["row_filter"];
   /** What a rescored run takes from the one that made its completions. */
   inherited?: Partial<RunHeader>;
   request(group: number): GroupRequest;
@@ -35,17 +37,19 @@ export interface Workload extends Layout {
 
 /** A group for each selected row. A source's own group size wins over `rolloutsPerExample`. */
 export async function datasetWorkload(scope: CallScope, options: CheckedEvaluate): Promise<Workload> {
+  const matcher = await openMatcher(scope, options);
   const rows = await selectRows(scope, options, options.rolloutsPerExample);
+  const chosen = matcher ? await matchingRows(scope, rows, matcher) : allRows(rows);
   const { shard = { index: 1, count: 1 }, rolloutsPerExample } = options;
-  if (shard.count > rows.count) {
-    const message = `There are ${shard.count} shards, and only ${rows.count} rows. Use fewer.`;
+  if (shard.count > chosen.count) {
+    const message = `There are ${shard.count} shards, and only ${chosen.count} rows. Use fewer.`;
     throw new RollpoolError("INVALID_OPTIONS", message);
   }
-  const firstPosition = shard.index - 1;
-  const groups = Math.ceil((rows.count - firstPosition) / shard.count);
-  const positionOf = (group: number): number => firstPosition + group * shard.count;
+  const firstRow = shard.index - 1;
+  const groups = Math.ceil((chosen.count - firstRow) / shard.count);
+  const positionOf = (group: number): number => chosen.positionOf(firstRow + group * shard.count);
   const sizeOf = (group: number): number => rows.sourceOf(positionOf(group)).group_size ?? rolloutsPerExample;
-  const sizes = new Set(rows.sources.map(({ group_size }) => group_size ?? rolloutsPerExample));
+  const sizes = new Set(chosen.sources.map(({ group_size }) => group_size ?? rolloutsPerExample));
   let rollouts = 0;
   for (let group = 0; group < groups; group++) rollouts += sizeOf(group);
   const lanes = lanesOf(rows, positionOf);
@@ -54,11 +58,12 @@ export async function datasetWorkload(scope: CallScope, options: CheckedEvaluate
     groups,
     rollouts,
     groupSize: sizes.size === 1 ? sizeOf(0) : null,
-    fingerprint: rows.fingerprint,
-    taskHashes: rows.taskHashes,
+    fingerprint: chosen.fingerprint,
+    taskHashes: chosen.taskHashes,
+    rowFilter: chosen.filter,
     selection: lanes && lanes.length > 1 ? heldInMemory(rows.selection) : rows.selection,
     lanes,
-    shard: options.shard && { ...options.shard, num_examples: rows.count, group_size: rolloutsPerExample },
+    shard: options.shard && { ...options.shard, num_examples: chosen.count, group_size: rolloutsPerExample },
     sizeOf,
     request: (group) => ({
       kind: "play_row",
@@ -66,7 +71,7 @@ export async function datasetWorkload(scope: CallScope, options: CheckedEvaluate
       size: sizeOf(group),
       hash: rows.hashOf(positionOf(group)),
       ...(options.cache && { unique: rows.isUnique(positionOf(group)) }),
-      ...(shard.count > 1 && { position: positionOf(group) }),
+      ...((shard.count > 1 || matcher) && { position: positionOf(group) }),
     }),
     *order() {
       for (let group = 0; group < groups; group++) {

@@ -23,6 +23,7 @@ const MUST_MATCH = {
   model_providers: "the other models' providers",
   sampling_args: "the sampling arguments",
   selection: "the selection",
+  row_filter: "the choice of rows",
   num_examples: "the selection's number of examples",
   rollouts_per_example: "the group size (rollouts per example)",
   env_seed: "the environment's seed",
@@ -51,7 +52,7 @@ export function differences(saved: RunHeader, wanted: RunHeader, builtIn = false
     key === "env_hash" ? !isSameCode(saved, wanted) : settingText(saved, key) !== settingText(wanted, key),
   );
   // A difference that only follows from another one is left out: of the rows, or of the number of rollouts.
-  const selectionChanged = changed.some(([key]) => key === "selection");
+  const selectionChanged = changed.some(([key]) => key === "selection" || key === "row_filter");
   const described = changed
     .filter(([key]) => !(selectionChanged && key === "dataset_fingerprint"))
     .filter(([key]) => key !== "num_rollouts" || changed.length === 1)

@@ -54,6 +54,7 @@ class Selection(TypedDict, total=False):
 
 
 class EvaluateOptions(RunOptions, Selection, total=False):
+    ids: Sequence[str | int]
     rollouts_per_example: int
     order: Literal["row", "finish"]
 

@@ -61,7 +61,10 @@ export abstract class FileRolloutSource implements RolloutSource {
     if (!isStoredResult(result)) {
       throw unreadable(this.file.path, `has no result at byte ${this.#offsets.at(position)}.`);
     }
-    const shown = { ...result, trajectory: result.trajectory.map((step) => ({ ...step, tokens: null })) };
+    const shown = {
+      ...result,
+      trajectory: result.trajectory.map((step) => ({ ...step, tokens: null, logprobs: undefined })),
+    };
     // A rollout whose image was lost with a damaged line can still be read.
     return withImages(shown, imageFinder(this.#groupUpTo(position))) ?? shown;
   }

@@ -43,7 +43,7 @@ async function embed(reader: RunReader, wanted: number[], budget: Budget): Promi
       `The run was not finished: it had saved ${count(metadata.num_rollouts)} of ${counted(view.num_planned, "rollout")}.`,
     rollouts.length < total &&
       `This file holds ${count(rollouts.length)} of ${counted(total, "rollout")}, in whole groups${rollouts.length > 0 ? `: ${chosen}` : ""}. The summary covers them all; the table, search and timeline cover only these. "rollpool view" shows every one.`,
-    metadata.return_tokens && "Token ids and logprobs are left out.",
+    (metadata.return_tokens || Boolean(metadata.sampling_args.logprobs)) && "Token ids and logprobs are left out.",
   ].filter((notice) => notice !== false);
   // A report is for sharing, so it does not say where the run is kept.
   const rescored_from = metadata.rescored_from && { ...metadata.rescored_from, path: "" };

@@ -14,6 +14,8 @@ export interface RunFlags {
   split?: "eval" | "train";
   shuffle?: boolean;
   shuffleSeed?: number;
+  ids?: string[];
+  wrongIn?: string;
   envSeed?: number;
   timeout?: number;
   deadline?: number;
@@ -31,7 +33,7 @@ export interface RunFlags {
 }
 
 /** What a plan says for each source. */
-const SELECTION = ["num-examples", "rollouts-per-example", "split", "shuffle", "shuffle-seed"];
+const SELECTION = ["num-examples", "rollouts-per-example", "split", "shuffle", "shuffle-seed", "ids", "wrong-in"];
 /** What a saved run has settled. */
 const SAMPLING = ["env-seed", "max-total-tokens", "shard", "model-revision", "state-columns", "return-tokens"];
 const LEFT_OUT = { "no selection": SELECTION, "only scoring": [...SELECTION, ...SAMPLING, "save-results"] };
@@ -41,6 +43,12 @@ const shard: Reader<{ index: number; count: number }> = (given, refuse) => {
   return index >= 1 && index <= count
     ? { index, count }
     : refuse(`must be I/N with I from 1 to N, such as 1/4 (got "${given}")`);
+};
+
+/** A backslash keeps the comma after it in the id. */
+const ids: Reader<string[]> = (given, refuse, previous = []) => {
+  const listed = given.split(/(?<!\\),/).flatMap((id) => id.trim().replaceAll("\\,", ",") || []);
+  return listed.length > 0 ? [...previous, ...listed] : refuse("must name at least one id");
 };
 
 export function addRunFlags(command: Command, part?: keyof typeof LEFT_OUT): void {
@@ -62,6 +70,8 @@ export function addRunFlags(command: Command, part?: keyof typeof LEFT_OUT): voi
     flag("--split <name>", "eval, which falls back to train, or train (default: eval)", oneOf("eval", "train")),
     new Option("--shuffle", "shuffle before -n rows are taken"),
     flag("--shuffle-seed <n>", "implies --shuffle (default: 0)", seed),
+    flag("--ids <a,b>", "run only the rows with these example ids; SOURCE/ID in a mix", ids),
+    flag("--wrong-in <dir>", "run only the rows that this run got wrong", text),
     flag("--env-seed <n>", "changes the seed of every group (default: 0)", seed),
     flag("--timeout <seconds>", "for one rollout and its scoring (default: 3600)", seconds),
     flag("--deadline <seconds>", "stop the whole run, resumably, after this long", seconds),
@@ -105,6 +115,8 @@ export function runOptions(flags: RunFlags): EvaluateOptions {
     split: flags.split,
     shuffle: flags.shuffle,
     shuffleSeed: flags.shuffleSeed,
+    ids: flags.ids,
+    wrongIn: flags.wrongIn,
     envSeed: flags.envSeed,
     timeoutMs: toMs(flags.timeout),
     deadlineMs: toMs(flags.deadline),

@@ -26,11 +26,13 @@ export function renderTools(tools: readonly ToolDefinition[]): string {
   return `tools (type /name value, /name key=value or /name {"key": "value"}):\n${indent(lines.join("\n"))}\n`;
 }
 
-export function renderOutcome({ reward, metrics, answer, error, warnings, stop_condition }: RolloutResult): string {
+export function renderOutcome(result: RolloutResult): string {
+  const { reward, metrics, reasons, answer, error, warnings, stop_condition } = result;
   const scores = Object.entries(metrics).map(([name, value]) => [oneLine(name), figure(value)]);
   return [
     `Reward: ${figure(reward)} (${oneLine(stop_condition)})`,
     ...table(scores, [1]).map(indent),
+    ...Object.entries(reasons).map(([name, reason]) => `Reason for ${oneLine(name)}:\n${indent(reason)}`),
     ...(answer === null
       ? []
       : [`Answer: ${oneLine(typeof answer === "string" ? answer : JSON.stringify(answer), 400)}`]),

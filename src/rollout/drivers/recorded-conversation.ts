@@ -16,8 +16,12 @@ export class RecordedConversation {
   readonly #unused: RecordedCall[] = [];
   /** The limit that ended the saved episode. If it prevented a reply, no step records that call. */
   readonly #finalLimit: ReplyLimit | undefined;
+  readonly #onReply: (count: number) => void;
+  #given = 0;
 
-  constructor(saved: StoredResult) {
+  /** `onReply` is told how many replies have been given, just before the agent gets the last of them. */
+  constructor(saved: StoredResult, onReply: (count: number) => void) {
+    this.#onReply = onReply;
     let context: readonly Message[] = saved.prompt;
     for (const step of saved.trajectory) {
       const sent = [...context.slice(0, step.kept_messages), ...step.messages];
@@ -38,7 +42,11 @@ export class RecordedConversation {
       ({ sent }) => sent.length === length && sharedMessages(sent, messages) === length,
     );
     const [call] = index < 0 ? [] : this.#unused.splice(index, 1);
-    if (call) return answerOf(call.step);
+    if (call) {
+      this.#given++;
+      this.#onReply(this.#given);
+      return answerOf(call.step);
+    }
     if (this.isUsedUp && this.#finalLimit) return { reply: null, limit: this.#finalLimit };
     throw diverged("The agent's request");
   }

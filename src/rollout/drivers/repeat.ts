@@ -37,8 +37,9 @@ async function repeat(rollout: DrivenRollout, saved: StoredResult, isRescoring: 
 }
 
 async function repeatAgent(rollout: DrivenRollout, agent: Agent, saved: StoredResult): Promise<void> {
-  const conversation = new RecordedConversation(saved);
+  const { episode, trajectory } = rollout;
+  const conversation = new RecordedConversation(saved, (count) => episode.showPolicyCalls(trajectory.steps, count));
   await driveAgent(rollout, agent, () => conversation);
-  const isRepeated = conversation.isUsedUp && isSame(rollout.episode.completion, saved.completion);
+  const isRepeated = conversation.isUsedUp && isSame(episode.completion, saved.completion);
   if (!isRepeated) throw diverged("What the agent did");
 }

@@ -47,6 +47,10 @@ export async function replaySteps(rollout: DrivenRollout, saved: StoredResult): 
     const isCutOff = wasCutOff(completion, index) || (endsCutOff && index === completion.length - 1);
     if (message.role !== "assistant" || isCutOff || !group.spec.step) continue;
 
+    // The step is found by its reply, because model calls that wrote a summary lie between those that took a turn.
+    const stepIndex = stepsLeft.findIndex(({ reply }) => isSame(reply, message));
+    const step = stepsLeft[stepIndex];
+    if (step) episode.showPolicyCalls(trajectory.steps, trajectory.steps.indexOf(step) + 1);
     const { messages, stop, reward } = await rollout.runHook("step", () => episode.step(message));
     const savedAnswer = completion.slice(index + 1, index + 1 + messages.length);
     // A command's output may hold times and paths, so it is not compared. Only the files are scored.
@@ -58,9 +62,6 @@ export async function replaySteps(rollout: DrivenRollout, saved: StoredResult): 
     const failsToEnd = stop === null && !savedGoesOn && endedByStep;
     if (endsEarly || failsToEnd) throw diverged("The episode's end");
 
-    // The step is found by its reply, because model calls that wrote a summary lie between those that took a turn.
-    const stepIndex = stepsLeft.findIndex(({ reply }) => isSame(reply, message));
-    const step = stepsLeft[stepIndex];
     if (step) step.reward = reward;
     stepsLeft.splice(0, stepIndex + 1);
   }

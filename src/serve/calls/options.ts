@@ -74,6 +74,7 @@ export const selectionSchema = z.strictObject({
 
 export const evaluateSchema = scoreSchema.extend({
   ...selectionSchema.shape,
+  ids: streamOptions.ids,
   rollouts_per_example: streamOptions.rolloutsPerExample,
   order: streamOptions.order,
 });

@@ -50,7 +50,7 @@ export function columnsOf({ avg_metrics }: Metadata): Column[] {
       return last ? textOf(last) : null;
     }),
     column("answer", "STRING", ({ answer }) => (typeof answer === "string" ? answer : json(answer))),
-    ...(["prompt", "completion", "tools", "info", "state"] as const).map((name) =>
+    ...(["prompt", "completion", "tools", "info", "state", "reasons"] as const).map((name) =>
       column(name, "STRING", (result) => json(result[name])),
     ),
   ];
