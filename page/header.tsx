@@ -9,7 +9,8 @@ export function Header({ title }: { title: string | undefined }) {
   const dark = useDark();
   const showHelp = (): void => help.current?.showModal();
   useKeys({ "?": showHelp });
-  const comparison = report?.comparison;
+  const hasBoard = report !== undefined && report.boards.length > 0;
+  const comparison = hasBoard ? undefined : report?.comparisons[0]?.comparison;
   return (
     <header class="top">
       <nav aria-label="Place">
@@ -17,8 +18,16 @@ export function Header({ title }: { title: string | undefined }) {
         <a href={linkTo({ view: "runs" })}>Runs</a>
         {title !== undefined && <span class="crumb">{title}</span>}
       </nav>
+      {hasBoard && title !== "Leaderboard" && (
+        <a class="button primary" href={linkTo({ view: "leaderboard", by: report?.by ?? null })}>
+          Leaderboard
+        </a>
+      )}
       {comparison && (
-        <a class="button primary" href={linkTo({ view: "compare", a: comparison.a.dir, b: comparison.b.dir })}>
+        <a
+          class="button primary"
+          href={linkTo({ view: "compare", a: comparison.a.dir, b: comparison.b.dir, by: report?.by ?? null })}
+        >
           Comparison
         </a>
       )}

@@ -51,9 +51,9 @@ export function Pending({ of: { problem, waiting, share, answer } }: { of: Asked
   );
 }
 
-export function Card({ title, children }: { title: string; children: ComponentChildren }) {
+export function Card({ title, kind = "", children }: { title: string; kind?: string; children: ComponentChildren }) {
   return (
-    <section class="card" aria-label={title}>
+    <section class={`card ${kind}`} aria-label={title}>
       <h2>{title}</h2>
       <div class="card-body">{children}</div>
     </section>

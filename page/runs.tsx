@@ -1,6 +1,6 @@
 import { useEffect } from "preact/hooks";
 import { count, counted, figure } from "../src/analysis/report/text.js";
-import type { ListedRun } from "../src/analysis/view/portable/shapes.js";
+import type { ListedRun, RunList } from "../src/analysis/view/portable/shapes.js";
 import { linkTo, replaceWith } from "./address.js";
 import { useAnswer } from "./ask.js";
 import { Field } from "./field.js";
@@ -10,22 +10,32 @@ import { moment, Notices, Pending, range, StatusBadge, Step } from "./parts.js";
 
 const POLL_MS = 2000;
 
+/** Where the page opens if the folder is a matrix's, or holds only one run. */
+function shortcutOf({ runs, unreadable }: RunList): string | undefined {
+  if (runs.some(({ matrix }) => matrix === ".")) return linkTo({ view: "leaderboard", matrix: "." });
+  const [lone] = runs.length === 1 && unreadable.length === 0 ? runs : [];
+  return lone && linkTo({ run: lone.name });
+}
+
 export function RunsScreen({ params }: { params: URLSearchParams }) {
   const asked = useAnswer("runs", new URLSearchParams(), {
     againInMs: ({ runs }) => (runs.some((run) => run.share_read < 1) ? 100 : POLL_MS),
   });
   useKeys({ "/": () => document.getElementById("find")?.focus() });
   const list = asked.answer;
-  const [lone] = params.size === 0 && list?.runs.length === 1 && list.unreadable.length === 0 ? list.runs : [];
+  const shortcut = list && params.size === 0 ? shortcutOf(list) : undefined;
   useEffect(() => {
-    if (lone) location.replace(linkTo({ run: lone.name }));
-  }, [lone?.name]);
-  if (!list || lone) return <Pending of={asked} />;
+    if (shortcut) location.replace(shortcut);
+  }, [shortcut]);
+  if (!list || shortcut) return <Pending of={asked} />;
+  const matrices = [...new Set(list.runs.flatMap(({ matrix }) => matrix ?? []))];
   const find = params.get("find")?.toLowerCase() ?? "";
   const shown = list.runs.filter((run) => `${run.name} ${run.env_id} ${run.model}`.toLowerCase().includes(find));
   const picks = params.getAll("pick");
   const picked = list.runs.filter(({ name }) => picks.includes(name));
   const [b, a] = picked;
+  // With nothing ticked, the runs that are shown are ranked.
+  const rankedNames = (picked.length === 0 && find !== "" ? shown : picked).map(({ name }) => name);
   return (
     <>
       <div class="heading">
@@ -48,12 +58,21 @@ export function RunsScreen({ params }: { params: URLSearchParams }) {
             <Step href={picked.length >= 2 && linkTo({ view: "trends", pick: picked.map(({ name }) => name) })}>
               Plot
             </Step>
+            <Step href={linkTo({ view: "leaderboard", pick: rankedNames })}>Leaderboard</Step>
             <span class="muted">
-              {picked.length > 0 ? `${count(picked.length)} ticked` : "Tick two runs to compare, or more to plot."}
+              {picked.length > 0
+                ? `${count(picked.length)} ticked`
+                : "Tick two runs to compare, or more to plot or rank."}
             </span>
           </div>
         )
       )}
+      {matrices.map((matrix) => (
+        <p key={matrix} class="side">
+          <span class="badge">matrix</span>{" "}
+          <a href={linkTo({ view: "leaderboard", matrix })}>Leaderboard of {matrix === "." ? "this folder" : matrix}</a>
+        </p>
+      ))}
       {list.runs.length > 0 && shown.length === 0 && <p class="empty">No run matches.</p>}
       {[...new Set(shown.map((run) => run.env_id))].map((env) => (
         <Environment key={env} env={env} runs={shown.filter((run) => run.env_id === env)} picks={picks} />

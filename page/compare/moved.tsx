@@ -2,15 +2,12 @@ import type { Comparison, MovedExample } from "../../src/analysis/compare/compar
 import { count } from "../../src/analysis/report/text.js";
 import { MOVED_PAGE_SIZE, MOVED_QUESTION } from "../../src/analysis/view/portable/moves.js";
 import { linkTo, linkWith, only } from "../address.js";
-import { useAnswer } from "../ask.js";
+import { FOLLOWING, useAnswer } from "../ask.js";
 import { Choice } from "../field.js";
 import { useKeys } from "../keys.js";
-import { report } from "../offline.js";
+import { embeddedComparison } from "../offline.js";
 import { Pager } from "../pager.js";
 import { Notices, Pending, score, signed } from "../parts.js";
-
-/** Even a finished run may be resumed. While neither run changes, the server answers from memory. */
-export const FOLLOWING = { againInMs: () => 1500 };
 
 /** The example's group in A and its group in B, as the address holds them. */
 export function pairOf({ a, b }: MovedExample): string {
@@ -29,6 +26,7 @@ export function Moved({ comparison, params }: { comparison: Comparison; params: 
     ["worse", `${count(num_worse)} worse`],
     ["better", `${count(num_better)} better`],
   ] as const;
+  const held = embeddedComparison(params.get("a"), params.get("b"));
   const question = new URLSearchParams(params);
   question.set("moved", direction);
   return (
@@ -44,9 +42,9 @@ export function Moved({ comparison, params }: { comparison: Comparison; params: 
         </nav>
         <Choice name="source" label="Source" options={Object.keys(sources)} resets={{ from: null }} />
       </div>
-      {report && report.moved.length < num_worse + num_better && (
+      {held && held.moved.length < num_worse + num_better && (
         <Notices
-          list={[`This file lists the ${count(report.moved.length)} that moved most. "rollpool view" lists all.`]}
+          list={[`This file lists the ${count(held.moved.length)} that moved most. "rollpool view" lists all.`]}
         />
       )}
       <MovedTable params={question} />

@@ -3,7 +3,7 @@ import { count } from "../../src/analysis/report/text.js";
 import { MOVED_PAGE_SIZE, MOVED_QUESTION } from "../../src/analysis/view/portable/moves.js";
 import type { StoredResult } from "../../src/records/result.js";
 import { linkTo, linkWith, only } from "../address.js";
-import { useAnswer } from "../ask.js";
+import { FOLLOWING, useAnswer } from "../ask.js";
 import { useKeys } from "../keys.js";
 import { pageTurner } from "../pager.js";
 import { Pending, Reward, signed } from "../parts.js";
@@ -12,7 +12,7 @@ import { useStepping } from "../stepping.js";
 import { Conversation, SharedPrompt, sharedLength } from "../transcript/conversation.js";
 import { Particulars } from "../transcript/particulars.js";
 import { Scores } from "../transcript/scores.js";
-import { FOLLOWING, labelOf, pairOf } from "./moved.js";
+import { labelOf, pairOf } from "./moved.js";
 
 /** One example's rollouts in one of the two runs. The one shown at first has the highest reward, or the lowest. */
 function useSide(name: string | null, group: string, first: "highest" | "lowest") {

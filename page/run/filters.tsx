@@ -1,12 +1,20 @@
+import { valueLabel } from "../../src/analysis/report/comparison.js";
+import { oneLine } from "../../src/analysis/report/text.js";
 import { FILTERS } from "../../src/analysis/view/portable/select.js";
-import { linkWith } from "../address.js";
+import { SIEVES } from "../../src/analysis/view/portable/sieve.js";
+import { type Changes, linkWith } from "../address.js";
 import { Choice, Field } from "../field.js";
 import { useKeys } from "../keys.js";
 import type { RunProps } from "./props.js";
 
-export const NO_FILTERS = Object.fromEntries([...FILTERS, "search"].map((name) => [name, null]));
+export const NO_FILTERS = Object.fromEntries([...FILTERS, ...SIEVES].map((name) => [name, null]));
 /** Another list starts at its top. */
 export const RELISTED = { from: null };
+
+/** A link to exactly the rollouts that a figure counts. */
+export function linkToOnly(filter: Changes): string {
+  return linkWith({ ...NO_FILTERS, ...RELISTED, tab: null, ...filter });
+}
 
 export function Filters({ run: { metadata }, params }: RunProps) {
   const outcome = params.get("outcome");
@@ -45,9 +53,25 @@ export function Filters({ run: { metadata }, params }: RunProps) {
         <Field key="max" name="max" label="Max reward" type="number" resets={RELISTED} />
       )}
       <Field name="search" label="Search transcripts" type="search" resets={RELISTED} />
+      {params.has("cause") && <Chosen label="One cause" without={{ cause: null }} />}
+      {(params.has("value") || params.has("no_value")) && (
+        <Chosen
+          label={`${params.get("by") ?? "task"}: ${valueLabel(params.get("value"), oneLine)}`}
+          without={{ value: null, no_value: null }}
+        />
+      )}
       {Object.keys(NO_FILTERS).some((name) => params.has(name)) && (
         <a href={linkWith({ ...NO_FILTERS, ...RELISTED })}>Clear</a>
       )}
     </div>
+  );
+}
+
+/** A filter that a link has set, and that has no field of its own. */
+function Chosen({ label, without }: { label: string; without: Changes }) {
+  return (
+    <a class="button primary" href={linkWith({ ...RELISTED, ...without })} title="Take this filter away">
+      {label} ×
+    </a>
   );
 }

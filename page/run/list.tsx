@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { count, counted } from "../../src/analysis/report/text.js";
 import { FILTERS, SELECTION } from "../../src/analysis/view/portable/select.js";
+import { hasSieve, SIEVES } from "../../src/analysis/view/portable/sieve.js";
 import { only } from "../address.js";
 import { useAnswer } from "../ask.js";
 import { Pager, pageTurner } from "../pager.js";
@@ -9,7 +10,7 @@ import type { TurnPage } from "../stepping.js";
 import { following, type RunProps } from "./props.js";
 import { type Listed, type ListRoute, MAX_MATCHES, useSearch } from "./search.js";
 
-const SEARCH = ["run", ...SELECTION, "search"];
+const SEARCH = ["run", ...SELECTION, ...SIEVES, "by"];
 
 interface Props<Route extends ListRoute> extends RunProps {
   route: Route;
@@ -21,7 +22,7 @@ interface Props<Route extends ListRoute> extends RunProps {
 /** The rollouts that the filters and the search select, for the table or the timeline. */
 export function RolloutList<Route extends ListRoute>(props: Props<Route>) {
   const { run, params } = props;
-  if (!params.get("search")) return <Pages {...props} />;
+  if (!hasSieve(params)) return <Pages {...props} />;
   return <Matches key={`${following(run).version} ${only(params, SEARCH)}`} {...props} />;
 }
 
@@ -70,7 +71,7 @@ function Matches<Route extends ListRoute>({ run, params, route, pageSize, childr
 }
 
 function Nothing({ run, params }: RunProps) {
-  const filtered = [...FILTERS, "search"].some((name) => params.has(name));
+  const filtered = [...FILTERS, ...SIEVES].some((name) => params.has(name));
   return (
     <p class="empty">
       {filtered ? "No rollout matches" : "There are no rollouts here"}

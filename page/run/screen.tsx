@@ -5,6 +5,8 @@ import { useAnswer } from "../ask.js";
 import { useKeys } from "../keys.js";
 import { report } from "../offline.js";
 import { moment, Notices, Pending, StatusBadge } from "../parts.js";
+import { BreakdownTab } from "./breakdown.js";
+import { Causes } from "./causes.js";
 import { Filters } from "./filters.js";
 import { Group } from "./group.js";
 import { RolloutPane } from "./rollout-pane.js";
@@ -16,7 +18,7 @@ import { Timeline } from "./timeline.js";
 const LIVE_POLL_MS = 1000;
 /** A finished run may be resumed. */
 const IDLE_POLL_MS = 3000;
-const TABS = { rollouts: "Rollouts", timeline: "Timeline", settings: "Settings" };
+const TABS = { rollouts: "Rollouts", breakdown: "Breakdown", timeline: "Timeline", settings: "Settings" };
 
 function againInMs({ status, share_read }: RunView): number {
   return share_read < 1 ? 0 : status === "running" ? LIVE_POLL_MS : IDLE_POLL_MS;
@@ -50,6 +52,7 @@ export function RunScreen({ params }: { params: URLSearchParams }) {
       ) : (
         <>
           <Summary {...props} />
+          {metadata.num_errors > 0 && <Causes {...props} />}
           <nav class="tabs" aria-label="Views">
             {Object.entries(TABS).map(([name, label]) => (
               <a
@@ -63,6 +66,8 @@ export function RunScreen({ params }: { params: URLSearchParams }) {
           </nav>
           {tab === "settings" ? (
             <Settings metadata={metadata} />
+          ) : tab === "breakdown" ? (
+            <BreakdownTab {...props} />
           ) : (
             <>
               <Filters {...props} />

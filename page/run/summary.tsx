@@ -1,21 +1,18 @@
 import { costText, roleCosts } from "../../src/analysis/report/cost.js";
+import { passRates } from "../../src/analysis/report/pass-rates.js";
+import { labelSourcesText } from "../../src/analysis/report/sources.js";
 import { count, counted, duration, figure, percent } from "../../src/analysis/report/text.js";
 import type { Metadata } from "../../src/records/metadata.js";
-import { type Changes, linkWith } from "../address.js";
+import { hasLabelSources } from "../../src/store/statistics/label-sources.js";
 import { Card, Hidden, range, Stat, score } from "../parts.js";
-import { NO_FILTERS, RELISTED } from "./filters.js";
+import { linkToOnly } from "./filters.js";
 import type { RunProps } from "./props.js";
 
 const MAX_LINES = 100;
 
-/** A link to exactly the rollouts that a figure counts. */
-function linkToOnly(filter: Changes): string {
-  return linkWith({ ...NO_FILTERS, ...RELISTED, tab: null, ...filter });
-}
-
 export function Summary({ run: { metadata, interval, status } }: RunProps) {
   const { num_rollouts, num_errors, num_truncated, usage, timing, avg_metrics, sources } = metadata;
-  const [passAtOne, ...passes] = Object.entries(metadata.pass_at_k);
+  const [passAtOne] = passRates(metadata).any;
   const spent = timing.model_ms + timing.env_ms + timing.scoring_ms + timing.waiting_ms;
   const costs = roleCosts(metadata);
   return (
@@ -25,8 +22,8 @@ export function Summary({ run: { metadata, interval, status } }: RunProps) {
           {interval && `95% interval ${range(interval)}`}
         </Stat>
         {passAtOne && (
-          <Stat label="pass@1" value={figure(passAtOne[1])}>
-            {passes.map(([k, rate]) => `@${k} ${figure(rate)}`).join(", ")}
+          <Stat label={passAtOne.name} value={figure(passAtOne.rate)}>
+            {passAtOne.cover}
           </Stat>
         )}
         <Stat label="Rollouts" value={count(num_rollouts)}>
@@ -50,7 +47,10 @@ export function Summary({ run: { metadata, interval, status } }: RunProps) {
           </Stat>
         )}
         {status === "finished" && (
-          <Stat label="Time" value={duration(timing.total_ms)}>
+          <Stat label="Time" value={duration(timing.earlier_ms + timing.total_ms)}>
+            {timing.earlier_ms > 0
+              ? "resumed, all parts; "
+              : metadata.num_resumed > 0 && "resumed, the last part only; "}
             {percent(timing.model_ms, spent)} in the model
           </Stat>
         )}
@@ -72,7 +72,13 @@ export function Summary({ run: { metadata, interval, status } }: RunProps) {
             <More of={Object.keys(avg_metrics).length} />
           </Card>
         )}
-        {Object.keys(sources).length > 0 && (
+        <PassCard metadata={metadata} />
+        {hasLabelSources(metadata) && (
+          <Card title="Sources">
+            <p class="muted">{labelSourcesText(metadata)}</p>
+          </Card>
+        )}
+        {Object.keys(sources).length > 0 && !hasLabelSources(metadata) && (
           <Card title="Sources">
             {Object.entries(sources)
               .slice(0, MAX_LINES)
@@ -109,10 +115,35 @@ export function Summary({ run: { metadata, interval, status } }: RunProps) {
   );
 }
 
+/** pass@k beside pass^k, with a line for each k. */
+function PassCard({ metadata }: { metadata: Metadata }) {
+  const { any, all } = passRates(metadata);
+  if (any.length < 2) return null;
+  return (
+    <Card title="Pass rates">
+      {any.map(({ name, rate, cover }, at) => (
+        <div key={name}>
+          <p class="rates">
+            <span title="The chance that at least one of k rollouts passes">
+              {name} <b>{figure(rate)}</b>
+            </span>
+            {all[at] && (
+              <span title="The chance that all of k rollouts pass">
+                {all[at].name} <b>{figure(all[at].rate)}</b>
+              </span>
+            )}
+          </p>
+          {cover && <small>{cover}</small>}
+        </div>
+      ))}
+    </Card>
+  );
+}
+
 /** Splits the cost by role and by source, if there is more than one of either. */
 function CostCard({ metadata }: { metadata: Metadata }) {
   const roles = roleCosts(metadata);
-  const sources = Object.entries(metadata.sources);
+  const sources = hasLabelSources(metadata) ? [] : Object.entries(metadata.sources);
   if (roles.length === 0 || (roles.length === 1 && sources.length < 2)) return null;
   return (
     <Card title="Cost">

@@ -82,8 +82,10 @@ function Rows({ run: { metadata }, params, rows, turnPage }: RunProps & { rows: 
               <td class="text muted prompt">
                 <Marked text={row.prompt} />
               </td>
-              <td class={row.error_code === null ? "text" : "text bad"}>
-                <Marked text={row.excerpt} />
+              <td class={row.error_code === null ? "text" : params.get("search") ? "text bad" : "text bad ending"}>
+                <bdi>
+                  <Marked text={row.excerpt} />
+                </bdi>
               </td>
               <td class="muted extra">{row.error_code ?? row.stop_condition}</td>
               {metrics.map((name) => (

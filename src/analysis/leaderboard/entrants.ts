@@ -55,7 +55,7 @@ export function entrantsOf(runs: readonly ScoredRun[]): Entrant[] {
   const labels = labelsOf(
     rows.map(({ first }) => ({
       name: nameOf(first),
-      settings: [...policySettings(first.metadata), first.metadata.env_args, { run: first.dir }],
+      settings: [...policySettings(first.metadata), first.metadata.env_args, { run: first.name }],
     })),
   );
   return rows.map(({ first, runs, groups }, at) => {

@@ -13,11 +13,18 @@ export interface LeaderboardOptions {
   by?: string | undefined;
 }
 
-/** Ranks the models of any runs, finished or not. A path may also be a folder that holds runs. */
-export async function leaderboardOf(paths: readonly string[], { by }: LeaderboardOptions = {}): Promise<Leaderboard> {
+/**
+ * Ranks the models of any runs, finished or not. A path may also be a folder that holds runs. `nameOf` says what to call
+ * a run's folder in the result.
+ */
+export async function leaderboardOf(
+  paths: readonly string[],
+  { by }: LeaderboardOptions = {},
+  nameOf = (dir: string): string => dir,
+): Promise<Leaderboard> {
   const column = by === undefined ? undefined : new Column(by);
   const runs: ScoredRun[] = [];
-  for (const dir of runDirsOf(paths)) runs.push(await readScoredRun(dir, column));
+  for (const dir of runDirsOf(paths)) runs.push({ ...(await readScoredRun(dir, column)), name: nameOf(dir) });
   column?.requireFound();
   const unranked = entrantsOf(runs);
   const bySource = [...slicesOf(unranked, (group) => group.source)].sort(([x], [y]) => byValue(x, y));
@@ -43,7 +50,7 @@ function rowOf(entrant: Entrant, sources: readonly Slice[]): LeaderboardRow {
   return {
     label,
     model,
-    runs: runs.map(({ dir, finished, metadata: { run_id, env_id } }) => ({ dir, run_id, env_id, finished })),
+    runs: runs.map(({ name: dir, finished, metadata: { run_id, env_id } }) => ({ dir, run_id, env_id, finished })),
     rank: null,
     overall: meanOverSources(cells.filter((_, at) => sources[at]?.isScored)),
     cells,

@@ -21,6 +21,8 @@ export interface ScoredGroup {
 
 export interface ScoredRun {
   dir: string;
+  /** What the leaderboard calls its folder. */
+  name: string;
   metadata: Metadata;
   finished: boolean;
   groups: ScoredGroup[];
@@ -33,7 +35,7 @@ export async function readScoredRun(dir: string, column: Column | undefined): Pr
     const scored = groups.get(group);
     if (scored) scored.value = value;
   }
-  return { dir, metadata: run.metadata, finished: run.finished, groups: [...groups.values()] };
+  return { dir, name: dir, metadata: run.metadata, finished: run.finished, groups: [...groups.values()] };
 }
 
 /** Returns the groups by their numbers, or undefined if the reader did not have the whole run. */

@@ -78,31 +78,36 @@ function rankingTable({ sources, rows }: Leaderboard, quote: Quote): Table {
   return { rows: [heading, ...lines], right: [...heading.keys()].filter((at) => at !== 1) };
 }
 
-function gapTable({ sources, rows, gaps }: Leaderboard, quote: Quote): Table {
+export function listedGaps({ rows, gaps }: Leaderboard): RowGaps[] {
+  return rows.length <= MAX_ROWS_FOR_ALL_GAPS ? gaps : gaps.filter(({ a, b }) => b === a + 1);
+}
+
+export function clearSources(gap: RowGaps, sources: readonly string[], quote: Quote): string {
+  const named = gap.sources.flatMap(({ clear, difference }, at) =>
+    clear ? `${quote(sources[at] ?? "", 60)} ${signed(difference)}` : [],
+  );
+  return listOf(named, MAX_SOURCE_COLUMNS);
+}
+
+export function pairsText({ overall: { num_pairs, num_sources } }: RowGaps, sources: readonly string[]): string {
+  const cover =
+    num_sources > 0 && num_sources < sources.length ? ` in ${num_sources} of ${sources.length} sources` : "";
+  return `${count(num_pairs)}${cover}`;
+}
+
+function gapTable(board: Leaderboard, quote: Quote): Table {
+  const { sources, rows } = board;
   const hasAll = rows.length <= MAX_ROWS_FOR_ALL_GAPS;
   const label = (place: number): string => quote(rows[place]?.label ?? "", MAX_LABEL_LENGTH);
   const hasSources = sources.length > 1;
-  const clearSources = (gap: RowGaps): string => {
-    const named = gap.sources.flatMap(({ clear, difference }, at) =>
-      clear ? `${quote(sources[at] ?? "", 60)} ${signed(difference)}` : [],
-    );
-    return listOf(named, MAX_SOURCE_COLUMNS);
-  };
-  const lines = gaps
-    .filter(({ a, b }) => hasAll || b === a + 1)
-    .map((gap) => {
-      const { difference, interval, num_pairs, num_sources } = gap.overall;
-      const cover =
-        num_sources > 0 && num_sources < sources.length ? ` in ${num_sources} of ${sources.length} sources` : "";
-      return [
-        `${label(gap.a)} over ${label(gap.b)}`,
-        signed(difference),
-        range(interval, signed),
-        `${count(num_pairs)}${cover}`,
-        verdictOf(gap.overall),
-        ...(hasSources ? [clearSources(gap)] : []),
-      ];
-    });
+  const lines = listedGaps(board).map((gap) => [
+    `${label(gap.a)} over ${label(gap.b)}`,
+    signed(gap.overall.difference),
+    range(gap.overall.interval, signed),
+    pairsText(gap, sources),
+    verdictOf(gap.overall),
+    ...(hasSources ? [clearSources(gap, sources, quote)] : []),
+  ]);
   const heading = [hasAll ? "Gap" : "Gap to the next", "Size", "95% interval", "Pairs", "Verdict"];
   return { rows: [[...heading, ...(hasSources ? ["Clear in"] : [])], ...lines], right: [1, 2, 3] };
 }

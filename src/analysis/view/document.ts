@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { readFileSync } from "node:fs";
+import { pack } from "./portable/packing.js";
 import type { Embedded } from "./portable/shapes.js";
 
 const ICON =
@@ -8,11 +9,6 @@ const ICON =
 /** Reads one of the files that the build bundles page/ into. */
 function readBundle(name: string): string {
   return readFileSync(new URL(`../../../page/${name}`, import.meta.url), "utf8");
-}
-
-/** Returns JSON with no "<" in it, so that no text can end its element or start a comment. */
-export function embeddable(value: object): string {
-  return JSON.stringify(value).replaceAll("<", "\\u003c");
 }
 
 /** Returns the whole page as one file. With `embedded`, its security policy forbids every request. */
@@ -29,7 +25,7 @@ export function pageDocument(embedded?: Embedded): { html: string; policy: strin
     "form-action 'none'",
     "require-trusted-types-for 'script'",
   ].join("; ");
-  const data = embedded && embeddable(embedded);
+  const packed = embedded && pack(embedded);
   const html = `<!doctype html>
 <html lang="en">
 <head>
@@ -43,7 +39,8 @@ export function pageDocument(embedded?: Embedded): { html: string; policy: strin
 </head>
 <body>
 <noscript>This page needs JavaScript.</noscript>
-${data ? `<script type="application/json" id="report">${data}</script>` : ""}
+${packed ? `<script type="application/json" id="report">${packed.data}</script>` : ""}
+${packed ? `<script type="application/json" id="shared">${packed.shared}</script>` : ""}
 <script>${script}</script>
 </body>
 </html>

@@ -4,6 +4,7 @@ import { isStoredResult, type StoredResult } from "../../records/result.js";
 import { imageFinder, withImages } from "../../records/shared-images.js";
 import type { Summary } from "../../records/summary.js";
 import { unreadable } from "../../store/files.js";
+import { Column as BreakdownColumn } from "../breakdown/column.js";
 import { Column, Columns } from "./portable/columns.js";
 import { type RolloutSource, TURN_MS } from "./portable/rollouts.js";
 import { StillReading } from "./portable/shapes.js";
@@ -83,6 +84,10 @@ export abstract class FileRolloutSource implements RolloutSource {
     const line = this.#line(position).toString();
     // Another program, or a model in a tool call's arguments, may have written letters as escapes.
     return words.every((word) => word.test(line)) || line.includes("\\u");
+  }
+
+  valueIn(result: StoredResult, column: string): string | null {
+    return new BreakdownColumn(column).valueIn(result);
   }
 
   #line(position: number): Buffer {

@@ -33,11 +33,4 @@ export class MovedList {
     this.#lastSlice = { question, slice };
     return slice;
   }
-
-  /** Up to `limit` losses, and then up to `limit` gains. */
-  largest(limit: number): Promise<MovedExample[]> {
-    const worse = this.#moves.filter(({ difference }) => difference < 0);
-    const better = this.#moves.filter(({ difference }) => difference > 0);
-    return examplesOf([...worse.slice(0, limit), ...better.slice(0, limit)], this.#a, this.#b);
-  }
 }

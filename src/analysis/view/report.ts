@@ -1,53 +1,20 @@
 import { mkdirSync } from "node:fs";
-import { basename, dirname, resolve } from "node:path";
+import { dirname } from "node:path";
 import { saveFailed, unreadable, writeAtomically } from "../../store/files.js";
+import { readMatrix } from "../../store/matrix.js";
 import { readRunHeader } from "../../store/resume.js";
-import { compareRuns } from "../compare/compare.js";
-import { failureCauses } from "../report/failures.js";
-import { markdownReport } from "../report/markdown.js";
-import { count, counted } from "../report/text.js";
-import { pageDocument } from "./document.js";
+import { breakdownOf } from "../breakdown/breakdown.js";
+import { runDirsOf, runsBelow } from "../leaderboard/run-dirs.js";
+import { markdownLeaderboard, markdownReport } from "../report/markdown.js";
+import { counted } from "../report/text.js";
 import { findRuns } from "./find-runs.js";
-import { MovedList } from "./moved-list.js";
-import type { Embedded } from "./portable/shapes.js";
-import { listed, RunReader } from "./run-reader.js";
-import { type Budget, sampleOf } from "./sample.js";
-
-/** This keeps a report small enough to attach to a message, and to open at once. */
-const MAX_BYTES = 20 * 2 ** 20;
-/** A report lists this many examples that got worse, and as many that got better. */
-const MAX_MOVED = 5000;
+import { leaderboardPage, type PageOptions, runPage } from "./report-page.js";
 
 interface Report {
   html: string;
   markdown: string;
   /** What the page says was left out or is amiss. */
   notices: string[];
-}
-
-async function embed(reader: RunReader, wanted: number[], budget: Budget): Promise<Embedded["runs"][number]> {
-  const { rollouts, total } = reader.use(({ rolloutSource }) => {
-    rolloutSource.advance(Number.POSITIVE_INFINITY);
-    return sampleOf(rolloutSource, wanted, budget);
-  });
-  const view = await reader.view(Number.POSITIVE_INFINITY);
-  const { metadata } = view;
-  const chosen = new Intl.ListFormat("en").format([
-    ...(wanted.length > 0 ? ["the examples that moved most"] : []),
-    ...(metadata.num_errors > 0 ? ["some failures"] : []),
-    "an even spread over the run",
-  ]);
-  const notices = [
-    ...view.notices,
-    view.status !== "finished" &&
-      `The run was not finished: it had saved ${count(metadata.num_rollouts)} of ${counted(view.num_planned, "rollout")}.`,
-    rollouts.length < total &&
-      `This file holds ${count(rollouts.length)} of ${counted(total, "rollout")}, in whole groups${rollouts.length > 0 ? `: ${chosen}` : ""}. The summary covers them all; the table, search and timeline cover only these. "rollpool view" shows every one.`,
-    (metadata.return_tokens || Boolean(metadata.sampling_args.logprobs)) && "Token ids and logprobs are left out.",
-  ].filter((notice) => notice !== false);
-  // A report is for sharing, so it does not say where the run is kept.
-  const rescored_from = metadata.rescored_from && { ...metadata.rescored_from, path: "" };
-  return { view: { ...view, notices, metadata: { ...metadata, path_to_save: null, rescored_from } }, rollouts };
 }
 
 /** Explains the common mistake of naming the folder that the runs are in, and not a run. */
@@ -59,39 +26,36 @@ function requireRun(dir: string): void {
   }
 }
 
-export async function makeReport(dir: string, baseline: string | undefined, maxRollouts: number): Promise<Report> {
+export async function makeReport(dir: string, baseline: string | undefined, options: PageOptions): Promise<Report> {
   requireRun(dir);
-  const name = basename(resolve(dir));
-  const readers = [new RunReader(name, dir)];
-  if (baseline !== undefined) {
-    requireRun(baseline);
-    const other = basename(resolve(baseline));
-    readers.push(new RunReader(other === name ? `${other} (baseline)` : other, baseline));
-  }
-  const compared = baseline === undefined ? null : await compareRuns(baseline, dir);
-  const moved = baseline === undefined ? [] : await (await MovedList.read(baseline, dir)).largest(MAX_MOVED);
-  const budget = { rollouts: maxRollouts, bytes: MAX_BYTES / readers.length };
-  const runs: Embedded["runs"] = [];
-  for (const reader of readers) {
-    // The largest moves in both directions come first, and then the other losses.
-    const wanted = [...(compared?.moved ?? []), ...moved].map(({ a, b }) => (runs.length === 0 ? b : a).group);
-    runs.push(await embed(reader, wanted, budget));
-  }
-  const [own, other] = runs.map(({ view }) => view);
+  if (baseline !== undefined) requireRun(baseline);
+  const { by } = options;
+  // This comes first, since it refuses a column that the run does not have.
+  const breakdown = by === undefined ? undefined : await breakdownOf(dir, by);
+  const { html, runs, comparisons } = await runPage(dir, baseline, options);
+  const [own, other] = runs;
   if (!own) throw new Error("A report has no run.");
-  const comparison = compared && {
-    ...compared,
-    a: { ...compared.a, dir: other?.name ?? "" },
-    b: { ...compared.b, dir: own.name },
-  };
-  const list = { folder: "", runs: runs.map(({ view }) => listed(view)), unreadable: [], notices: [] };
+  const { metadata, status, notices } = own.view;
+  const [compared] = comparisons;
+  const comparison = compared?.byColumn.find((one) => one.breakdown?.by === by) ?? compared?.comparison;
   return {
-    html: pageDocument({ list, runs, comparison, moved }).html,
-    markdown: markdownReport(own.metadata, comparison ?? undefined, own.status === "finished", {
-      causes: await failureCauses(dir),
-    }),
-    notices: [...own.notices, ...(other?.notices.map((notice) => `Baseline: ${notice}`) ?? [])],
+    html,
+    markdown: markdownReport(metadata, comparison, status === "finished", { causes: own.causes, breakdown }),
+    notices: [...notices, ...(other?.view.notices.map((notice) => `Baseline: ${notice}`) ?? [])],
   };
+}
+
+/** Whether the paths ask for a leaderboard: there are several, or they hold several runs, or a matrix. */
+export function isForLeaderboard(paths: readonly string[]): boolean {
+  return paths.length > 1 || paths.some((path) => runsBelow(path).length > 1 || readMatrix(path) !== undefined);
+}
+
+export async function makeLeaderboardReport(paths: readonly string[], options: PageOptions): Promise<Report> {
+  const { html, runs, boards } = await leaderboardPage(runDirsOf(paths), options);
+  const board = boards.find(({ breakdown }) => breakdown?.by === options.by);
+  if (!board) throw new Error("A report has no leaderboard.");
+  const notices = runs.flatMap(({ view }) => view.notices.map((notice) => `${view.name}: ${notice}`));
+  return { html, markdown: markdownLeaderboard(board), notices };
 }
 
 export async function saveReport(path: string, text: string): Promise<void> {

@@ -1,9 +1,14 @@
+import { breakdownOf } from "../breakdown/breakdown.js";
 import { compareRuns } from "../compare/compare.js";
 import { trendsOf } from "../compare/trends.js";
+import { failureCauses } from "../report/failures.js";
+import { boardOf } from "./board.js";
+import { columnNamesOf } from "./column-names.js";
 import { LastReading } from "./last-reading.js";
 import { MovedList } from "./moved-list.js";
 import { type Answers, Refusal, type RunView, StillReading } from "./portable/shapes.js";
 import type { RunFolder } from "./run-folder.js";
+import type { RunReader } from "./run-reader.js";
 import { withoutMergedShards } from "./shards.js";
 
 type Routes = { [Route in keyof Answers]: (params: URLSearchParams) => Answers[Route] | Promise<Answers[Route]> };
@@ -13,6 +18,10 @@ export function routesOf(runs: RunFolder): Map<string, Routes[keyof Routes]> {
   const open = (params: URLSearchParams, key = "run") => runs.open(params.get(key));
   const pairOf = (params: URLSearchParams) => [open(params, "a"), open(params, "b")] as const;
   const comparisons = new LastReading<Answers["compare"]>();
+  const causes = new LastReading<Answers["causes"]>();
+  const columns = new LastReading<Answers["columns"]>();
+  const breakdowns = new LastReading<Answers["breakdown"]>();
+  const boards = new LastReading<Answers["leaderboard"]>();
   const moves = new LastReading<MovedList>();
   const routes: Routes = {
     runs: () => runs.list(),
@@ -21,9 +30,40 @@ export function routesOf(runs: RunFolder): Map<string, Routes[keyof Routes]> {
     timeline: (params) => open(params).use(({ rollouts }) => rollouts.timeline(params)),
     rollout: (params) => open(params).use(({ rollouts }) => rollouts.rollout(params)),
     group: (params) => open(params).use(({ rollouts }) => rollouts.group(params)),
+    async causes(params) {
+      const run = open(params);
+      const { generation, metadata } = await run.view();
+      // A run that saves more without a new failure has the same causes.
+      return causes.of([], JSON.stringify([run.dir, generation, metadata.errors]), () => failureCauses(run.dir));
+    },
+    async columns(params) {
+      const readers = (await picked(runs, params)).map((name) => runs.open(name));
+      return columns.of(readers, "", async () => [...new Set(readers.flatMap(columnsOf))]);
+    },
+    breakdown(params) {
+      const run = open(params);
+      const by = params.get("by") ?? "task";
+      return breakdowns.of([run], by, () => breakdownOf(run.dir, by));
+    },
+    async leaderboard(params) {
+      const views = await viewsOf(runs, await picked(runs, params));
+      if (views.length === 0) throw new Refusal(404, "There is no run to rank yet.");
+      const entries = views.map((view) => ({ view, reader: runs.open(view.name) }));
+      const by = params.get("by") ?? undefined;
+      return boards.of(
+        entries.map(({ reader }) => reader),
+        JSON.stringify([by]),
+        () =>
+          boardOf(
+            entries.map(({ view, reader }) => ({ view, dir: reader.dir })),
+            by,
+          ),
+      );
+    },
     compare(params) {
       const [a, b] = pairOf(params);
-      return comparisons.of([a, b], "", () => compareRuns(a.dir, b.dir));
+      const by = params.get("by") ?? undefined;
+      return comparisons.of([a, b], JSON.stringify([by]), () => compareRuns(a.dir, b.dir, { by }));
     },
     async moved(params) {
       const [a, b] = pairOf(params);
@@ -33,6 +73,21 @@ export function routesOf(runs: RunFolder): Map<string, Routes[keyof Routes]> {
     trends: (params) => trends(runs, params),
   };
   return new Map(Object.entries(routes));
+}
+
+/** The runs that were picked, or else those of a matrix, or else all. */
+async function picked(runs: RunFolder, params: URLSearchParams): Promise<string[]> {
+  if (params.has("pick")) return params.getAll("pick");
+  const matrix = params.get("matrix");
+  const all = (await runs.list()).runs.toReversed();
+  return all.filter((run) => matrix === null || run.matrix === matrix).map(({ name }) => name);
+}
+
+function columnsOf(reader: RunReader): string[] {
+  return reader.use(({ rolloutSource }) => {
+    rolloutSource.load();
+    return columnNamesOf(rolloutSource);
+  });
 }
 
 async function viewsOf(runs: RunFolder, names: readonly string[]): Promise<RunView[]> {

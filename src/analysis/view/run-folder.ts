@@ -1,7 +1,8 @@
 import { existsSync, lstatSync, realpathSync } from "node:fs";
-import { join, relative, resolve } from "node:path";
+import { dirname, join, posix, relative, resolve } from "node:path";
 import { messageOf } from "../../core/errors.js";
 import { INDEX, JOURNAL, METADATA, RESULTS, RUN_HEADER } from "../../store/files.js";
+import { MATRIX } from "../../store/matrix.js";
 import { count } from "../report/text.js";
 import { findRuns, MAX_FOLDERS } from "./find-runs.js";
 import { TURN_MS } from "./portable/rollouts.js";
@@ -40,7 +41,11 @@ export class RunFolder {
     }
     this.#dropOldReaders();
     const merges = mergesOf(views);
-    list.runs = views.map((view) => ({ ...listed(view), merged_into: merges.get(view.name) ?? null }));
+    list.runs = views.map((view) => ({
+      ...listed(view),
+      merged_into: merges.get(view.name) ?? null,
+      matrix: this.#matrixOf(view.name),
+    }));
     list.runs.sort((a, b) => b.created_at.localeCompare(a.created_at));
     return list;
   }
@@ -50,6 +55,12 @@ export class RunFolder {
     const reader = this.#reader(name ?? "");
     this.#dropOldReaders();
     return reader;
+  }
+
+  #matrixOf(name: string): string | null {
+    const dir = this.#dirs.get(name) ?? this.#root;
+    if (dir === this.#root || !existsSync(join(dirname(dir), MATRIX))) return null;
+    return posix.dirname(name);
   }
 
   #reader(name: string): RunReader {

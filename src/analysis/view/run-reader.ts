@@ -165,6 +165,7 @@ export function listed({ name, status, interval, num_planned, share_read, metada
     created_at,
     shard,
     merged_into: null,
+    matrix: null,
     ...figures,
   };
 }

@@ -1,10 +1,10 @@
 import { summarise } from "../../records/summary.js";
-import { embeddable } from "./document.js";
 import type { FileRolloutSource } from "./file-source.js";
 import type { Columns } from "./portable/columns.js";
-import type { Embedded } from "./portable/shapes.js";
+import { pack } from "./portable/packing.js";
+import type { EmbeddedRun } from "./portable/shapes.js";
 
-type Sample = Embedded["runs"][number]["rollouts"];
+type Sample = Omit<EmbeddedRun["rollouts"][number], "values">[];
 
 export interface Budget {
   rollouts: number;
@@ -44,21 +44,25 @@ function readIfFits(
 ): { rollouts: Sample; bytes: number } | undefined {
   if (positions.length > room.rollouts) return undefined;
   const rollouts: Sample = [];
+  const shared = new Set<string>();
   let bytes = 0;
   for (const position of positions) {
     const result = rolloutSource.read(position);
     const rollout = { summary: summarise(result), result };
-    bytes += Buffer.byteLength(embeddable(rollout));
+    const packed = pack(rollout);
+    // Rollouts of a group most often have the same images, which the report holds once.
+    bytes += Buffer.byteLength(packed.data) + (shared.has(packed.shared) ? 0 : Buffer.byteLength(packed.shared));
+    shared.add(packed.shared);
     if (bytes > room.bytes) return undefined;
     rollouts.push(rollout);
   }
   return { rollouts, bytes };
 }
 
-/** Takes as many whole groups as fit: first `wanted`, then a failure of each code, more failures, and an even spread. */
+/** Takes as many whole groups as fit: those that are `wanted`, a failure of each code, more failures, and an even spread. */
 export function sampleOf(
   rolloutSource: FileRolloutSource,
-  wanted: readonly number[],
+  wanted: { groups: readonly number[]; failedRows: readonly number[] },
   budget: Budget,
 ): { rollouts: Sample; total: number } {
   const { columns } = rolloutSource;
@@ -87,8 +91,10 @@ export function sampleOf(
   const groupOf = (at: number): number => columns.group.at(at);
   // A later entry replaces an earlier one, so reversing keeps the first failure of each code.
   const groupByErrorCode = new Map(failed.toReversed().map((at) => [columns.error.at(at), groupOf(at)]));
-  take(wanted, WANTED_SHARE);
+  take(wanted.groups, WANTED_SHARE);
   take(groupByErrorCode.values(), 1);
+  const failedRows = new Set(wanted.failedRows);
+  take(failed.filter((at) => failedRows.has(columns.row.at(at))).map(groupOf), 1);
   take(spread(failed.map(groupOf)), FAILURE_SHARE);
   take(spread(all), 1);
   return { rollouts: rollouts.sort((a, b) => a.result.row - b.result.row), total };

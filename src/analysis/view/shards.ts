@@ -33,12 +33,16 @@ export function mergesOf(views: readonly RunView[]): Map<string, string> {
   return merges;
 }
 
-/** Lets a merge stand for its shards, so that no result counts twice. The notes say so, and name any other shards. */
-export function withoutMergedShards(all: readonly RunView[]): { views: RunView[]; notes: string[] } {
+/** Lets a merge stand for its shards, so that no result counts twice. The notes say so, and may name the other shards. */
+export function withoutMergedShards(
+  all: readonly RunView[],
+  namesShards = true,
+): { views: RunView[]; notes: string[] } {
   const merges = mergesOf(all);
   const views = all.filter(({ name }) => !merges.has(name));
   const notes = views.flatMap(({ name, metadata: { shard } }) => {
-    if (shard) return `${name} is only shard ${shard.index}/${shard.count} of a run. "rollpool merge" makes the whole.`;
+    if (shard && namesShards)
+      return `${name} is only shard ${shard.index}/${shard.count} of a run. "rollpool merge" makes the whole.`;
     const parts = [...merges].filter(([, merge]) => merge === name).map(([part]) => part);
     return parts.length > 0 ? `${name} stands for its shards: ${parts.join(", ")}.` : [];
   });

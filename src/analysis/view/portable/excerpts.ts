@@ -5,12 +5,24 @@ import { findIn } from "./search.js";
 import type { Place, Row } from "./shapes.js";
 
 const EXCERPT_LENGTH = 160;
+const ERROR_LENGTH = 300;
 const BEFORE_MATCH = 24;
 
 function flatten(text: string): string {
   // Only the start of a long text is looked at, with room for white space that collapses.
   const start = text.slice(0, 8 * EXCERPT_LENGTH);
   return clip(start.replace(/\s+/g, " ").trim(), EXCERPT_LENGTH);
+}
+
+/** Long messages most often begin alike, and end with their cause. So it is the end that is kept. */
+function errorExcerpt(message: string): string {
+  const end = message
+    .slice(-8 * EXCERPT_LENGTH)
+    .replace(/\s+/g, " ")
+    .trim();
+  if (end.length <= ERROR_LENGTH) return end;
+  const kept = end.slice(-ERROR_LENGTH);
+  return `…${kept.slice(kept.indexOf(" ") + 1).replace(/^\p{Surrogate}/u, "")}`;
 }
 
 /** The text around the first match, if there is one. */
@@ -36,6 +48,6 @@ export function rowOf(place: Place, result: StoredResult, match?: string): Row {
     tokens: result.token_usage.policy?.completion_tokens ?? null,
     total_ms: result.timing.total_ms,
     prompt: flatten(question ? contentOf(question) : ""),
-    excerpt: match ?? flatten(error?.message ?? (reply ? replyText(reply) : "")),
+    excerpt: match ?? (error ? errorExcerpt(error.message) : flatten(reply ? replyText(reply) : "")),
   };
 }

@@ -1,10 +1,10 @@
 import type { RunHeader } from "../../../records/metadata.js";
 import type { StoredResult } from "../../../records/result.js";
 import { type Columns, groupAndIndexOf } from "./columns.js";
-import { matchIn, rowOf } from "./excerpts.js";
-import { patternOf, wordPatternsOf } from "./search.js";
+import { rowOf } from "./excerpts.js";
 import { SELECTION, select, wholeIn } from "./select.js";
 import { type GroupView, type Place, Refusal, type RolloutAnswers, type Slice } from "./shapes.js";
+import { hasSieve, sieveOf } from "./sieve.js";
 
 export const PAGE_SIZE = 50;
 export const TIMELINE_SIZE = 250;
@@ -23,6 +23,8 @@ export interface RolloutSource {
   read(position: number): StoredResult;
   /** Looks for all the words in the result's JSON, without parsing it. It may wrongly say yes, but never wrongly says no. */
   mayHold(position: number, words: readonly RegExp[]): boolean;
+  /** The value that a result which `read` gave has in the column of a breakdown. */
+  valueIn(result: StoredResult, column: string): string | null;
 }
 
 type Answering = { [Route in keyof RolloutAnswers]: (params: URLSearchParams) => RolloutAnswers[Route] };
@@ -94,9 +96,8 @@ export class Rollouts implements Answering {
     const from = wholeIn(params, "from");
     const positions = this.#select(params);
     if (!positions) rolloutSource.load(() => rolloutSource.columns.length >= from + size);
-    const search = params.get("search");
-    const patterns = search ? { whole: patternOf(search), words: wordPatternsOf(search) } : null;
-    const stopAt = patterns ? performance.now() + TURN_MS : Number.POSITIVE_INFINITY;
+    const sieve = hasSieve(params) && sieveOf(params, (result, column) => rolloutSource.valueIn(result, column));
+    const stopAt = sieve ? performance.now() + TURN_MS : Number.POSITIVE_INFINITY;
     const items: Item[] = [];
     let rank = from;
     for (; items.length < size && performance.now() < stopAt; rank++) {
@@ -104,10 +105,10 @@ export class Rollouts implements Answering {
         rolloutSource.load(() => rolloutSource.columns.length > rank);
       const at = positions ? positions[rank] : rank;
       if (at === undefined || at >= rolloutSource.columns.length) break;
-      if (patterns && !rolloutSource.mayHold(at, patterns.words)) continue;
+      if (sieve && sieve.words.length > 0 && !rolloutSource.mayHold(at, sieve.words)) continue;
       const result = rolloutSource.read(at);
-      const match = patterns ? matchIn(result, patterns.whole) : undefined;
-      if (!patterns || match !== undefined) items.push(toItem(rolloutSource.columns.placeOf(at), result, match));
+      const passed = sieve ? sieve.test(result) : { match: undefined };
+      if (passed) items.push(toItem(rolloutSource.columns.placeOf(at), result, passed.match));
     }
     const total = positions?.length ?? rolloutSource.orderedCount ?? 0;
     return { items, total, next: rank < total ? rank : null };

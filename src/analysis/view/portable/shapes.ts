@@ -5,8 +5,11 @@ import type { Figures, Metadata, RunHeader } from "../../../records/metadata.js"
 import type { Span, StoredResult } from "../../../records/result.js";
 import type { Summary } from "../../../records/summary.js";
 import type { Interval } from "../../../store/statistics/interval.js";
+import type { Breakdown } from "../../breakdown/breakdown.js";
 import type { Comparison, MovedExample } from "../../compare/comparison.js";
 import type { Trends } from "../../compare/trends.js";
+import type { Leaderboard } from "../../leaderboard/shapes.js";
+import type { Cause } from "./causes.js";
 
 export type Status = "finished" | "running" | "stopped";
 
@@ -32,6 +35,8 @@ export type ListedRun = Pick<RunView, "name" | "status" | "interval" | "num_plan
     shard: { index: number; count: number } | null;
     /** For a shard, the name of the run that it was merged into, if that is listed too. */
     merged_into: string | null;
+    /** The path of its matrix under the viewed folder. It is "." for that folder itself. */
+    matrix: string | null;
   };
 
 export interface RunList {
@@ -83,23 +88,52 @@ export interface RolloutAnswers {
   group: GroupView;
 }
 
+export interface BoardView extends Leaderboard {
+  /** For each row and source, where its rollouts can be read. */
+  places: ({ run: string; source: string | null } | null)[][];
+}
+
 export interface Answers extends RolloutAnswers {
   runs: RunList;
   run: RunView;
+  causes: Cause<number>[];
+  /** What the picked runs can be broken down by. */
+  columns: string[];
+  breakdown: Breakdown;
+  leaderboard: BoardView;
   compare: Comparison;
   moved: Slice<MovedExample>;
   /** `names` are those of its `runs`. */
   trends: Trends & { names: string[] };
 }
 
+export interface EmbeddedRun {
+  view: RunView;
+  /** `values` has one for each of the report's `columns`. */
+  rollouts: { summary: Summary; result: StoredResult; values: (string | null)[] }[];
+  causes: Answers["causes"];
+  breakdowns: Breakdown[];
+}
+
+export interface EmbeddedComparison {
+  comparison: Comparison;
+  /** The same again for each column, with its breakdown. */
+  byColumn: Comparison[];
+  /** The examples whose reward differs, or as many of them as a report holds. */
+  moved: MovedExample[];
+}
+
 /** What a report carries in place of a server. */
 export interface Embedded {
   list: RunList;
-  /** The reported run, and then its baseline. */
-  runs: { view: RunView; rollouts: { summary: Summary; result: StoredResult }[] }[];
-  comparison: Comparison | null;
-  /** The examples whose reward differs in the baseline, or as many of them as a report holds. */
-  moved: MovedExample[];
+  /** A reported run and then its baseline, or the runs of a leaderboard. */
+  runs: EmbeddedRun[];
+  comparisons: EmbeddedComparison[];
+  /** The leaderboard, and then the same for each column. A report of one run has none. */
+  boards: BoardView[];
+  /** What it can be broken down by, and the column that it opens with. */
+  columns: string[];
+  by: string | null;
 }
 
 /** Thrown when a question has no answer. The message is for the reader of the page. */

@@ -1,0 +1,31 @@
+import { leaderboardOf } from "../leaderboard/leaderboard.js";
+import type { BoardView, RunView } from "./portable/shapes.js";
+import { withoutMergedShards } from "./shards.js";
+
+/** The leaderboard of some runs, in which each goes by the name that the page knows it by. */
+export async function boardOf(
+  runs: readonly { dir: string; view: RunView }[],
+  by: string | undefined,
+): Promise<BoardView> {
+  const { views, notes } = withoutMergedShards(
+    runs.map(({ view }) => view),
+    false,
+  );
+  const ranked = runs.filter(({ view }) => views.includes(view));
+  const names = new Map(ranked.map(({ dir, view }) => [dir, view.name]));
+  const board = await leaderboardOf([...names.keys()], { by }, (dir) => names.get(dir) ?? dir);
+  const viewsOf = (own: readonly { dir: string }[]): RunView[] =>
+    views.filter(({ name }) => own.some(({ dir }) => dir === name));
+  const places = board.rows.map((row) => board.sources.map((source) => placeOf(source, viewsOf(row.runs))));
+  return { ...board, notes: [...notes, ...board.notes], places };
+}
+
+/** A column is a source, or else the environment of a run that has none. */
+function placeOf(column: string, views: readonly RunView[]): BoardView["places"][number][number] {
+  const mixed = views.find(({ metadata }) => Object.hasOwn(metadata.sources, column));
+  if (mixed) return { run: mixed.name, source: column };
+  const [plain, rival] = views.filter(
+    ({ metadata }) => column === metadata.env_id || column.startsWith(`${metadata.env_id} (`),
+  );
+  return plain && !rival ? { run: plain.name, source: null } : null;
+}
