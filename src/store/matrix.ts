@@ -3,6 +3,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { z } from "zod";
 import { FORMAT_VERSION } from "../records/metadata.js";
 import { readRecord, saveFailed, writeRecord } from "./files.js";
+import { readRunHeader } from "./resume.js";
 
 /** Any folder above a run is looked in for this, so the name is one that no other program uses. */
 export const MATRIX = "rollpool-matrix.json";
@@ -36,6 +37,12 @@ export function emptyMatrix(envId: string): MatrixRecord {
 /** The run directory of each entry, by its name. */
 export function entryDirs(dir: string, { entries }: MatrixRecord): Map<string, string> {
   return new Map(entries.map(({ name, folder }) => [name, join(dir, folder)]));
+}
+
+/** The names of the entries that have saved nothing, if `dir` is a matrix's folder. */
+export function unstartedEntries(dir: string): string[] {
+  const entries = readMatrix(dir)?.entries ?? [];
+  return entries.flatMap(({ name, folder }) => (readRunHeader(join(dir, folder)) ? [] : name));
 }
 
 /** The name of the entry whose run is in `dir`, if the folder above it is a matrix's. */

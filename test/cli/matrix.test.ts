@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { gate } from "../conformance/suite.js";
@@ -71,6 +71,26 @@ test("a silent, a limiting and a dead server hold up no other entry, and Ctrl-C 
   expect(fast.requests).toHaveLength(8);
 });
 
+test("an entry that fills a host's slots holds up no other", async () => {
+  const { open, opened } = gate();
+  const server = await startModel(({ body, last }) => (body.model === "slow" ? opened.then(() => last) : last));
+  const cwd = project();
+  const host = startCli(["serve", "qa", "-a", '{"dataset": "a.jsonl"}', "-c", "2", "-w", "1", "--port", "0"], { cwd });
+  await expect.poll(() => host.output.stdout).toMatch(/^http.*\n$/);
+  const running = startCli([
+    "eval",
+    "--connect",
+    host.output.stdout.trim(),
+    "--matrix",
+    "slow,fast",
+    "-b",
+    server.baseUrl,
+  ]);
+  await expect.poll(() => running.output.stderr).toContain("fast: finished, 4/4 rollouts");
+  open();
+  expect((await running.done).status).toBe(0);
+});
+
 test("entries that give the same rate do not share it", async () => {
   const server = await startModel();
   const args = [...QA, "-n", "1", "--matrix", "a,b,c", "-b", server.baseUrl, "--requests-per-minute", "0.01"];
@@ -117,6 +137,10 @@ test("an entry that cannot start or meets its budget stops alone, and a resume f
   ]);
   expect(first.stderr).toContain("error: keyed: The key variable ITS_KEY is not set.");
   expect(first.stderr).toContain("To resume, run this");
+  await runCli(["export", "m", "-o", "junit.xml"], { cwd });
+  expect(readFileSync(join(cwd, "junit.xml"), "utf8")).toContain(
+    '<testsuite name="keyed" tests="1" failures="0" errors="1"',
+  );
 
   writePlan(cwd, plan(1));
   expect((await runCli(args, { cwd, env: { ITS_KEY: "k" } })).status).toBe(0);

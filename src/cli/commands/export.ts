@@ -62,5 +62,6 @@ async function toJunit(dir: string, output: string): Promise<Exported> {
   const { runsBelow } = await import("../../analysis/leaderboard/run-dirs.js");
   const { exportJunit } = await import("../../store/export/junit/write.js");
   const runs = runsBelow(dir).map((run) => ({ dir: run, name: relative(dir, run) }));
-  return exportJunit(runs.length > 0 ? runs : [{ dir }], output);
+  const { unstartedEntries } = await import("../../store/matrix.js");
+  return exportJunit(runs.length > 0 ? runs : [{ dir }], output, unstartedEntries(dir));
 }

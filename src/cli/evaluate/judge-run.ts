@@ -27,7 +27,10 @@ export async function judgeRun(metadata: Metadata, gates: Gates, baselineDir: st
     const { compareRuns } = await import("../../analysis/compare/compare.js");
     comparison = await compareRuns(baselineDir, dir);
   }
-  if (failOnRegression) verdicts.push(...(await import("./regression-gate.js")).regressionVerdicts(comparison));
+  if (failOnRegression) {
+    const { regressionVerdicts } = await import("./regression-gate.js");
+    verdicts.push(...regressionVerdicts(comparison, metadata));
+  }
   const hasGates = (planGates ?? minReward ?? maxErrorRate ?? failOnRegression) !== undefined;
   await saveVerdicts(dir, metadata.run_id, hasGates ? verdicts : []);
   return { verdicts, comparison };

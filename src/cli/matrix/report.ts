@@ -102,7 +102,9 @@ async function logDetails(outcomes: readonly Outcome[]): Promise<void> {
 async function renderMatrix(outcomes: readonly Outcome[], board: Leaderboard | null, dir?: string): Promise<string> {
   const blocks: string[] = [];
   for (const { name, metadata, comparison } of outcomes) {
-    if (comparison) blocks.push(`${oneLine(name)}, against its baseline\n${renderComparison(comparison)}`);
+    // The examples that moved would fill the screen. `rollpool compare` lists them.
+    if (comparison)
+      blocks.push(`${oneLine(name)}, against its baseline\n${renderComparison({ ...comparison, moved: [] })}`);
     if (!metadata) continue;
     const problems = renderProblems(metadata, await causesIn(metadata));
     if (problems.length > 0) blocks.push([oneLine(name), ...problems].join("\n"));

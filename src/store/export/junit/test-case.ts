@@ -1,5 +1,6 @@
 import { textOf } from "../../../records/messages.js";
 import type { RolloutResult } from "../../../records/result.js";
+import type { Verdict } from "../../gates.js";
 import { startTag, xmlText } from "./xml.js";
 
 export type Outcome = "passed" | "failure" | "error" | "skipped";
@@ -46,6 +47,12 @@ export function unfinishedCase(classname: string): TestCase {
   const message = "The run is not finished, so some of its rollouts are missing from this report.";
   const problem: Problem = { outcome: "error", type: "UNFINISHED", message, details: [message] };
   return testCase({ classname, name: "the run finished" }, 0, problem);
+}
+
+export function gateCase(classname: string, { gate, source, status, message }: Verdict): TestCase {
+  const names = { classname, name: source === null ? gate : `${source}: ${gate}` };
+  const outcome = status === "failed" ? "failure" : "skipped";
+  return testCase(names, 0, status === "passed" ? undefined : { outcome, type: "GATE", message, details: [message] });
 }
 
 function testCase(names: Names, ms: number, problem: Problem | undefined): TestCase {

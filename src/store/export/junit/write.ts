@@ -4,29 +4,54 @@ import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import type { RolloutResult } from "../../../records/result.js";
 import { saveFailed, writeAtomically } from "../../files.js";
+import { readVerdicts } from "../../gates.js";
 import { loadRun, type SavedRun } from "../../load-run.js";
 import { hasLabelSources } from "../../statistics/label-sources.js";
 import { type Exported, requireNew } from "../export.js";
 import { Suites } from "./suites.js";
-import { rolloutCase, unfinishedCase } from "./test-case.js";
+import { gateCase, rolloutCase, unfinishedCase } from "./test-case.js";
 
-/** Writes a suite for each source of each run, and a test case for each rollout. With several runs, each has a name. */
-export async function exportJunit(dirs: readonly { dir: string; name?: string }[], path: string): Promise<Exported> {
-  const runs: { run: SavedRun; name: string | undefined }[] = [];
-  for (const { dir, name } of dirs) runs.push({ run: await loadRun(dir), name });
+interface NamedRun {
+  run: SavedRun;
+  dir: string;
+  name: string | undefined;
+}
+
+/**
+ * Writes a suite for each source of each run, with a test case for each rollout, and a suite of the run's gates. With
+ * several runs, each has a name. `unstarted` names those that should be among them, and have saved nothing.
+ */
+export async function exportJunit(
+  dirs: readonly { dir: string; name?: string }[],
+  path: string,
+  unstarted: readonly string[] = [],
+): Promise<Exported> {
+  const runs: NamedRun[] = [];
+  for (const { dir, name } of dirs) runs.push({ run: await loadRun(dir), dir, name });
   requireNew([path]);
   let total = 0;
   try {
     mkdirSync(dirname(path), { recursive: true });
     await writeAtomically(path, async (file) => {
       const suites = new Suites(file);
-      for (const { run, name } of runs) total += await addRun(suites, run, name);
+      for (const named of runs) {
+        addGates(suites, named);
+        total += await addRun(suites, named.run, named.name);
+      }
+      for (const name of unstarted) suites.add(name, unfinishedCase(name));
       suites.end();
     });
   } catch (thrown) {
     throw saveFailed(thrown, path);
   }
-  return { written: total, total, finished: runs.every(({ run }) => run.finished) };
+  return { written: total, total, finished: unstarted.length === 0 && runs.every(({ run }) => run.finished) };
+}
+
+/** The verdicts of a run that is being resumed are about its earlier results. */
+function addGates(suites: Suites, { run, dir, name }: NamedRun): void {
+  if (!run.finished) return;
+  const suite = name === undefined ? "gates" : `${name}: gates`;
+  for (const verdict of readVerdicts(dir, run.metadata.run_id)) suites.add(suite, gateCase(suite, verdict));
 }
 
 /** Returns how many rollouts it added. */
