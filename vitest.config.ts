@@ -12,7 +12,7 @@ const CONFORMANCE_WITH_NEEDS = ["test/conformance/{shell,python-*}.test.ts"];
 const QUICK = [
   "test/{ai-sdk,core,cost,math,protocol,records,rollout,scoring,statistics}/**/*.test.ts",
   "test/agent-api/{dialects,listener,messages,outcomes,responses}.test.ts",
-  "test/catalog/{advocacy,catch,echo,gsm8k,qa,question-files,wordle}.test.ts",
+  "test/catalog/{advocacy,catch,echo,gsm8k,qa,qa-options,question-files,wordle}.test.ts",
   "test/catalog/benchmarks/{bbh,gpqa,math500,mmlu,mmlu-pro,simpleqa}.test.ts",
   "test/cli/report.test.ts",
   "test/compare/{causes,gate,leaderboard,pairing,summary}.test.ts",

@@ -4,7 +4,7 @@ import type { CheckedCompaction } from "../env/kinds/turns.js";
 import type { RunContext } from "../records/context.js";
 import { CONTENT_FILTER } from "../records/finish-reason.js";
 import { appendText, type Message } from "../records/messages.js";
-import { afterThinking } from "../scoring/markup.js";
+import { afterThinking } from "../scoring/thinking.js";
 import type { PolicyAnswer, RequestOptions } from "./policy-turn.js";
 import { sharedMessages } from "./trajectory.js";
 

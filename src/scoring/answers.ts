@@ -13,6 +13,11 @@ export interface ScorerOptions {
 /** A reward function that needs only the reply's text and the row's answer, so that it fits any rubric. */
 export type Scorer = (context: { text: string; answer: unknown }) => number;
 
+export type BuiltInScorer = Scorer & {
+  /** What the scorer takes a reply's answer to be, such as a letter or a number, or null if it finds none. */
+  readonly read: (text: string) => string | null;
+};
+
 /** Checks a scorer's options, which are `parser` and those of `shape`. */
 export function readOptions<Shape extends z.ZodRawShape>(name: string, shape: Shape, options: unknown) {
   const parser = z
@@ -60,22 +65,25 @@ export interface Rule<Expected, Given> {
  * Scores a reply against the answer that suits it best. The row is read first, so that an unusable one is an error
  * even when the reply gives no answer.
  */
-export function bestOf<Expected, Given>(parser: Pick<Parser, "parse">, rule: Rule<Expected, Given>): Scorer {
+export function bestOf<Expected, Given>(parser: Pick<Parser, "parse">, rule: Rule<Expected, Given>): BuiltInScorer {
   const { seeks = "answer", readAnswer, readReply, show, expects = String, compare } = rule;
-  return (context) => {
+  const find = (text: string): { given: Given; shown: string } | null => {
+    const parsed = parser.parse(text);
+    const given = parsed ? readReply(parsed) : null;
+    return parsed && given !== null ? { given, shown: show?.(given) ?? parsed } : null;
+  };
+  const score: Scorer = (context) => {
     const { text, answer } = context;
     const raw: unknown[] = Array.isArray(answer) ? answer : [answer];
     const answers = answersOf(answer);
     const accepted = answers.map((one, at) => readAnswer(one, raw[at]));
-    const parsed = parser.parse(text);
-    const given = parsed ? readReply(parsed) : null;
-    if (!parsed || given === null) {
-      reasonsOf(context)?.push(`Found no ${parsed ? seeks : "answer"}; expected ${expects(listAnswers(answers))}.`);
-      return 0;
-    }
-    reasonsOf(context)?.push(`Read ${quote(show?.(given) ?? parsed)}; expected ${expects(listAnswers(answers))}.`);
-    return accepted.reduce((best, one) => Math.max(best, Number(compare(given, one))), 0);
+    const found = find(text);
+    const outcome = (): string =>
+      found ? `Read ${quote(found.shown)}` : `Found no ${parser.parse(text) ? seeks : "answer"}`;
+    reasonsOf(context)?.push(`${outcome()}; expected ${expects(listAnswers(answers))}.`);
+    return found ? accepted.reduce((best, one) => Math.max(best, Number(compare(found.given, one))), 0) : 0;
   };
+  return Object.assign(score, { read: (text: string) => find(text)?.shown ?? null });
 }
 
 const MAX_QUOTED_LENGTH = 200;

@@ -1,16 +1,5 @@
 // Each search here passes over the text a fixed number of times, whatever a model wrote.
 
-/**
- * What a reply says once it has stopped thinking. A chat template may have opened the thinking, so a closing tag is
- * enough; and thinking that was cut off runs to the end.
- */
-export function afterThinking(text: string): string {
-  const closed = text.lastIndexOf("</think>");
-  const rest = closed === -1 ? text : text.slice(closed + "</think>".length);
-  const opened = rest.indexOf("<think>");
-  return opened === -1 ? rest : rest.slice(0, opened);
-}
-
 export function occurrences(text: string, part: string): number {
   let count = 0;
   for (let at = text.indexOf(part); at !== -1; at = text.indexOf(part, at + part.length)) count++;

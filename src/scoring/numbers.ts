@@ -1,3 +1,5 @@
+import { plainDigits } from "./digits.js";
+
 export type DecimalMark = "." | ",";
 
 interface Quantity {
@@ -11,6 +13,15 @@ const DIGITS = String.raw`\d{1,3}(?: \d{3}(?!\d)){1,99}(?:[.,]\d+)?|\d+(?:[.,_']
 /** A hyphen after a word, a number or a bracket is a range or a subtraction, as in 3-5. */
 const SIGN = String.raw`(?<![\p{L}\p{N})\]%-])-[$€£¥]?`;
 const NUMBER = String.raw`(${SIGN})?(${DIGITS})(?:[eE]([-+]?\d+))?(?: ?/ ?(${DIGITS}))?`;
+const ANY_NUMBER = new RegExp(NUMBER, "gu");
+const ONLY_NUMBER = new RegExp(`^[+$€£¥]? ?${NUMBER} ?[%€.]?$`, "u");
+/** A whole number that is already in its one spelling. */
+const PLAIN_NUMBER = /^[1-9]\d*$/;
+/** Commas that can be neither separators of thousands nor a usual decimal mark, as in 1,2,30. They make a list. */
+const LIST = /^(?:\d{1,2},){2,}(\d{1,2})$|^\d+,([1-9]\d{3,})$/;
+/** The power of a unit, as in cm^2, s^{-1} or "18 m2". */
+const UNIT_POWER =
+  /(?<=(?:m|ft|in|s|yd|mi|feet|foot|inch|yard|mile|unit|met(?:er|re))\}?\$?)\^(?:\{-?[123]\}|-?[123](?!\d))|(?<=\d ?[mck]?m)[23]\b/g;
 /** What makes the number after it only a part of an expression. */
 const OPERATOR = /(?:\^|√|\\sqrt|\}\{|\/)[{( ]?$/;
 
@@ -21,7 +32,7 @@ function plain(text: string): string {
     .replace(/\{,\}|,\\!/g, ",")
     .replace(/\\,|[\u00a0\u2009\u202f]/g, " ")
     .replace(/\\([$%])/g, "$1")
-    .replace(/(?<=(?:m|ft|in|s)\}?)\^\{?[23]\}?(?!\d)/g, "")
+    .replace(UNIT_POWER, "")
     .replace(/\\[dt]?frac\{(-?[\d.,]+)\}\{([\d.,]+)\}/g, "$1/$2")
     .replace(/(?<=\d) ?(?:×|x|\*|\\times|\\cdot) ?10\^\{?([-+]?\d+)\}?/g, "e$1");
 }
@@ -48,18 +59,38 @@ function toQuantity([, sign, written = "", exponent, divisor]: RegExpMatchArray,
   return Number.isFinite(value) ? { value, digits: null } : null;
 }
 
+const isDigit = (code: number): boolean => code >= 48 && code <= 57;
+
 /** The last number in a text, or null if it has none, or the last is malformed or only part of an expression. */
-export function lastQuantity(text: string, mark: DecimalMark): Quantity | null {
-  const searched = plain(text);
-  let last: RegExpExecArray | undefined;
-  for (const match of searched.matchAll(new RegExp(NUMBER, "gu"))) last = match;
-  if (!last || OPERATOR.test(searched.slice(Math.max(0, last.index - 6), last.index))) return null;
-  return toQuantity(last, mark);
+export function lastQuantity(reply: string, mark: DecimalMark): Quantity | null {
+  const text = plainDigits(reply);
+  // No number spans a line break, so the search starts at the last line that has a digit, and seldom goes further.
+  let end = text.length;
+  while (end > 0) {
+    while (end > 0 && !isDigit(text.charCodeAt(end - 1))) end--;
+    const start = text.lastIndexOf("\n", end - 1) + 1;
+    // One more character takes in the brace that closes a fraction or a power.
+    const line = plain(text.slice(start, end + 1));
+    const last = [...line.matchAll(ANY_NUMBER)].at(-1);
+    if (last)
+      return OPERATOR.test(line.slice(Math.max(0, last.index - 6), last.index)) ? null : quantityOrLastItem(last, mark);
+    end = start;
+  }
+  return null;
+}
+
+function quantityOrLastItem(match: RegExpMatchArray, mark: DecimalMark): Quantity | null {
+  const quantity = toQuantity(match, mark);
+  if (quantity) return quantity;
+  const [, short, long] = LIST.exec(match[0]) ?? [];
+  const item = short ?? long;
+  return item === undefined ? null : onlyQuantity(item, mark);
 }
 
 /** A text that is only a number, perhaps with a currency or percent sign. */
 export function onlyQuantity(text: string, mark: DecimalMark): Quantity | null {
-  const match = new RegExp(`^[+$€£¥]? ?${NUMBER} ?[%€.]?$`, "u").exec(plain(text));
+  if (PLAIN_NUMBER.test(text)) return { value: Number(text), digits: text };
+  const match = ONLY_NUMBER.exec(plain(plainDigits(text)));
   return match && toQuantity(match, mark);
 }
 

@@ -2,7 +2,8 @@ import { z } from "zod";
 import { RollpoolError } from "../core/errors.js";
 import { validate } from "../core/validation.js";
 import { type Message, textOf } from "../records/messages.js";
-import { afterHashes, afterThinking, lastBox, lastField, occurrences } from "./markup.js";
+import { afterHashes, lastBox, lastField, occurrences } from "./markup.js";
+import { afterThinking } from "./thinking.js";
 
 export interface Parser {
   /** The reply's answer, trimmed, or null if it gives none. Thinking is never read. */
@@ -56,7 +57,7 @@ function xml<const Field extends string = "answer">(
     const why = `The answer of parsers.xml must be one of its fields, other than "think" (got "${answer}").`;
     throw new RollpoolError("INVALID_OPTIONS", why);
   }
-  const scope = (text: string, name: string): string => (name === "think" ? text : afterThinking(text));
+  const scope = (text: string, name: string): string => (name === "think" ? text : afterThinking(text, name));
   const read = (text: string, name: string): string | null => answerOrNull(lastField(scope(text, name), name));
   const isWellFormed = (text: string, name: string): boolean =>
     read(text, name) !== null && [`<${name}>`, `</${name}>`].every((end) => occurrences(scope(text, name), end) === 1);

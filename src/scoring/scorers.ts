@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { bestOf, readOptions, type Scorer, type ScorerOptions, unusableAnswer } from "./answers.js";
+import { type BuiltInScorer, bestOf, readOptions, type ScorerOptions, unusableAnswer } from "./answers.js";
 import { chosenLetter } from "./choice.js";
 import { type DecimalMark, isWithin, lastQuantity, onlyQuantity } from "./numbers.js";
-import { foldCase, tokenF1, tokensOf, trimPunctuation, wholePhrase } from "./text.js";
+import { foldText, tokenF1, tokensOf, trimPunctuation, wholePhrase } from "./text.js";
 
 interface TextOptions extends ScorerOptions {
   /** Makes case and surrounding punctuation count. Default false. */
@@ -10,22 +10,22 @@ interface TextOptions extends ScorerOptions {
 }
 
 const strictOption = () => ({ strict: z.boolean().default(false) });
-const normalizer = (strict: boolean) => (text: string) => (strict ? text.trim() : trimPunctuation(foldCase(text)));
+const normalizer = (strict: boolean) => (text: string) => (strict ? text.trim() : trimPunctuation(foldText(text)));
 const same = (given: string, expected: string): boolean => given === expected;
 
 /** The reply is the answer, apart from case and the space and punctuation around it. */
-function exact(options?: TextOptions): Scorer {
+function exact(options?: TextOptions): BuiltInScorer {
   const { parser, strict } = readOptions("scorers.exact", strictOption(), options);
   return bestOf(parser, { readAnswer: normalizer(strict), readReply: normalizer(strict), compare: same });
 }
 
 /** The reply has the answer in it, as whole words. */
-function contains(options?: TextOptions): Scorer {
+function contains(options?: TextOptions): BuiltInScorer {
   const { parser, strict } = readOptions("scorers.contains", strictOption(), options);
   const spaced = (text: string): string => text.replace(/\s+/g, " ");
   return bestOf(parser, {
     readAnswer: (answer) => wholePhrase(spaced(normalizer(strict)(answer))),
-    readReply: (reply) => spaced(strict ? reply : foldCase(reply)),
+    readReply: (reply) => spaced(strict ? reply : foldText(reply)),
     expects: (answers) => `it to contain ${answers}`,
     compare: (reply, phrase) => phrase.test(reply),
   });
@@ -37,7 +37,7 @@ interface RegexOptions extends TextOptions {
 }
 
 /** The reply matches the answer as a regular expression; or `pattern` finds the answer in the reply. */
-function regex(options?: RegexOptions): Scorer {
+function regex(options?: RegexOptions): BuiltInScorer {
   const shape = { ...strictOption(), pattern: z.instanceof(RegExp, { error: "must be a RegExp" }).optional() };
   const { parser, strict, pattern } = readOptions("scorers.regex", shape, options);
   if (pattern) {
@@ -79,7 +79,7 @@ interface NumericOptions extends ScorerOptions {
 }
 
 /** The last number in the reply is the answer. */
-function numeric(options?: NumericOptions): Scorer {
+function numeric(options?: NumericOptions): BuiltInScorer {
   const margin = z.number().min(0, "must be 0 or more").default(0);
   const shape = { tolerance: margin, relativeTolerance: margin, decimalMark: z.enum([".", ","]).default(".") };
   const { parser, tolerance, relativeTolerance, decimalMark } = readOptions("scorers.numeric", shape, options);
@@ -105,7 +105,7 @@ interface ChoiceOptions extends ScorerOptions {
 }
 
 /** The reply settles on one option, whose letter is the answer. */
-function choice(options?: ChoiceOptions): Scorer {
+function choice(options?: ChoiceOptions): BuiltInScorer {
   const labels = z.string().regex(/^[A-Z]{2,}$/, 'must be capital letters, such as "ABCD"');
   const { parser, letters } = readOptions("scorers.choice", { letters: labels.default("ABCDEFGHIJ") }, options);
   const letterOf = (answer: string): string => {
@@ -123,7 +123,7 @@ function choice(options?: ChoiceOptions): Scorer {
 }
 
 /** From 0 to 1: the harmonic mean of precision and recall over words. */
-function f1(options?: ScorerOptions): Scorer {
+function f1(options?: ScorerOptions): BuiltInScorer {
   const wordsOf = (answer: string): string[] => {
     const tokens = tokensOf(answer);
     if (tokens.length === 0) throw unusableAnswer(answer, "text with a word in it");

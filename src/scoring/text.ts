@@ -3,7 +3,27 @@ const LEADING = new RegExp(`[\\s${QUOTES}¿¡]`);
 const TRAILING = new RegExp(`[\\s${QUOTES}.,;:!?…。，、；：！？؟।]`);
 const PAIRS = new Set(["**", "__", "()", "[]"]);
 
-export const foldCase = (text: string): string => text.normalize("NFC").toLowerCase().replaceAll("’", "'");
+/** Characters that look like plainer ones, and those that cannot be seen, with what each is compared as. */
+const LOOK_ALIKES: [RegExp, string][] = [
+  [/[\u00ad\u200b\u200e\u200f\u2060\ufeff]/g, ""],
+  [/[‘’ʼ]/g, "'"],
+  [/[“”]/g, '"'],
+  [/[\u2010-\u2013−]/g, "-"],
+];
+const FULL_WIDTH = /[\uff01-\uff5e]/g;
+/** Normalising sorts each run of combining marks, in quadratic time. Unicode's remedy is a joiner after 30 of them. */
+const LONG_RUN_OF_MARKS = /\p{M}{30}(?=\p{M})/gu;
+
+/** One spelling for texts that differ only in letter case, in spaces within a line, or in look-alike characters. */
+export function foldText(text: string): string {
+  let folded = text;
+  if (/\P{ASCII}/u.test(text)) {
+    for (const [pattern, plain] of LOOK_ALIKES) folded = folded.replace(pattern, plain);
+    folded = folded.replace(FULL_WIDTH, (wide) => wide.normalize("NFKC"));
+    folded = folded.replace(LONG_RUN_OF_MARKS, "$&\u034f").normalize("NFC");
+  }
+  return folded.toLowerCase().replace(/[\p{Zs}\t]+/gu, " ");
+}
 
 /** Trims space and punctuation. Marks that carry meaning stay, as in -5, .5, 5%, C#, A* and (0, 1). */
 export function trimPunctuation(text: string): string {
@@ -45,7 +65,7 @@ export function wholePhrase(phrase: string): RegExp {
 
 /** Words in lower case, without punctuation or English articles. A number keeps its sign and its decimal point. */
 export function tokensOf(text: string): string[] {
-  const words = foldCase(text)
+  const words = foldText(text)
     .replace(new RegExp(UNSPACED, "gu"), " $& ")
     .replace(/(?!(?<=\d)\.\d|(?<!\S)[-.]\d)\p{P}/gu, "")
     .split(/\s+/)

@@ -46,9 +46,18 @@ test.each([
   ["- 5 apples", "5", 1],
   ["-0.0", "0", 1],
   ["9007199254740993", "9007199254740992", 0],
+  ["<think>9 times 2 is 18. Hmm, or", "18", 0],
+  ["The area is 18 m^2", "18", 1],
+  ["So 0.0000001", "1e-7", 1],
+  ["It is 3/4", "4", 0],
   ["I cannot say.", "0", 0],
 ])("the reply %j against %s scores %i", async (reply, answer, reward) => {
   expect((await score(reply, `2 + 2 = 4\n#### ${answer}`))?.reward).toBe(reward);
+});
+
+test("the reason has the number that was read, and any of a list of answers is right", async () => {
+  expect((await score("It costs $1,200.", "#### 7")).reasons).toEqual({ correct: 'Read "1200"; expected "7".' });
+  expect((await score("It is 8.", [7, "#### 8"])).reward).toBe(1);
 });
 
 test("asks the bare question, and records the final number as the answer", async () => {
@@ -65,10 +74,10 @@ test("asks the bare question, and records the final number as the answer", async
 test.each(["2 + 2 = 4", "4\n####", "#### 3 or 4", null, undefined])(
   "the answer %j is an error, never a zero",
   async (answer) => {
-    const env = await load({ question: "a", answer: "#### 1" }, { question: "b", answer });
+    const env = await load({ question: "b", answer });
     await expect(env.getDataset()).rejects.toMatchObject({
       code: "DATASET_FAILED",
-      message: expect.stringMatching(/rows\.jsonl, line 2: answer must be a number.*####/),
+      message: expect.stringMatching(/rows\.jsonl, line 1: .*answer must be (?:a number.*####|given)/),
     });
     expect(await score("4", answer)).toMatchObject({ reward: null, error: { code: "REWARD_FAILED" } });
   },

@@ -48,12 +48,6 @@ test("the judge is the caller's, and is required", async () => {
   await expect(evaluate(rows, { scorer: "judge" })).rejects.toThrow(/"judge"/);
 });
 
-test("an answer that cannot be scored stops the run with its line", async () => {
-  const good = { question: "q", answer: "1" };
-  await expect(evaluate([good, { question: "q" }])).rejects.toThrow(/rows.jsonl, line 2.*answer must be/);
-  await expect(evaluate([good, { ...good, answer: "x" }], { scorer: "numeric" })).rejects.toThrow(/line 2.*a number/);
-});
-
 test("arguments that are missing or do not apply are refused", async () => {
   await expect(loadEnvironment("qa")).rejects.toThrow(/dataset must name a file/);
   await expect(evaluate([], { tolerance: 1 })).rejects.toThrow(/"scorer": "numeric"/);

@@ -13,7 +13,7 @@ function fileOf(rows: object[]) {
   return join(folder, "rows.jsonl");
 }
 
-async function score(reply: string, answer?: string) {
+async function score(reply: string, answer?: unknown) {
   const env = await loadEnvironment("math", { dataset: "unused.jsonl" });
   onTestFinished(() => env.close());
   return (await env.score([{ question: "?", answer }], [reply])).rollouts[0];
@@ -86,14 +86,35 @@ test("a row with no answer is an error, never a zero", async () => {
   expect(await score("\\boxed{4}")).toMatchObject({ reward: null, error: { code: "REWARD_FAILED" } });
 });
 
-test("a file with a blank answer is refused with its line", async () => {
-  const dataset = fileOf([
-    { question: "a", answer: 1 },
-    { question: "b", answer: " " },
-  ]);
-  const env = await loadEnvironment("math", { dataset });
-  onTestFinished(() => env.close());
-  await expect(env.getDataset()).rejects.toThrow(/line 2.*answer/);
+test.for([
+  ["\\boxed{k = 12} and \\boxed{n = 3}", "k=12, n=3", 1],
+  ["So $\\boxed{n = 3}$, $\\boxed{k = 12}$.", "k=12, n=3", 1],
+  ["$k = \\boxed{12}$ and $n = \\boxed{3}$", "k=12, n=3", 1],
+  ["$k = \\boxed{3}$ and $n = \\boxed{12}$", "k=12, n=3", 0],
+  ["\\boxed{k = 3} and \\boxed{n = 12}", "k=12, n=3", 0],
+  ["\\boxed{k = 12} or \\boxed{n = 3}", "k=12, n=3", 0],
+  ["\\boxed{k = 12}", "k=12, n=3", 0],
+  ["\\boxed{x = 2} or \\boxed{x = 3}", "2, 3", 1],
+  ["\\boxed{1} and \\boxed{200}", "1200", 0],
+  ["\\boxed{１８}", "18", 1],
+  ["\\boxed{0.5}", ["3", "\\frac12"], 1],
+  ["\\boxed{10^{-7}}", 1e-7, 1],
+  ["\\boxed{2 \\times 10^{-7}}", "2e-07", 1],
+  ["\\boxed{2e-7}", 2e-7, 1],
+  ["\\boxed{2e - 5}", "2e-5", 1],
+] as const)("the reply %j to %j earns %i", async ([reply, answer, reward]) => {
+  expect(await score(reply, answer)).toMatchObject({ reward, error: null });
+});
+
+test("the reason has what was read and expected, and a reply with no answer is counted", async () => {
+  expect(await score("So \\boxed{3}.", "4")).toMatchObject({
+    reasons: { correct: 'Read "3"; expected "4".' },
+    metrics: { answered: 1 },
+  });
+  expect(await score("Let me see.\nFirst we", "4")).toMatchObject({
+    reasons: { correct: 'Found no answer; expected "4".' },
+    metrics: { answered: 0 },
+  });
 });
 
 test.for([

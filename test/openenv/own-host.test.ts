@@ -30,6 +30,16 @@ test("a host scores an episode whose model stops calling tools", async () => {
   expect(steps).toEqual([0, 0.5]);
 });
 
+test("the steps' metadata is saved, and the model does not see it", async () => {
+  const args = { url: (await startHost("wordle")).url, reset: { row: { prompt: "Play.", answer: "apple" } } };
+  const { first } = await evaluate(args, inTurn("<thinking>[crane]</thinking>[paper]", "[apple]"), {
+    stateColumns: ["step_metadata"],
+  });
+  expect(first.state.step_metadata).toMatchObject([{}, { episode_reward: 1, metrics: { guesses: 2 } }]);
+  expect(first.reasons.step_rewards).toMatch(/^Step 2: \{.*"episode_reward":1/m);
+  expect(JSON.stringify(first.completion)).not.toContain("episode_reward");
+});
+
 test("an action that a host refuses goes back to the model", async () => {
   const args = { url: (await startHost(COUNTER)).url, action: "json" };
   const { first, answers } = await evaluate(args, inTurn('{"amount": 1, "fault": "refuse"}', '{"amount": 100}'));

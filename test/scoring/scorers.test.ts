@@ -7,6 +7,12 @@ test.each([
   ["(Paris)", "Paris", 1],
   ["cafe\u0301", "Café", 1],
   ["NYC", ["New York", "NYC"], 1],
+  ["New\u00a0York", "New York", 1],
+  ["New  York\u200b", "New\u202fYork", 1],
+  ["Jean\u2011Paul", "Jean-Paul", 1],
+  ["ＮＹＣ", "NYC", 1],
+  ["x²", "x2", 0],
+  ["NewYork", "New York", 0],
   ["7", 7, 1],
   ["0", 0, 1],
   ["False", false, 1],
@@ -40,6 +46,18 @@ test.each([
   expect(scorers.contains()({ text, answer })).toBe(score);
 });
 
+test.each(["exact", "contains", "f1"] as const)("%s takes no quadratic time over a million combining marks", (name) => {
+  // Sorting these in one run would outlast the test's time limit many times over.
+  const text = `a${"\u0301".repeat(500_000)}${"\u0316".repeat(500_000)}`;
+  expect(scorers[name]()({ text, answer: "b" })).toBe(0);
+});
+
+test("read gives what a scorer finds in a reply", () => {
+  expect(scorers.numeric().read("So $1,200.00.")).toBe("1200");
+  expect(scorers.choice().read("Answer: b")).toBe("B");
+  expect(scorers.choice().read("Who knows?")).toBeNull();
+});
+
 test("strict makes case and punctuation count", () => {
   for (const scorer of [scorers.exact, scorers.contains, scorers.regex]) {
     expect(["No", "no"].map((text) => scorer({ strict: true })({ text, answer: "No" }))).toEqual([1, 0]);
@@ -62,6 +80,18 @@ test.each([
   ["−$2", "-2", {}, 1],
   ["3-5", 5, {}, 1],
   ["18 cm^2", 18, {}, 1],
+  ["18 yd^2", 18, {}, 1],
+  ["18 m2", 18, {}, 1],
+  [String.raw`18 \text{ m s}^{-1}`, 18, {}, 1],
+  ["It is 18\nin m^2", 18, {}, 1],
+  ["１８", 18, {}, 1],
+  ["১৮", "18", {}, 1],
+  ["18", "١٨", {}, 1],
+  ["𝟙𝟠", 18, {}, 1],
+  ["－１，２００．５", -1200.5, {}, 1],
+  ["١٢٫٥", 12.5, {}, 1],
+  ["共18，200个", 200, {}, 1],
+  ["1,234,56", 56, {}, 0],
   ["9".repeat(310), "9".repeat(310), {}, 1],
   ["1", "9".repeat(310), { relativeTolerance: 0.1 }, 0],
   ["3/4", 0.75, {}, 1],

@@ -20,6 +20,14 @@ const MAX_JOIN_LENGTH = 60;
 /** What follows a box's contents when the next box is offered with it, as in "$\boxed{1}$ or $x = \boxed{2}$". */
 const JOINS_NEXT = /^\s*\}(?:[ $,;]|\\[()[\], ]|\\q?quad|\\text\{|\}|[a-z](?:_\d)? ?=)*$/;
 const CONJUNCTION = /[\s$]*(?:\\[)\]]\s*)?\b(?:or|and)\b\s*/;
+const NAME_BEFORE_BOX = /(?<![a-z])([a-z](?:_\d)?) ?= ?$/i;
+
+export interface Offered {
+  /** One answer, several that are given together, or none. */
+  answers: string[];
+  /** The same as equations that all hold, if each gives a variable its value, as in "k = 12, n = 3". */
+  system?: string;
+}
 
 function statedAnswer(text: string): string | undefined {
   const last = [...text.matchAll(STATED)].at(-1);
@@ -43,22 +51,31 @@ function closingMaths(text: string): string | undefined {
 }
 
 /** The last box, after those that are offered together with it. */
-function lastBoxes(text: string): string[] {
-  const pieces = text.split(/(?=\\boxed\s*\{)/).slice(-MAX_BOXES);
+function lastBoxes(text: string): Offered {
+  const pieces = text
+    .split(/(?=\\boxed\s*\{)/)
+    .slice(-MAX_BOXES)
+    .reverse();
   const found: string[] = [];
-  for (const piece of pieces.reverse()) {
+  const named: string[] = [];
+  let hasOr = false;
+  for (const [at, piece] of pieces.entries()) {
     const inside = box.parse(piece);
     if (inside === null) break;
     const after = piece.slice(piece.indexOf(inside, piece.indexOf("{") + 1) + inside.length);
     const isJoined = (): boolean => after.length < MAX_JOIN_LENGTH && JOINS_NEXT.test(after.replace(CONJUNCTION, ""));
     if (found.length > 0 && !isJoined()) break;
+    hasOr ||= found.length > 0 && /\bor\b/.test(after);
+    const name = NAME_BEFORE_BOX.exec(pieces[at + 1]?.slice(-MAX_JOIN_LENGTH) ?? "")?.[1];
     found.unshift(inside);
+    named.unshift(name && !inside.includes("=") ? `${name} = ${inside}` : inside);
   }
-  return [...new Set(found)];
+  const isSystem = found.length > 1 && !hasOr && named.every((part) => part.includes("="));
+  return { answers: [...new Set(found)], system: isSystem ? named.join(", ") : undefined };
 }
 
 /** The answer that a reply gives, or those that it gives together. The choice never looks at the expected answer. */
-export function finalAnswers(reply: string): string[] {
+export function finalAnswers(reply: string): Offered {
   const text = afterThinking.parse(reply) ?? "";
   // A last box that is empty or cut off is no answer, and nothing earlier stands in for it.
   if (/\\(?:boxed|fbox)/.test(text)) return lastBoxes(text);
@@ -66,5 +83,5 @@ export function finalAnswers(reply: string): string[] {
   const isAlone = tail === text && !text.includes("\n");
   const marked = tagged.parse(tail) ?? statedAnswer(tail) ?? HASHED.exec(tail.trimEnd())?.[1];
   const found = marked ?? closingMaths(tail) ?? (isAlone ? text : "");
-  return [found.replace(MARKDOWN, "").trim()].filter(Boolean);
+  return { answers: [found.replace(MARKDOWN, "").trim()].filter(Boolean) };
 }

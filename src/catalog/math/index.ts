@@ -1,12 +1,9 @@
 import { z } from "zod";
-import { type EnvDefinition, readDataset, SingleTurnEnv } from "../../index.js";
-import { MATH_PROMPT, mathRubric } from "./rubric.js";
+import { type EnvDefinition, SingleTurnEnv } from "../../index.js";
+import { failIfUnusable, readQuestions } from "../question-rows.js";
+import { expectedOf, MATH_PROMPT, mathRubric } from "./rubric.js";
 
 const datasetError = 'must name a file whose rows have "question" and "answer", as in {"dataset": "problems.jsonl"}';
-const answerError = "must be LaTeX text or a number, and not empty";
-const backslashError = String.raw`has a control character in place of a LaTeX command. In JSON, write each backslash twice, as in "\\frac"`;
-/** JSON reads "\frac" as a form feed and "rac", which no reply could equal. */
-const LOST_BACKSLASH = /[\b\f]|\t(?:ext\{|imes|heta|frac)|\right/;
 
 export const argsSchema = z.strictObject({
   dataset: z.string(datasetError).min(1, datasetError),
@@ -15,17 +12,16 @@ export const argsSchema = z.strictObject({
   encoding: z.string().optional(),
 });
 
-const rowSchema = z.looseObject({
+const schema = z.looseObject({
   question: z.string("must be text").min(1, "must not be empty"),
-  answer: z
-    .union([z.string().regex(/\S/, answerError), z.number()], answerError)
-    .refine((answer) => !LOST_BACKSLASH.test(String(answer)), backslashError),
+  answer: z.unknown().optional(),
 });
 
-export default function math({ dataset, columns, columnNames, encoding }: z.output<typeof argsSchema>): EnvDefinition {
+export default function math({ dataset, ...format }: z.output<typeof argsSchema>): EnvDefinition {
   return new SingleTurnEnv({
-    dataset: () => readDataset(dataset, { schema: rowSchema, columns, columnNames, encoding }),
+    dataset: () => readQuestions({ source: dataset, options: { ...format, schema } }, expectedOf),
     systemPrompt: MATH_PROMPT,
+    setup: (context) => failIfUnusable(context, expectedOf),
     rubric: mathRubric,
   });
 }

@@ -10,6 +10,7 @@ export const argsSchema = z
     tokenVar: z.string().min(1, "must name a variable").optional(),
     episodes: count.optional(),
     dataset: z.string().min(1, "must name a file").optional(),
+    columnNames: z.array(z.string()).optional(),
     reset: z.record(z.string(), z.json(), "must be an object of reset arguments").default({}),
     seed: z.int().min(0, "must be 0 or more").nullish(),
     action: z.enum(["auto", "tools", "text", "json"]).default("auto"),

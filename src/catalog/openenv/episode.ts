@@ -21,6 +21,8 @@ const contentSchema = z.object({ content: z.array(z.object({ text: z.string() })
 export class RemoteEpisode {
   /** Of the steps that gave one. */
   readonly rewards: number[] = [];
+  /** What the server said about each step. The model never sees it. */
+  readonly stepMetadata: Observation[] = [];
   readonly opening: string;
   #life: "playing" | "done" | "left" = "playing";
   readonly #server: Server;
@@ -102,6 +104,9 @@ export class RemoteEpisode {
   #record(frame: Frame): Result {
     const result = this.#read(frame);
     if (typeof result.reward === "number") this.rewards.push(result.reward);
+    // Servers put it beside the observation or inside it. In a rollpool host's observation, it is the environment's own field.
+    const inner = this.#controls.ours ? undefined : object.safeParse(result.observation.metadata).data;
+    this.stepMetadata.push(JSON.parse(this.#server.redact(JSON.stringify({ ...inner, ...result.metadata }))));
     if (result.done && this.#life === "playing") this.#life = "done";
     return result;
   }

@@ -3,6 +3,7 @@ import {
   type Context,
   type EnvDefinition,
   GymEnv,
+  parsers,
   RollpoolError,
   type SetupContext,
   ToolEnv,
@@ -13,6 +14,7 @@ import { discover } from "./discover.js";
 import { RemoteEpisode } from "./episode.js";
 import { type EpisodeRow, rowsOf } from "./rows.js";
 import { Server } from "./server.js";
+import type { Observation } from "./view.js";
 
 export { argsSchema } from "./args.js";
 
@@ -20,6 +22,8 @@ interface State {
   episode: RemoteEpisode;
   /** How many of the episode's rewards earlier turns have recorded. */
   recorded: number;
+  /** For `-C step_metadata`. It is the episode's own list. */
+  step_metadata: Observation[];
 }
 type Seen = Context<State, EpisodeRow>;
 
@@ -29,14 +33,15 @@ export default async function openEnv(args: Args): Promise<EnvDefinition> {
   const server = new Server(args);
   const controls = await discover(server, args.action);
 
-  const score = async ({ state, completion, stepRewards }: Seen): Promise<number> => {
+  const score = async ({ state, completion, stepRewards }: Seen): Promise<{ score: number; reason: string }> => {
     if (controls.kind === "tools" && stepRewards.length === 0 && completion.some(({ role }) => role === "tool")) {
       state.episode.close();
       throw new RollpoolError("INVALID_INPUT", "Tool calls that were made elsewhere cannot be scored on a server.");
     }
     // Not left to `cleanup`, which waits for the whole group, whose other rollouts may be waiting for this slot.
     await state.episode.finish();
-    return total(args.reward === "sum" ? state.episode.rewards : state.episode.rewards.slice(-1));
+    const { rewards, stepMetadata } = state.episode;
+    return { score: total(args.reward === "sum" ? rewards : rewards.slice(-1)), reason: describeSteps(stepMetadata) };
   };
   const common = {
     dataset: () => rowsOf(args),
@@ -44,7 +49,8 @@ export default async function openEnv(args: Args): Promise<EnvDefinition> {
     maxTurns: args.maxTurns,
     async setup({ info, seed, signal }: SetupContext<EpisodeRow>): Promise<State> {
       const reset = { ...(args.seed !== null && { seed: args.seed ?? seed }), ...args.reset, ...info.reset };
-      return { episode: await RemoteEpisode.start(server, controls, reset, signal), recorded: 0 };
+      const episode = await RemoteEpisode.start(server, controls, reset, signal);
+      return { episode, recorded: 0, step_metadata: episode.stepMetadata };
     },
     rubric: {
       step_rewards: score,
@@ -95,6 +101,16 @@ export default async function openEnv(args: Args): Promise<EnvDefinition> {
   });
 }
 
+/** A server explains its rewards in the steps' metadata, so that is the reason for the score. */
+function describeSteps(stepMetadata: readonly Observation[]): string {
+  const lines = stepMetadata.map((metadata, at) =>
+    Object.keys(metadata).length > 0 ? `Step ${at + 1}: ${JSON.stringify(metadata)}` : "",
+  );
+  return lines.filter(Boolean).join("\n");
+}
+
 function withoutThinking(reply: string): string {
-  return reply.includes("</think>") ? (reply.split("</think>").at(-1) ?? "").trimStart() : reply;
+  const said = parsers.think().parse(reply) ?? "";
+  // The spaces around a reply that has no thinking are the model's own, and a server may count them.
+  return said === reply.trim() ? reply : said;
 }

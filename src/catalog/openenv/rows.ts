@@ -12,9 +12,14 @@ export interface EpisodeRow {
 }
 
 /** A dataset's columns are reset arguments, but for those that rollpool itself reads. */
-export async function* rowsOf({ dataset, episodes = DEFAULT_EPISODES, seed }: Args): AsyncGenerator<EpisodeRow> {
+export async function* rowsOf({
+  dataset,
+  columnNames,
+  episodes = DEFAULT_EPISODES,
+  seed,
+}: Args): AsyncGenerator<EpisodeRow> {
   const rows: Iterable<Record<string, unknown>> | AsyncIterable<Record<string, unknown>> = dataset
-    ? readDataset(dataset)
+    ? readDataset(dataset, { columnNames })
     : Array.from({ length: episodes }, () => ({}));
   let position = 0;
   for await (const { prompt, example_id, ...reset } of rows) {

@@ -1,5 +1,11 @@
 import { z } from "zod";
-import { type EnvDefinition, judge, parsers, readDataset, SingleTurnEnv, scorers } from "../../index.js";
+import { type Context, type EnvDefinition, judge, parsers, SingleTurnEnv, scorers } from "../../index.js";
+import { failIfUnusable, readQuestions, withAnswer } from "../question-rows.js";
+import { ANSWER_FORMATS } from "./answer-key.js";
+import { folderOf, withImages } from "./images.js";
+import { FOUND_FORMAT, type Item, marker, optionsFor, optionsIfReadable, requireOptionsShown } from "./marking.js";
+import { isRecord } from "./options.js";
+import { findAnswerFormat, infoOf, type QaRow, rowSchema } from "./rows.js";
 
 const datasetError = 'must name a file of questions and answers, as in {"dataset": "questions.csv"}';
 const NUMERIC_ONLY = ["tolerance", "relativeTolerance", "decimalMark"] as const;
@@ -11,9 +17,10 @@ export const argsSchema = z
     columns: z.record(z.string(), z.string()).optional(),
     columnNames: z.array(z.string()).optional(),
     encoding: z.string().optional(),
-    scorer: z.enum(["exact", "contains", "regex", "numeric", "choice", "f1", "judge"]).default("exact"),
+    scorer: z.enum(["exact", "contains", "regex", "numeric", "choice", "f1", "judge"]).optional(),
     parser: z.enum(["think", "xml", "boxed", "hash"]).default("think"),
     systemPrompt: z.string().optional(),
+    answerFormat: z.enum(ANSWER_FORMATS).optional(),
     tolerance: margin,
     relativeTolerance: margin,
     decimalMark: z.enum([".", ","]).optional(),
@@ -21,6 +28,10 @@ export const argsSchema = z
   .refine(
     (args) => args.scorer === "numeric" || NUMERIC_ONLY.every((name) => args[name] === undefined),
     `${NUMERIC_ONLY.join(", ")} need "scorer": "numeric"`,
+  )
+  .refine(
+    ({ scorer = "choice", answerFormat }) => scorer === "choice" || !answerFormat,
+    'answerFormat needs "scorer": "choice"',
   );
 
 const INSTRUCTIONS = {
@@ -31,44 +42,61 @@ const INSTRUCTIONS = {
 };
 
 export default function qa(args: z.output<typeof argsSchema>): EnvDefinition {
-  const { dataset, columns, columnNames, encoding, scorer, parser: parserName, systemPrompt, ...numeric } = args;
+  const {
+    dataset,
+    columns,
+    columnNames,
+    encoding,
+    scorer: name,
+    parser: parserName,
+    systemPrompt,
+    answerFormat,
+    ...numeric
+  } = args;
   const parser = parsers[parserName]();
-  const byRule = scorers[scorer === "judge" ? "exact" : scorer]({ parser, ...numeric });
-  // Naming these has them recognised in any letter case.
-  const named = scorer === "choice" ? { choices: z.unknown().optional(), options: z.unknown().optional() } : undefined;
-  // An answer that cannot be scored is found with its file and line, before any model is paid.
-  const schema = z.looseObject({ ...named }).superRefine(({ prompt, question, answer }, context) => {
-    if (!prompt && !question)
-      context.addIssue({ code: "custom", path: ["question"], message: "must not be missing or empty" });
-    if (answer === undefined) return context.addIssue({ code: "custom", path: ["answer"], message: "must be given" });
-    try {
-      byRule({ text: "", answer });
-    } catch (error) {
-      context.addIssue((error instanceof Error ? error.message : String(error)).replace(/\.$/, ""));
-    }
-  });
-  const instruction = INSTRUCTIONS[parserName](scorer === "choice" ? "the letter of the right option" : "the answer");
+  const byRule = scorers[name === "judge" || name === undefined ? "exact" : name]({ parser, ...numeric });
+  const markingOf = marker({ name, byRule, parser, answerFormat });
+
+  function check(item: Item, prompt: unknown): void {
+    if (name === "choice") requireOptionsShown(item.info, textIn([systemPrompt, prompt]));
+    const { scorer, answer } = markingOf(item);
+    scorer({ text: "", answer });
+  }
+
+  async function* rows(): AsyncGenerator<QaRow> {
+    const file = { source: dataset, options: { columns, columnNames, encoding, schema: rowSchema(name === "choice") } };
+    const itemOf = (row: QaRow): Item => ({ answer: row.answer, info: infoOf(row) });
+    const optionsIn = (row: QaRow) => optionsIfReadable(infoOf(row)) && optionsFor(itemOf(row), name);
+    const isOpen = !answerFormat && (name === undefined || name === "choice");
+    const found = isOpen ? await findAnswerFormat(file, optionsIn) : undefined;
+    const noted = (row: QaRow): QaRow => (found && found !== "letter" ? { ...row, [FOUND_FORMAT]: found } : row);
+    const checkRow = (row: QaRow): void => check(itemOf(noted(row)), row.prompt ?? row.question);
+    const folder = folderOf(dataset);
+    for await (const row of readQuestions(file, checkRow)) yield withImages(noted(row), folder);
+  }
+
+  function byItsScorer(context: Context): number {
+    const { scorer, answer } = markingOf(context);
+    return scorer(withAnswer(context, answer));
+  }
+
+  const instruction = INSTRUCTIONS[parserName](name === "choice" ? "the letter of the right option" : "the answer");
   return new SingleTurnEnv({
-    dataset: () => readDataset(dataset, { schema, columns, columnNames, encoding }),
+    dataset: rows,
     systemPrompt: (systemPrompt ?? instruction) || undefined,
-    models: scorer === "judge" ? ["judge"] : [],
-    opening: scorer === "choice" ? ({ info }) => lettered(info.choices ?? info.options ?? inColumns(info)) : undefined,
+    models: name === "judge" ? ["judge"] : [],
+    setup: (context) => failIfUnusable(context, (item) => check(item, context.prompt)),
+    opening: (context) => markingOf(context).shown,
     rubric: {
-      correct: scorer === "judge" ? judge({ parser }) : byRule,
-      answered: { weight: 0, score: ({ text }) => parser.parse(text) !== null },
+      correct: name === "judge" ? judge({ parser }) : byItsScorer,
+      answered: { weight: 0, score: (context) => markingOf(context).scorer.read(context.text) !== null },
     },
   });
 }
 
-/** A spreadsheet has a column for each option: A, B and so on. */
-function inColumns(info: Record<string, unknown>): unknown[] | undefined {
-  const cells = Array.from("ABCDEFGHIJ", (letter) => info[letter] ?? info[letter.toLowerCase()] ?? "");
-  const options = cells.slice(0, cells.findLastIndex((cell) => cell !== "") + 1);
-  return options.length > 1 && options[0] !== "" ? options : undefined;
-}
-
-function lettered(options: unknown): string | [] {
-  if (typeof options === "string" && options !== "") return options;
-  if (!Array.isArray(options)) return [];
-  return options.map((option, at) => `${String.fromCharCode(65 + at)}. ${option}`).join("\n");
+/** The text of a prompt, whether it is a string, messages or content parts. */
+function textIn(prompt: unknown): string {
+  if (typeof prompt === "string") return prompt;
+  if (Array.isArray(prompt)) return prompt.map(textIn).join("\n");
+  return isRecord(prompt) ? textIn(prompt.content ?? prompt.text) : "";
 }

@@ -15,8 +15,17 @@ export const NO_HEADER =
 export const listColumns = (keys: string[]): string =>
   `Its columns: ${keys.slice(0, MAX_LISTED).join(", ") || "none"}.`;
 
-/** The name that a row should have, and the file's key for that column. */
-type Rename = [name: string, key: string];
+/** The name that a row should have, the file's key for that column, and any keys that lead on into its value. */
+type Rename = [name: string, key: string, path?: string[]];
+
+function valueAt(column: unknown, path: readonly string[] = []): unknown {
+  let value = column;
+  for (const key of path) {
+    value =
+      typeof value === "object" && value !== null && Object.hasOwn(value, key) ? Reflect.get(value, key) : undefined;
+  }
+  return value;
+}
 
 function ambiguous(line: number, one: unknown, other: unknown, name: string): ContentFault {
   const wayOut = "Rename one, or choose with the columns option.";
@@ -45,6 +54,7 @@ export class ColumnNames {
   /** `advice` ends the refusal of a row that lacks a column. */
   rename(value: Record<string, unknown>, line: number, advice = ""): Record<string, unknown> {
     const keys = Object.keys(value);
+    const isFirst = !this.#last;
     let last = this.#last;
     if (last?.keys.length !== keys.length || last.keys.some((key, at) => key !== keys[at])) {
       last = { keys, renames: this.#renamesFor(keys, line, advice) };
@@ -52,7 +62,15 @@ export class ColumnNames {
     }
     if (!last.renames) return value;
     const row: Record<string, unknown> = {};
-    for (const [name, key] of last.renames) setOwn(row, name, value[key]);
+    for (const [name, key, path] of last.renames) {
+      const found = path ? valueAt(value[key], path) : value[key];
+      if (found !== undefined || !path) setOwn(row, name, found);
+      else if (isFirst)
+        throw new ContentFault(
+          line,
+          `its column ${preview(key)} has no ${preview(path.join("."))} to use as "${name}".`,
+        );
+    }
     return row;
   }
 
@@ -61,15 +79,15 @@ export class ColumnNames {
     const chosen = this.#chosenByOption(keys, line, advice);
     const keyByName = new Map<string, string>();
     for (const key of keys) {
-      const names = chosen.filter(([, chosenKey]) => chosenKey === key).map(([name]) => name);
+      const names = chosen.filter(([, chosenKey, path]) => chosenKey === key && !path).map(([name]) => name);
       if (names.length === 0) names.push(this.#defaultName(key));
       for (const name of names) {
         if (keyByName.has(name)) throw ambiguous(line, keyByName.get(name), key, name);
         keyByName.set(name, key);
       }
     }
-    const renames = [...keyByName];
-    return renames.every(([name, key]) => name === key) ? undefined : renames;
+    const renames: Rename[] = [...keyByName, ...chosen.filter(([, , path]) => path)];
+    return renames.every(([name, key, path]) => name === key && !path) ? undefined : renames;
   }
 
   /** The renames that the `columns` option asks for. */
@@ -78,8 +96,11 @@ export class ColumnNames {
     for (const [name, column] of this.#mapped) {
       const [key, other] = keys.includes(column) ? [column] : keys.filter((one) => fold(one) === fold(column));
       if (other !== undefined) throw ambiguous(line, key, other, name);
+      const [parent = "", ...path] = column.split(".");
       if (key !== undefined) {
         chosen.push([name, key]);
+      } else if (keys.includes(parent)) {
+        chosen.push([name, parent, path]);
       } else if (!this.#last) {
         // Later rows may leave out a column, but a first row without it most likely means a misspelt option.
         throw new ContentFault(

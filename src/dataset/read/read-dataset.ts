@@ -13,7 +13,7 @@ import { type Located, locate } from "./locate.js";
 export interface ReadDatasetOptions {
   /** Checks each row. Its output is the row, so a `z.object` drops the columns that it does not name. */
   schema?: z.ZodType;
-  /** The file's column for each name that the row should have, as in `{ question: "Problem" }`. */
+  /** The file's column for each name that the row should have, as in `{ question: "Problem", answer: "key.text" }`. */
   columns?: Record<string, string>;
   /** The names of the columns, in order, for a CSV or TSV file that has no header. Other formats name their own. */
   columnNames?: readonly string[];

@@ -2,8 +2,8 @@
 import type { RunContext } from "../../records/context.js";
 import { type Message, textOf } from "../../records/messages.js";
 import { launchReadOnly } from "../../sandbox/bubblewrap/launch.js";
-import { afterThinking } from "../../scoring/markup.js";
 import { ScoreReport } from "../../scoring/rubric/report.js";
+import { afterThinking } from "../../scoring/thinking.js";
 import { define, type EnvDefinition, envOptionsSchema } from "../definition.js";
 import { accessOf } from "../rollout-access.js";
 import type { Description, PythonModule } from "./module.js";

@@ -1,7 +1,7 @@
 // The built-in textarena. Its other half is in src/catalog/textarena.
 import { RollpoolError } from "../../core/errors.js";
 import type { Context } from "../../records/context.js";
-import { afterThinking } from "../../scoring/markup.js";
+import { afterThinking } from "../../scoring/thinking.js";
 import type { Transition } from "../actions.js";
 import { type EnvDefinition, type EnvSpec, specOf, type Turn, type TurnResult, withSpec } from "../definition.js";
 import { GymEnv } from "../kinds/gym.js";

@@ -3,7 +3,7 @@ import type { JsonObject } from "../../core/json.js";
 import { preview } from "../../core/validation.js";
 import type { ModelHandle } from "../../records/context.js";
 import { type Message, textOf } from "../../records/messages.js";
-import { afterThinking } from "../markup.js";
+import { afterThinking } from "../thinking.js";
 import type { Grade, Grading } from "./grading.js";
 import { readVerdict } from "./verdict.js";
 

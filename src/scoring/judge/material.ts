@@ -1,7 +1,7 @@
 // What a judge is shown of a rollout, as text and images.
 import type { Message } from "../../records/messages.js";
 import { unusableAnswer } from "../answers.js";
-import { afterThinking } from "../markup.js";
+import { afterThinking } from "../thinking.js";
 
 export interface Material {
   prompt: readonly Message[];

@@ -1,3 +1,5 @@
+import { plainDigits } from "../digits.js";
+
 const PLAIN: Record<string, string> = {
   "−": "-",
   "–": "-",
@@ -59,7 +61,7 @@ const WITH_THOUSANDS_SEPARATORS = /(?<![\d.]|\d[, ])[1-9]\d{0,2}([, ])\d{3}(?:\1
 
 /** Rewrites LaTeX so that each piece has one spelling. A matrix's row break becomes "¶". */
 export function tidy(latex: string): string {
-  const plain = latex
+  const plain = plainDigits(latex)
     .trim()
     .replace(/[^ -~]/g, (character) => PLAIN[character] ?? character)
     .replace(/[⁰¹²³⁴-⁹]+/g, (digits) => `^{${[...digits].map((digit) => SUPERSCRIPT_DIGITS.indexOf(digit)).join("")}}`);
