@@ -2,7 +2,7 @@ import { z } from "zod";
 import { RollpoolError } from "../core/errors.js";
 import { isObject } from "../core/json.js";
 import { preview, validate } from "../core/validation.js";
-import { type Parser, parsers } from "./parsers.js";
+import { type Parser, parserOption, parsers } from "./parsers.js";
 import { reasonsOf } from "./rubric/reasons.js";
 
 export interface ScorerOptions {
@@ -13,19 +13,9 @@ export interface ScorerOptions {
 /** A reward function that needs only the reply's text and the row's answer, so that it fits any rubric. */
 export type Scorer = (context: { text: string; answer: unknown }) => number;
 
-export type BuiltInScorer = Scorer & {
-  /** What the scorer takes a reply's answer to be, such as a letter or a number, or null if it finds none. */
-  readonly read: (text: string) => string | null;
-};
-
 /** Checks a scorer's options, which are `parser` and those of `shape`. */
 export function readOptions<Shape extends z.ZodRawShape>(name: string, shape: Shape, options: unknown) {
-  const parser = z
-    .custom<Pick<Parser, "parse">>(
-      (value) => isObject(value) && typeof value.parse === "function",
-      "must be a parser, such as parsers.boxed()",
-    )
-    .default(parsers.think);
+  const parser = parserOption.default(parsers.think);
   if (isObject(options) && "completion" in options) {
     throw new RollpoolError("INVALID_OPTIONS", `${name} makes a reward function: write ${name}() in the rubric.`);
   }
@@ -65,25 +55,22 @@ export interface Rule<Expected, Given> {
  * Scores a reply against the answer that suits it best. The row is read first, so that an unusable one is an error
  * even when the reply gives no answer.
  */
-export function bestOf<Expected, Given>(parser: Pick<Parser, "parse">, rule: Rule<Expected, Given>): BuiltInScorer {
+export function bestOf<Expected, Given>(parser: Pick<Parser, "parse">, rule: Rule<Expected, Given>): Scorer {
   const { seeks = "answer", readAnswer, readReply, show, expects = String, compare } = rule;
-  const find = (text: string): { given: Given; shown: string } | null => {
-    const parsed = parser.parse(text);
-    const given = parsed ? readReply(parsed) : null;
-    return parsed && given !== null ? { given, shown: show?.(given) ?? parsed } : null;
-  };
-  const score: Scorer = (context) => {
+  return (context) => {
     const { text, answer } = context;
     const raw: unknown[] = Array.isArray(answer) ? answer : [answer];
     const answers = answersOf(answer);
     const accepted = answers.map((one, at) => readAnswer(one, raw[at]));
-    const found = find(text);
-    const outcome = (): string =>
-      found ? `Read ${quote(found.shown)}` : `Found no ${parser.parse(text) ? seeks : "answer"}`;
-    reasonsOf(context)?.push(`${outcome()}; expected ${expects(listAnswers(answers))}.`);
-    return found ? accepted.reduce((best, one) => Math.max(best, Number(compare(found.given, one))), 0) : 0;
+    const parsed = parser.parse(text);
+    const given = parsed ? readReply(parsed) : null;
+    if (!parsed || given === null) {
+      reasonsOf(context)?.push(`Found no ${parsed ? seeks : "answer"}; expected ${expects(listAnswers(answers))}.`);
+      return 0;
+    }
+    reasonsOf(context)?.push(`Read ${quote(show?.(given) ?? parsed)}; expected ${expects(listAnswers(answers))}.`);
+    return accepted.reduce((best, one) => Math.max(best, Number(compare(given, one))), 0);
   };
-  return Object.assign(score, { read: (text: string) => find(text)?.shown ?? null });
 }
 
 const MAX_QUOTED_LENGTH = 200;

@@ -94,6 +94,9 @@ export function onlyQuantity(text: string, mark: DecimalMark): Quantity | null {
   return match && toQuantity(match, mark);
 }
 
+/** One spelling for each number. */
+export const spell = ({ digits, value }: Quantity): string => digits ?? String(value);
+
 export function isWithin(given: Quantity, expected: Quantity, allowed: number): boolean {
   if (given.digits !== null && given.digits === expected.digits) return true;
   if (allowed === 0 && given.digits !== null && expected.digits !== null) return false;

@@ -1,8 +1,11 @@
 import { z } from "zod";
 import { RollpoolError } from "../core/errors.js";
+import { isObject } from "../core/json.js";
 import { validate } from "../core/validation.js";
 import { type Message, textOf } from "../records/messages.js";
+import { chosenLetter } from "./choice/chosen-letter.js";
 import { afterHashes, lastBox, lastField, occurrences } from "./markup.js";
+import { type DecimalMark, lastQuantity, spell } from "./numbers.js";
 import { afterThinking } from "./thinking.js";
 
 export interface Parser {
@@ -72,13 +75,50 @@ function xml<const Field extends string = "answer">(
 
 /** Makes a parser for an answer that follows a marker. Only the last reply has to have the marker. */
 function marked(find: (text: string) => string | null): Parser {
-  const parse = (text: string): string | null => answerOrNull(find(afterThinking(text)));
+  return within({ parse: (text) => afterThinking(text) }, (text) => answerOrNull(find(text)));
+}
+
+export const parserOption = z.custom<Pick<Parser, "parse">>(
+  (value) => isObject(value) && typeof value.parse === "function",
+  "must be a parser, such as parsers.boxed()",
+);
+export const decimalMarkOption = z.enum([".", ","]).default(".");
+export const lettersOption = z
+  .string()
+  .regex(/^[A-Z]{2,}$/, 'must be capital letters, such as "ABCD"')
+  .default("ABCDEFGHIJ");
+
+/** Makes a parser that reads on in what another has found. */
+function within(outer: Pick<Parser, "parse">, find: (text: string) => string | null): Parser {
+  const parse = (text: string): string | null => {
+    const found = outer.parse(text);
+    return found ? find(found) : null;
+  };
   return { parse, format: ({ text }) => Number(parse(text) !== null) };
+}
+
+/** The number that `scorers.numeric` reads with the same options, with no separators or needless zeros. */
+function number(options: { parser?: Pick<Parser, "parse">; decimalMark?: DecimalMark } = {}): Parser {
+  const schema = z.strictObject({ parser: parserOption.default(think), decimalMark: decimalMarkOption });
+  const { parser, decimalMark } = validate(schema, options, "INVALID_OPTIONS", "The options of parsers.number");
+  return within(parser, (text) => {
+    const quantity = lastQuantity(text, decimalMark);
+    return quantity && spell(quantity);
+  });
+}
+
+/** The letter that `scorers.choice` reads with the same options. */
+function choice(options: { parser?: Pick<Parser, "parse">; letters?: string } = {}): Parser {
+  const schema = z.strictObject({ parser: parserOption.default(think), letters: lettersOption });
+  const { parser, letters } = validate(schema, options, "INVALID_OPTIONS", "The options of parsers.choice");
+  return within(parser, (text) => chosenLetter(text, letters));
 }
 
 export const parsers = Object.freeze({
   think,
   xml,
+  number,
+  choice,
   /** The contents of the last `\boxed{}`. */
   boxed: (): Parser => marked(lastBox),
   /** The line after the last `####`. */

@@ -1,7 +1,8 @@
 import { z } from "zod";
-import { type BuiltInScorer, bestOf, readOptions, type ScorerOptions, unusableAnswer } from "./answers.js";
-import { chosenLetter } from "./choice.js";
-import { type DecimalMark, isWithin, lastQuantity, onlyQuantity } from "./numbers.js";
+import { bestOf, readOptions, type Scorer, type ScorerOptions, unusableAnswer } from "./answers.js";
+import { chosenLetter } from "./choice/chosen-letter.js";
+import { type DecimalMark, isWithin, lastQuantity, onlyQuantity, spell } from "./numbers.js";
+import { decimalMarkOption, lettersOption } from "./parsers.js";
 import { foldText, tokenF1, tokensOf, trimPunctuation, wholePhrase } from "./text.js";
 
 interface TextOptions extends ScorerOptions {
@@ -14,13 +15,13 @@ const normalizer = (strict: boolean) => (text: string) => (strict ? text.trim() 
 const same = (given: string, expected: string): boolean => given === expected;
 
 /** The reply is the answer, apart from case and the space and punctuation around it. */
-function exact(options?: TextOptions): BuiltInScorer {
+function exact(options?: TextOptions): Scorer {
   const { parser, strict } = readOptions("scorers.exact", strictOption(), options);
   return bestOf(parser, { readAnswer: normalizer(strict), readReply: normalizer(strict), compare: same });
 }
 
 /** The reply has the answer in it, as whole words. */
-function contains(options?: TextOptions): BuiltInScorer {
+function contains(options?: TextOptions): Scorer {
   const { parser, strict } = readOptions("scorers.contains", strictOption(), options);
   const spaced = (text: string): string => text.replace(/\s+/g, " ");
   return bestOf(parser, {
@@ -37,7 +38,7 @@ interface RegexOptions extends TextOptions {
 }
 
 /** The reply matches the answer as a regular expression; or `pattern` finds the answer in the reply. */
-function regex(options?: RegexOptions): BuiltInScorer {
+function regex(options?: RegexOptions): Scorer {
   const shape = { ...strictOption(), pattern: z.instanceof(RegExp, { error: "must be a RegExp" }).optional() };
   const { parser, strict, pattern } = readOptions("scorers.regex", shape, options);
   if (pattern) {
@@ -79,9 +80,9 @@ interface NumericOptions extends ScorerOptions {
 }
 
 /** The last number in the reply is the answer. */
-function numeric(options?: NumericOptions): BuiltInScorer {
+function numeric(options?: NumericOptions): Scorer {
   const margin = z.number().min(0, "must be 0 or more").default(0);
-  const shape = { tolerance: margin, relativeTolerance: margin, decimalMark: z.enum([".", ","]).default(".") };
+  const shape = { tolerance: margin, relativeTolerance: margin, decimalMark: decimalMarkOption };
   const { parser, tolerance, relativeTolerance, decimalMark } = readOptions("scorers.numeric", shape, options);
   const margins = [tolerance, relativeTolerance && `${relativeTolerance} times that`].filter(Boolean).join(" or ");
   return bestOf(parser, {
@@ -92,7 +93,7 @@ function numeric(options?: NumericOptions): BuiltInScorer {
       return quantity;
     },
     readReply: (reply) => lastQuantity(reply, decimalMark),
-    show: ({ digits, value }) => digits ?? String(value),
+    show: spell,
     expects: (answers) => (margins ? `${answers}, within ${margins}` : answers),
     compare: (given, expected) =>
       isWithin(given, expected, Math.max(tolerance, relativeTolerance * Math.abs(expected.value))),
@@ -105,9 +106,8 @@ interface ChoiceOptions extends ScorerOptions {
 }
 
 /** The reply settles on one option, whose letter is the answer. */
-function choice(options?: ChoiceOptions): BuiltInScorer {
-  const labels = z.string().regex(/^[A-Z]{2,}$/, 'must be capital letters, such as "ABCD"');
-  const { parser, letters } = readOptions("scorers.choice", { letters: labels.default("ABCDEFGHIJ") }, options);
+function choice(options?: ChoiceOptions): Scorer {
+  const { parser, letters } = readOptions("scorers.choice", { letters: lettersOption }, options);
   const letterOf = (answer: string): string => {
     const letter = trimPunctuation(answer).replace(/\)$/, "").toUpperCase();
     if (letter.length !== 1 || !letters.includes(letter)) throw unusableAnswer(answer, `one of the letters ${letters}`);
@@ -123,7 +123,7 @@ function choice(options?: ChoiceOptions): BuiltInScorer {
 }
 
 /** From 0 to 1: the harmonic mean of precision and recall over words. */
-function f1(options?: ScorerOptions): BuiltInScorer {
+function f1(options?: ScorerOptions): Scorer {
   const wordsOf = (answer: string): string[] => {
     const tokens = tokensOf(answer);
     if (tokens.length === 0) throw unusableAnswer(answer, "text with a word in it");

@@ -52,10 +52,11 @@ test.each(["exact", "contains", "f1"] as const)("%s takes no quadratic time over
   expect(scorers[name]()({ text, answer: "b" })).toBe(0);
 });
 
-test("read gives what a scorer finds in a reply", () => {
-  expect(scorers.numeric().read("So $1,200.00.")).toBe("1200");
-  expect(scorers.choice().read("Answer: b")).toBe("B");
-  expect(scorers.choice().read("Who knows?")).toBeNull();
+test("parsers.number and parsers.choice give what those scorers find in a reply", () => {
+  expect(parsers.number().parse("So $1,200.00.")).toBe("1200");
+  expect(parsers.number({ parser: parsers.boxed(), decimalMark: "," }).parse("\\boxed{1,5} of 8")).toBe("1.5");
+  expect(parsers.choice({ letters: "JKL" }).parse("Answer: l")).toBe("L");
+  expect(parsers.choice().format({ text: "Who knows?", completion: [] })).toBe(0);
 });
 
 test("strict makes case and punctuation count", () => {
@@ -112,40 +113,6 @@ test.each([
   ["none", 0, {}, 0],
 ] as const)("numeric: %j for %j with %j scores %d", (text, answer, options, score) => {
   expect(scorers.numeric(options)({ text, answer })).toBe(score);
-});
-
-test.each([
-  ["b", "B"],
-  ["**(A)**", "A"],
-  ["c)", "C"],
-  ["A. Paris", "A"],
-  ["B) Vitamin C", "B"],
-  ["A cat is a mammal, so C.", "C"],
-  ["I think B", "B"],
-  ["I'm sure that the answer is A because of the tail", "A"],
-  ["The answer is B. A dog barks.", "B"],
-  ["The answer is B. C is about cats.", "B"],
-  ["A is tempting, as is B. Answer: **d**", "D"],
-  ["The answer is A. Wait, the answer is (C).", "C"],
-  ["A is wrong and it is not B, so D", "D"],
-  [String.raw`B or C? \boxed{\text{C}}`, "C"],
-  ["A dog barks.", ""],
-  ["A 5-year plan", ""],
-  ["The answer is a dog", ""],
-  ["Answer: A dog", ""],
-  ["I do not know", ""],
-  ["It is not B", ""],
-  ["A B C D", ""],
-  ["A, B, C, D", ""],
-  ["A. B. C. D.", ""],
-  ["A) one B) two C) three D) four", ""],
-  ["The answer is A or B", ""],
-  ["The answer is A B C D", ""],
-  ["The answer is (A), (B), (C) and (D)", ""],
-  ["Answer: A. Answer: B. Answer: C. Answer: D.", ""],
-  ["<think>The answer is B", ""],
-])("choice: %j picks %j", (text, picked) => {
-  expect([..."ABCDEFGHIJ"].filter((answer) => scorers.choice()({ text, answer })).join("")).toBe(picked);
 });
 
 test.each([

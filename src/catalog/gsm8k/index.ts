@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type EnvDefinition, SingleTurnEnv, scorers } from "../../index.js";
+import { type EnvDefinition, parsers, SingleTurnEnv, scorers } from "../../index.js";
 import { failIfUnusable, readQuestions, unusableAnswer, withAnswer } from "../question-rows.js";
 
 const ON_THE_HUB = "hf:openai/gsm8k?config=main";
@@ -14,6 +14,7 @@ export const argsSchema = z.strictObject({
 });
 
 const numeric = scorers.numeric();
+const lastNumber = parsers.number();
 const PLAIN_NUMBER = /^[1-9]\d*$/;
 
 /** The number after the last `####`, or an answer that is only a number, in its one spelling. */
@@ -27,7 +28,7 @@ function numberOf(answer: unknown): string | null {
   } catch {
     return null;
   }
-  return numeric.read(text);
+  return lastNumber.parse(text);
 }
 
 /** Rows that a caller passes in have not been through the schema. */
@@ -60,7 +61,7 @@ export default function gsm8k({ dataset, ...format }: z.output<typeof argsSchema
     setup: (context) => failIfUnusable(context, expectedOf),
     rubric: {
       correct: (context) => numeric(withAnswer(context, expectedOf(context))),
-      has_number: { weight: 0, score: ({ text }) => numeric.read(text) !== null },
+      has_number: { weight: 0, score: lastNumber.format },
     },
   });
 }

@@ -54,8 +54,9 @@ export default function qa(args: z.output<typeof argsSchema>): EnvDefinition {
     ...numeric
   } = args;
   const parser = parsers[parserName]();
-  const byRule = scorers[name === "judge" || name === undefined ? "exact" : name]({ parser, ...numeric });
-  const markingOf = marker({ name, byRule, parser, answerFormat });
+  const reader = name === "numeric" ? parsers.number({ parser, decimalMark: numeric.decimalMark }) : parser;
+  const usualScorer = scorers[name === "judge" || name === undefined ? "exact" : name]({ parser, ...numeric });
+  const markingOf = marker({ name, byRule: { scorer: usualScorer, reader }, parser, answerFormat });
 
   function check(item: Item, prompt: unknown): void {
     if (name === "choice") requireOptionsShown(item.info, textIn([systemPrompt, prompt]));
@@ -89,7 +90,7 @@ export default function qa(args: z.output<typeof argsSchema>): EnvDefinition {
     opening: (context) => markingOf(context).shown,
     rubric: {
       correct: name === "judge" ? judge({ parser }) : byItsScorer,
-      answered: { weight: 0, score: (context) => markingOf(context).scorer.read(context.text) !== null },
+      answered: { weight: 0, score: (context) => markingOf(context).reader.parse(context.text) !== null },
     },
   });
 }

@@ -1,17 +1,20 @@
 // Decides, row by row, which options are shown and which scorer marks the reply.
-import { type Parser, scorers } from "../../index.js";
+import { type Parser, parsers, type Scorer, scorers } from "../../index.js";
 import { ANSWER_FORMATS, type AnswerFormat, fits, lettersOf } from "./answer-key.js";
 import { isRecord, LETTERS, letteredIn, type Options, optionsOf, showLettered } from "./options.js";
 
-type RuleScorer = ReturnType<typeof scorers.exact>;
+export interface Rule {
+  scorer: Scorer;
+  /** Finds what the scorer finds in a reply. */
+  reader: Parser;
+}
 
 export interface Item {
   answer: unknown;
   info: Record<string, unknown>;
 }
 
-export interface Marking {
-  scorer: RuleScorer;
+export interface Marking extends Rule {
   /** The row's answer as the scorer takes it. */
   answer: unknown;
   /** What is added to the question. */
@@ -22,7 +25,7 @@ export interface MarkingSettings {
   /** The `scorer` argument. Without one, a row that has options is multiple choice. */
   name: string | undefined;
   /** Marks the rows that are not multiple choice. */
-  byRule: RuleScorer;
+  byRule: Rule;
   parser: Parser;
   answerFormat: AnswerFormat | undefined;
 }
@@ -52,9 +55,10 @@ export function optionsIfReadable(info: Item["info"]): Options | undefined {
 
 /** Makes the function that gives a row's marking, and that throws if the row cannot be scored. */
 export function marker({ name, byRule, parser, answerFormat }: MarkingSettings): (item: Item) => Marking {
-  const choiceByCount: RuleScorer[] = [];
-  const choiceAmong = (count: number): RuleScorer => {
-    choiceByCount[count] ??= scorers.choice({ parser, letters: LETTERS.slice(0, Math.max(count, 2)) });
+  const choiceByCount: Rule[] = [];
+  const choiceAmong = (count: number): Rule => {
+    const options = { parser, letters: LETTERS.slice(0, Math.max(count, 2)) };
+    choiceByCount[count] ??= { scorer: scorers.choice(options), reader: parsers.choice(options) };
     return choiceByCount[count];
   };
 
@@ -65,24 +69,24 @@ export function marker({ name, byRule, parser, answerFormat }: MarkingSettings):
       const format = answerFormat ?? ANSWER_FORMATS.find((one) => one === info[FOUND_FORMAT]);
       // The system prompt asks for a letter only if every row is multiple choice.
       const request = name ? "" : "\n\nThe answer is the letter of the right option.";
-      const scorer = choiceAmong(options.texts.length);
-      return { scorer, answer: lettersOf({ answer, options }, format), shown: showLettered(options) + request };
+      const rule = choiceAmong(options.texts.length);
+      return { ...rule, answer: lettersOf({ answer, options }, format), shown: showLettered(options) + request };
     }
     if (name === "choice") return { ...withOptionsInQuestion(answer, answerFormat, choiceAmong), shown: "" };
-    if (!options) return { scorer: byRule, answer, shown: "" };
+    if (!options) return { ...byRule, answer, shown: "" };
     const shown = isLetter(answer) ? showLettered(options) : options.texts.map((text) => `- ${text}`).join("\n");
-    return { scorer: byRule, answer, shown };
+    return { ...byRule, answer, shown };
   };
 }
 
 function withOptionsInQuestion(
   answer: unknown,
   format: AnswerFormat | undefined,
-  choiceAmong: (count: number) => RuleScorer,
+  choiceAmong: (count: number) => Rule,
 ): Omit<Marking, "shown"> {
   const letters = lettersOf({ answer, options: { texts: Array.from(LETTERS, () => "") } }, format);
   const isUsual = letters.every((letter) => LETTERS.indexOf(letter) < USUAL_OPTION_COUNT);
-  return { scorer: choiceAmong(isUsual ? USUAL_OPTION_COUNT : LETTERS.length), answer: letters };
+  return { ...choiceAmong(isUsual ? USUAL_OPTION_COUNT : LETTERS.length), answer: letters };
 }
 
 const OWN_COLUMNS = ["prompt", "question", "answer", "info", "image", "images", "tags", "metadata"];
