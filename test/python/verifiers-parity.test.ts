@@ -1,6 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { loadRun } from "rollpool";
 import { expect, test } from "vitest";
+import { rewardSum } from "../../dist/src/analysis/view/portable/reward-sum.js";
 import { runCli } from "../support/cli.js";
 import { completion, type Received, startModel, toolCall } from "../support/model-server.js";
 import { runProgram } from "../support/program.js";
@@ -70,6 +72,9 @@ test.for(cases)(
     const results = readResults(ours.cwd);
     expect(results).toHaveLength(2 * rows);
     expect(results.map(plainResult)).toEqual(readResults(folder).map(plainResult));
+    const { metadata } = await loadRun(/^Saved to +(.*)/m.exec(ours.stdout)?.[1] ?? "");
+    for (const result of results)
+      expect(rewardSum(result, metadata).addsUp, JSON.stringify(metadata.rubric)).toBe(true);
     expect(plainRequests(requests)).toEqual(plainRequests(theirRequests));
   },
 );

@@ -140,3 +140,15 @@ test("a sum uses its source's weights, and says when they do not give the reward
   expect(whole.terms[0]).toMatchObject({ entry: "verifier", score: 0.3, product: 0.3 });
   expect(whole.addsUp).toBe(true);
 });
+
+test("a judge that was unclear twice is asked afresh on a resume, whatever was cached", async () => {
+  let said = "Hard to say.";
+  const cast = await startCast(() => said);
+  const env = await open(EXPLAINED);
+  const options = { ...cast.options, cache: scratchDir(), runDir: join(scratchDir(), "run"), resume: true };
+  expect((await env.evaluate(options)).metadata.errors).toEqual({ REWARD_FAILED: 1 });
+  said = "VERDICT: no";
+  const [result] = (await env.evaluate(options)).rollouts;
+  expect(result.reasons).toEqual({ helpful: "VERDICT: no" });
+  expect(result.other_calls.map(({ role }) => role)).toEqual(["user", "judge"]);
+});

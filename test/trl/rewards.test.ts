@@ -157,3 +157,24 @@ test("arguments are refused", async () => {
   const refused = refusal("INVALID_OPTIONS", /takes no arguments \(got level\)/);
   await expect(loadEnvironment(SCRIPTED_PY, { level: 2 })).rejects.toMatchObject(refused);
 });
+
+test("a reward gives its reasons beside its scores, or logs them", async () => {
+  const [first, second] = await score(
+    `
+train_dataset = [{"prompt": "q"}]
+def given(completions, **kwargs):
+    return [{"score": 1, "reason": "It is short."}, 2]
+def logged(completions, log_extra, **kwargs):
+    log_extra("reason", ["First.", "Second."])
+    return [4, None]
+def odd(completions, **kwargs):
+    return [{"score": 1, "why": "It would be lost."}] * 2
+reward_funcs = [given, logged, odd]
+reward_weights = [1, 1, 0]
+`,
+    ["a", "b"],
+  );
+  expect(first).toMatchObject({ reward: 5, warnings: [{ code: "METRIC_FAILED", name: "odd" }] });
+  expect(first.reasons).toEqual({ given: "It is short.", logged: "First." });
+  expect(second.reasons).toEqual({ logged: "Second." });
+});

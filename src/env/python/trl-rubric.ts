@@ -15,6 +15,7 @@ export interface TrlRewardNames {
 
 interface Outcome {
   score: number | null;
+  reason: string | null;
   error: PythonFault | null;
   metrics: Record<string, number | null>;
   columns: PythonColumns;
@@ -62,9 +63,9 @@ class Scorer {
     return contexts.map((context) => {
       const outcome = this.#outcomes.get(context)?.get(position);
       if (!outcome) return undefined;
-      const { score, error, metrics, columns } = outcome;
+      const { score, reason, error, metrics, columns } = outcome;
       copyColumns(context, columns);
-      return new DetailedScore(error ? { thrown: toError(error) } : { score }, metrics);
+      return { score: new DetailedScore(error ? { thrown: toError(error) } : { score }, metrics), reason };
     });
   }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ..errors import Refusal, describe
@@ -36,13 +36,14 @@ class Outcome:
 
     score: float | None = None
     error: BaseException | None = None
+    reason: str | None = None
     metrics: dict[str, float | None] = field(default_factory=dict)
     extras: dict[str, Any] = field(default_factory=dict)
 
     def to_json(self, state_columns: list[str]) -> dict[str, Any]:
         error = None if self.error is None else describe(self.error)
         columns = to_columns({name: value for name, value in self.extras.items() if name in state_columns})
-        return {"score": self.score, "error": error, "metrics": self.metrics, "columns": columns}
+        return {"score": self.score, "reason": self.reason, "error": error, "metrics": self.metrics, "columns": columns}
 
 
 async def score_group(reward: Reward, members: list[Member]) -> list[Outcome]:
@@ -55,11 +56,19 @@ async def score_group(reward: Reward, members: list[Member]) -> list[Outcome]:
 
 
 def outcome_of(value: Any) -> Outcome:
+    if _has_reason(value):
+        return replace(outcome_of(value["score"]), reason=value.get("reason"))
     if value is None:
         return Outcome()
     score = _finite_or_none(value)
     why = f"it returned {value!r:.200}, and not a finite number or None." if score is None else None
     return Outcome(score, None if why is None else Refusal("REWARD_FAILED", why))
+
+
+def _has_reason(value: Any) -> bool:
+    """Any other key would be lost, so a dict that has one is no score."""
+    is_shaped = isinstance(value, dict) and "score" in value and value.keys() <= {"score", "reason"}
+    return is_shaped and isinstance(value.get("reason"), (str, type(None)))
 
 
 async def _spare_the_others(reward: Reward, members: list[Member], group_error: Exception) -> list[Outcome]:
@@ -165,3 +174,6 @@ class Log:
             outcome.metrics = means
             for name, values in self._extras.items():
                 outcome.extras[name] = values[index] if len(values) == len(outcomes) else values
+            logged = outcome.extras.get("reason")
+            if outcome.reason is None and isinstance(logged, str):
+                outcome.reason = logged
