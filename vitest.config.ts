@@ -13,7 +13,7 @@ const QUICK = [
   "test/{ai-sdk,core,cost,math,protocol,records,rollout,scoring,statistics}/**/*.test.ts",
   "test/agent-api/{dialects,listener,messages,outcomes,responses}.test.ts",
   "test/catalog/{advocacy,catch,echo,gsm8k,qa,qa-options,question-files,wordle}.test.ts",
-  "test/catalog/benchmarks/{bbh,gpqa,math500,mmlu,mmlu-pro,simpleqa}.test.ts",
+  "test/catalog/benchmarks/{bbh,gpqa,math500,mmlu-pro,simpleqa}.test.ts",
   "test/cli/report.test.ts",
   "test/compare/{causes,gate,leaderboard,pairing,summary}.test.ts",
   "test/dataset/{encoding,formats,no-header,parquet}.test.ts",

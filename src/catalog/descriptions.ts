@@ -16,7 +16,7 @@ export const DESCRIPTIONS: Readonly<Record<string, string>> = {
   qa: "Questions and answers from a dataset of your own.",
   "reasoning-gym": "Generated reasoning problems from the Python package reasoning-gym, scored in a sandbox.",
   shell: "Tasks done with bash and edit tools in a sandbox, scored by a verifier command.",
-  simpleqa: 'SimpleQA: short questions of fact, graded by the model "judge" of --models.',
+  simpleqa: 'SimpleQA: short questions of fact, graded by a second model, which you name as "judge".',
   sudoku: "Fill in a Sudoku board, one move at a time, with tools.",
   textarena: "One-player text games from the Python package TextArena.",
   wordle: "Guess a five-letter word in six tries.",

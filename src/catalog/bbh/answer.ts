@@ -40,11 +40,17 @@ function matches(given: string, target: string): boolean {
   const answer = tidy(given);
   const expected = tidy(target);
   if (BRACKETS.test(target)) return answer.replace(/\s/g, "") === expected.replace(/\s/g, "");
-  if (NUMBER.test(target)) return answer.replace("−", "-").replace(/(?<=\d),(?=\d{3}\b)/g, "") === expected;
+  if (NUMBER.test(target)) return countIn(answer) === expected;
   // A verdict may go on to give its grounds, as in "No, she lies", but not another verdict.
-  if (ONE_WORD.test(target)) return answer.split(/[,.;] /, 1)[0] === expected && !hasOpposite(answer, expected);
+  if (ONE_WORD.test(target)) return answer.split(/[,.;] | [-–—(]/, 1)[0] === expected && !hasOpposite(answer, expected);
   const wordsOf = (text: string): string => text.split(/[\s,]+/).join(" ");
   return wordsOf(answer) === wordsOf(expected);
+}
+
+/** The number in an answer such as "1,200" or "8 fruits", without its separators and its unit. */
+function countIn(answer: string): string | undefined {
+  const plain = answer.replace("−", "-").replace(/(?<=\d),(?=\d{3}\b)/g, "");
+  return /^(-?\d+)(?: (?!or |hundred|thousand|million)\p{L}+(?: \p{L}+)?)?$/u.exec(plain)?.[1];
 }
 
 const VERDICTS = [

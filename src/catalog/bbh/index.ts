@@ -36,6 +36,8 @@ async function rows(args: Args) {
     task,
     question: prompts.get(task)?.(input) ?? input,
     answer: target,
+    // A few questions are asked twice, and the paper counts both. This tells their rows apart.
+    info: { id: example_id },
   }));
 }
 

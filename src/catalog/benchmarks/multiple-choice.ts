@@ -43,7 +43,8 @@ export function multipleChoiceEnv({ letters, questions, examples, args }: Settin
       const { example_id, task, answer, info } = question;
       const shown = takeExamples(solved.get(task) ?? [], shots, question);
       const prompt = [...shown.flatMap((example) => exchange(example, chainOfThought)), ask(question)];
-      return { example_id, task, prompt, answer, info };
+      // MMLU and MMLU-Pro ask some questions twice, and count both. The id in info tells those rows apart.
+      return { example_id, task, prompt, answer, info: { ...info, id: example_id ?? null } };
     });
   }
 

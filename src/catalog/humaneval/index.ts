@@ -9,7 +9,8 @@ import { TestRunner } from "./test-runner.js";
 export const argsSchema = z.strictObject({
   ...commonArgs,
   timeoutMs: z.int("must be a whole number").min(1, "must be 1 or more").default(10_000),
-  image: z.string().min(1, "must name an image that has python3").optional(),
+  python: z.string().min(1, "must name a program in the sandbox").default("python3"),
+  image: z.string().min(1, "must name an image that has Python").optional(),
 });
 
 const LAYOUT = {

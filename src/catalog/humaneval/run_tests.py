@@ -26,6 +26,7 @@ from typing import IO, Any, NoReturn
 
 PASSED = 40
 FAILED = 41
+CANNOT_RUN = 1
 PR_SET_DUMPABLE = 4
 MAX_SHOWN_LENGTH = 300
 NUMBER_TYPES = (complex, decimal.Decimal, fractions.Fraction)
@@ -210,7 +211,7 @@ def main() -> NoReturn:
     exec(compile_first([test], "<test>"), names)
     check = names["check"]
 
-    # From here on the solution's code has run, so whatever goes wrong is its failure.
+    # From here on the solution's code has run, so whatever goes wrong is its failure, unless the tests lack a module.
     reason = "The tests failed."
     try:
         try:
@@ -220,6 +221,9 @@ def main() -> NoReturn:
         check(solution)
         finish(PASSED)
     except BaseException as error:
+        if isinstance(error, ImportError) and error is not solution.last_error:
+            traceback.print_exc()
+            finish(CANNOT_RUN)
         reason = explain(test, error, solution)
     finally:
         finish(FAILED, reason)

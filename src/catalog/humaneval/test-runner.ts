@@ -26,12 +26,14 @@ const PROBE_TIMEOUT_MS = 60_000;
 /** Runs replies against their tests, each in a new sandbox. */
 export class TestRunner {
   readonly #sandboxes: SandboxPool;
+  readonly #python: string;
   readonly #timeoutMs: number;
   #script: Promise<string> | undefined;
   #probe: Promise<void> | undefined;
 
-  constructor({ image, timeoutMs }: { image?: string; timeoutMs: number }) {
+  constructor({ image, python, timeoutMs }: { image?: string; python: string; timeoutMs: number }) {
     this.#sandboxes = new SandboxPool({ image });
+    this.#python = python;
     this.#timeoutMs = timeoutMs;
   }
 
@@ -57,7 +59,8 @@ export class TestRunner {
   async #execute(problem: Problem, code: string, timeoutMs: number, signal?: AbortSignal): Promise<Verdict> {
     this.#script ??= readFile(new URL("./run_tests.py", import.meta.url), "utf8");
     const { stub, test, entry_point } = problem;
-    const { end, stdout, stderr } = await this.#sandboxes.run("exec python3 -I -X utf8 run_tests.py", {
+    const { end, stdout, stderr } = await this.#sandboxes.run('exec "$PYTHON" -I -X utf8 run_tests.py', {
+      env: { PYTHON: this.#python },
       files: { "run_tests.py": await this.#script },
       input: JSON.stringify({ stub, test, entry_point, code }),
       maxOutputBytes: MAX_OUTPUT_BYTES,
@@ -72,7 +75,7 @@ export class TestRunner {
     }
     if (end === NOT_FOUND) {
       const wayOut = "Install it in /usr, or give an image that has it.";
-      throw new RollpoolError("SANDBOX_FAILED", `The sandbox has no python3. ${wayOut}`);
+      throw new RollpoolError("SANDBOX_FAILED", `The sandbox has no ${this.#python}. ${wayOut}`);
     }
     throw new RollpoolError("REWARD_FAILED", `The problem's tests could not be run: ${stderr.trim()}`);
   }

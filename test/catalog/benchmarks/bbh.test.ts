@@ -73,6 +73,8 @@ test.each([
   ["No", "Not sure", 0],
   ["valid", "So the answer is invalid.", 0],
   ["-1200", "Answer: −1,200", 1],
+  ["12", "Answer: 12 musical instruments", 1],
+  ["12", "Answer: 12 or more", 0],
   ["12", "Answer: -12", 0],
   ["12", "Answer: 12.5", 0],
   ["] )", "Answer: `])`", 1],

@@ -75,9 +75,14 @@ test("a test can expect an exception", async () => {
   expect(await run(RIGHT, { dataset: datasetOf({ ...PROBLEM, test: expecting }) })).toMatchObject({ reward: 1 });
 });
 
-test("a problem whose tests are broken is an error", async () => {
-  const result = await run(RIGHT, { dataset: datasetOf({ ...PROBLEM, test: "def check(" }) });
+test.each(["def check(", "def check(candidate): import not_installed"])("the tests %j are an error", async (broken) => {
+  const result = await run(RIGHT, { dataset: datasetOf({ ...PROBLEM, test: broken }) });
   expect(result).toMatchObject({ reward: null, error: { message: expect.stringContaining("could not be run") } });
+});
+
+test("with no Python, a rollout is an error", async () => {
+  const result = await run(RIGHT, { python: "python0" });
+  expect(result).toMatchObject({ reward: null, error: { message: expect.stringContaining("has no python0") } });
 });
 
 test("with no sandbox, a rollout is an error before the model is called", async () => {

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startHub, startServer, useCache } from "../../dataset/hub-server.js";
+import { runCli } from "../../support/cli.js";
 import { config, fileOf, folderOf, jsonl, load, parquet, resultOf, rowsOf } from "./support.js";
 
 const FRUIT = 'Pick the fruit.,oak,pear,tin,fog,B\n"Which, of these,\nis red?",None,007,007,cherry,D\n';
@@ -90,6 +91,13 @@ test("subjects are chosen in any spelling, and an unknown one lists them all", a
   await expect(rowsOf("mmlu", { dataset, subjects: ["metals", "fruit"] })).rejects.toThrow(
     'no subject "fruit". Its subjects: fruit_trees, metals.',
   );
+});
+
+test("a question that is asked twice passes rollpool check", async () => {
+  const dataset = fileOf("fruit_test.csv", FRUIT + FRUIT);
+  const { status, stdout } = await runCli(["check", "mmlu", "-a", JSON.stringify({ dataset })]);
+  expect(stdout).toMatch(/^ok +duplicates/m);
+  expect(status).toBe(0);
 });
 
 test("the first rows have each subject in proportion to its size", async () => {
