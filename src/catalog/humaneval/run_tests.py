@@ -4,6 +4,9 @@ The solution runs in a child process that never holds the tests, and gives back 
 patches or exits with, only this process's exit status says that it passed. Any other status is the problem's fault.
 """
 
+# Running code, and catching whatever it raises, is the job of this file.
+# ruff: noqa: S102, BLE001
+
 from __future__ import annotations
 
 import ast
