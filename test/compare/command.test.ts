@@ -1,3 +1,5 @@
+import { readdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { runCli } from "../support/cli.js";
 import { scratchDir } from "../support/scratch.js";
@@ -93,4 +95,19 @@ test("several models get a leaderboard beside their comparison or trend, and a f
   expect(stdout).toMatch(/^Rank +Model +s +Errors +Truncated +Cost\n +1 +m1110/);
   expect(stdout).toMatch(/^By task +Examples +m1110 +m1100 +m1000/m);
   expect(await runCli(["compare", parent, GATE])).toMatchObject({ status: 2, stdout: "" });
+});
+
+test("a baseline of only metadata.json and index.jsonl gives a report its figures", async () => {
+  const run = await startBenchmarks();
+  const [before, after] = [await run("old", { s: "11111111x" }), await run("new", { s: "101010100" })];
+  for (const name of readdirSync(before)) {
+    if (name !== "metadata.json" && name !== "index.jsonl") rmSync(join(before, name));
+  }
+  const output = ["-o", join(scratchDir(), "report.html"), "--markdown", "-", "--by", "task"];
+  const { status, stdout, stderr } = await runCli(["report", after, "--baseline", before, ...output]);
+  expect(status, stderr).toBe(0);
+  expect(stdout).toContain("-0.500 over 8 pairs");
+  expect(stdout).toMatch(/^\| `t1` \| 1\.000 \| 0\.000 \| -1\.000 .* clearly worse \|$/m);
+  expect(stderr).toContain("Baseline: There is no results.jsonl");
+  expect((await runCli(["report", after, before, ...output])).stdout).toMatch(/\| `old` \| 1\.000/);
 });

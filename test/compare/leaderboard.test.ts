@@ -4,8 +4,11 @@ import { loadRun } from "rollpool";
 import { expect, test } from "vitest";
 import { leaderboardOf } from "../../dist/src/analysis/leaderboard/leaderboard.js";
 import { renderLeaderboard } from "../../dist/src/analysis/leaderboard/render.js";
+import { emptyMatrix, withEntries, writeMatrix } from "../../dist/src/store/matrix.js";
+import { runCli } from "../support/cli.js";
 import { scratchDir } from "../support/scratch.js";
 import { startBenchmarks } from "./benchmarks.js";
+import { rowsOf, savePair } from "./support.js";
 
 test("a folder of runs gives a row for each model, whose mean counts each source once", async () => {
   const run = await startBenchmarks();
@@ -85,4 +88,34 @@ test("a breakdown covers a run that was kept without its results", async () => {
   ]);
   expect(renderLeaderboard(board)).toMatch(/^t0 +10 .* a over b$/m);
   await expect(leaderboardOf(dirs, { by: "level" })).rejects.toThrow("The columns are: task, source, place, about.");
+});
+
+test("citations make one column, also for a run that is too short to show them", async () => {
+  const rows = rowsOf(Array(40).fill([1, 0])).map((row, at) => ({ ...row, source: `citation ${at}` }));
+  const { sources, rows: ranked } = await leaderboardOf(await savePair(rows, rows.slice(0, 3)));
+  expect(sources).toHaveLength(1);
+  expect(ranked.map(({ overall }) => overall)).toMatchObject([
+    { mean: 0.5, partial: false },
+    { mean: 0.5, partial: true },
+  ]);
+});
+
+test("one model's environments and shards join in a row, and a merge stands for its shards", async () => {
+  const cwd = scratchDir();
+  const run = async (...args: string[]) => expect((await runCli(args, { cwd })).status).toBe(0);
+  const scripted = ["-m", "baseline", "-w", "0", "--run-dir"];
+  await run("eval", "advocacy", "--shard", "1/2", ...scripted, "one");
+  await run("eval", "advocacy", "--shard", "2/2", ...scripted, "two");
+  await run("eval", "echo", "-n", "2", ...scripted, "echo");
+  const rows = [{ label: "scripted policy", cells: [{ num_examples: 12 }, { num_examples: 2 }] }];
+  expect(await leaderboardOf([cwd])).toMatchObject({ sources: ["advocacy", "echo"], rows, notes: [] });
+  await run("merge", "one", "two", "-o", "whole");
+  expect(await leaderboardOf([cwd])).toMatchObject({ rows, notes: [expect.stringContaining("stands for its shards")] });
+});
+
+test("a matrix's entry that saved nothing is named", async () => {
+  const parent = scratchDir();
+  await (await startBenchmarks())("a", { s: "10" }, { parent });
+  await writeMatrix(parent, withEntries(emptyMatrix("env"), ["down"]));
+  expect((await leaderboardOf([parent])).notes).toEqual(["down has no row, because its run saved nothing."]);
 });

@@ -1,6 +1,7 @@
 // Decides which column each group of each run belongs in.
 
 import { canonicalJson } from "../../core/json.js";
+import { hasLabelSources } from "../../store/statistics/label-sources.js";
 import { labelsOf } from "./labels.js";
 import type { ScoredRun } from "./scored-run.js";
 
@@ -9,6 +10,16 @@ interface Benchmark {
   first: ScoredRun;
   runs: ScoredRun[];
   hashes: Set<string>;
+}
+
+/** Citations are no columns. A run of a few rows cannot show that it has them, so it follows the others of its kind. */
+export function dropLabelSources(runs: readonly ScoredRun[]): void {
+  const kindOf = ({ metadata }: ScoredRun): string => canonicalJson([metadata.env_id, metadata.env_args]);
+  const labelled = new Set(runs.filter((run) => hasLabelSources(run.metadata)).map(kindOf));
+  for (const run of runs) {
+    if (!labelled.has(kindOf(run))) continue;
+    for (const group of run.groups) group.source = null;
+  }
 }
 
 /**

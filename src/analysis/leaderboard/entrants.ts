@@ -4,7 +4,7 @@ import { canonicalJson } from "../../core/json.js";
 import type { RunHeader } from "../../records/metadata.js";
 import { entryNameOf } from "../../store/matrix.js";
 import { MeanColumn, Numbering } from "../compare/examples.js";
-import { environmentColumns } from "./columns.js";
+import { dropLabelSources, environmentColumns } from "./columns.js";
 import { labelsOf, type Settings } from "./labels.js";
 import type { ScoredGroup, ScoredRun } from "./scored-run.js";
 
@@ -35,6 +35,7 @@ interface Joined {
 /** Runs of one model with equal settings join, unless they share an example: those are rivals or repeats. */
 export function entrantsOf(runs: readonly ScoredRun[]): Entrant[] {
   const numbering = new Numbering();
+  dropLabelSources(runs);
   const environments = environmentColumns(runs);
   const rows: Joined[] = [];
   for (const run of runs) {

@@ -1,8 +1,9 @@
 import { byValue, Column, type Value } from "../breakdown/column.js";
 import { averageOf } from "../compare/significance.js";
+import { withoutMergedShards } from "../view/shards.js";
 import { type Entrant, entrantsOf } from "./entrants.js";
 import { gapsInSlices, type Rivals, rivalsOf, rowGapsOf } from "./gaps.js";
-import { leaderboardNotes } from "./notes.js";
+import { absentEntries, leaderboardNotes } from "./notes.js";
 import { runDirsOf } from "./run-dirs.js";
 import { readScoredRun, type ScoredRun } from "./scored-run.js";
 import type { Leaderboard, LeaderboardBreakdown, LeaderboardRow, RowGaps, Score } from "./shapes.js";
@@ -23,9 +24,13 @@ export async function leaderboardOf(
   nameOf = (dir: string): string => dir,
 ): Promise<Leaderboard> {
   const column = by === undefined ? undefined : new Column(by);
-  const runs: ScoredRun[] = [];
-  for (const dir of runDirsOf(paths)) runs.push({ ...(await readScoredRun(dir, column)), name: nameOf(dir) });
+  const all: ScoredRun[] = [];
+  for (const dir of runDirsOf(paths)) all.push({ ...(await readScoredRun(dir, column)), name: nameOf(dir) });
   column?.requireFound();
+  const { views: runs, notes: merges } = withoutMergedShards(
+    all.map((run) => ({ ...run, status: run.finished ? ("finished" as const) : ("stopped" as const) })),
+    false,
+  );
   const unranked = entrantsOf(runs);
   const bySource = [...slicesOf(unranked, (group) => group.source)].sort(([x], [y]) => byValue(x, y));
   const sources = bySource.map(([source]) => source);
@@ -40,7 +45,8 @@ export async function leaderboardOf(
     gaps,
   );
   const breakdown = by === undefined ? null : breakdownOf(by, entrants, rivals);
-  return { sources, rows, gaps, breakdown, notes: leaderboardNotes({ sources, rows }, entrants) };
+  const notes = [...absentEntries(paths), ...merges, ...leaderboardNotes({ sources, rows }, entrants)];
+  return { sources, rows, gaps, breakdown, notes };
 }
 
 function rowOf(entrant: Entrant, sources: readonly Slice[]): LeaderboardRow {

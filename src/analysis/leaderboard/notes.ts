@@ -1,3 +1,4 @@
+import { unstartedEntries } from "../../store/matrix.js";
 import { entryOf } from "../../store/statistics/figures.js";
 import { environmentNotes } from "../compare/settings.js";
 import { count, counted, listOf } from "../report/text.js";
@@ -15,6 +16,11 @@ export function leaderboardNotes({ sources, rows }: Figures, entrants: readonly 
     ...rows.flatMap((row) => rowNotes(row, sources, new Set(unscored))),
     ...unlikeRuns(entrants),
   ];
+}
+
+/** Names the entries that a matrix among the paths lists, and has no run for. */
+export function absentEntries(paths: readonly string[]): string[] {
+  return paths.flatMap(unstartedEntries).map((name) => `${name} has no row, because its run saved nothing.`);
 }
 
 function rowNotes(row: LeaderboardRow, sources: readonly string[], unscored: ReadonlySet<string>): string[] {

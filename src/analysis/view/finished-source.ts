@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import { isStoredResult } from "../../records/result.js";
@@ -11,6 +12,8 @@ import { RunFile } from "./run-file.js";
 export class FinishedRolloutSource extends FileRolloutSource {
   /** How many lines of the results file are not results. */
   damaged = 0;
+  /** Whether the run was kept with its index and without its results, as a baseline may be. It then lists nothing. */
+  readonly hasOnlyIndex: boolean;
   readonly #index: RunFile | undefined;
   readonly #expected: number;
   #cursor = 0;
@@ -22,6 +25,8 @@ export class FinishedRolloutSource extends FileRolloutSource {
     super(new RunFile(join(dir, RESULTS)));
     this.#index = useIndex ? new RunFile(join(dir, INDEX)) : undefined;
     this.#expected = expected;
+    this.hasOnlyIndex = useIndex && !existsSync(join(dir, RESULTS));
+    this.#ended = this.hasOnlyIndex;
   }
 
   get orderedCount(): number {

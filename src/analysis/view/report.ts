@@ -4,6 +4,7 @@ import { saveFailed, unreadable, writeAtomically } from "../../store/files.js";
 import { readMatrix } from "../../store/matrix.js";
 import { readRunHeader } from "../../store/resume.js";
 import { breakdownOf } from "../breakdown/breakdown.js";
+import { absentEntries } from "../leaderboard/notes.js";
 import { runDirsOf, runsBelow } from "../leaderboard/run-dirs.js";
 import { markdownLeaderboard, markdownReport } from "../report/markdown.js";
 import { counted } from "../report/text.js";
@@ -54,8 +55,13 @@ export async function makeLeaderboardReport(paths: readonly string[], options: P
   const { html, runs, boards } = await leaderboardPage(runDirsOf(paths), options);
   const board = boards.find(({ breakdown }) => breakdown?.by === options.by);
   if (!board) throw new Error("A report has no leaderboard.");
+  const absent = absentEntries(paths);
   const notices = runs.flatMap(({ view }) => view.notices.map((notice) => `${view.name}: ${notice}`));
-  return { html, markdown: markdownLeaderboard(board), notices };
+  return {
+    html,
+    markdown: markdownLeaderboard({ ...board, notes: [...absent, ...board.notes] }),
+    notices: [...absent, ...notices],
+  };
 }
 
 export async function saveReport(path: string, text: string): Promise<void> {

@@ -140,6 +140,7 @@ export class RunReader {
 }
 
 function noticesOf({ index, rolloutSource, header }: Extract<Reading, { finished: true }>): string[] {
+  if (rolloutSource.hasOnlyIndex) return [`There is no ${RESULTS}, so the run has figures but no transcripts.`];
   const found = rolloutSource.orderedCount;
   const expected = header.num_rollouts;
   return [

@@ -2,10 +2,11 @@
 import { shardDifferences } from "../../store/merge.js";
 import type { RunView } from "./portable/shapes.js";
 
+type Named = Pick<RunView, "name" | "status" | "metadata">;
 type Shard = Parameters<typeof shardDifferences>[0] & { name: string };
 
 /** Sorts shards into the runs that they are parts of. If a run was made twice, its earlier shards go together. */
-function familiesOf(views: readonly RunView[]): Shard[][] {
+function familiesOf(views: readonly Named[]): Shard[][] {
   const shards = views.flatMap(({ name, metadata }) =>
     metadata.shard ? { name, metadata, shard: metadata.shard } : [],
   );
@@ -22,7 +23,7 @@ function familiesOf(views: readonly RunView[]): Shard[][] {
 }
 
 /** Maps the name of each shard whose merge is among the runs to the name of that merge. */
-export function mergesOf(views: readonly RunView[]): Map<string, string> {
+export function mergesOf(views: readonly Named[]): Map<string, string> {
   const merges = new Map<string, string>();
   const wholes = views.filter(({ metadata }) => metadata.shard === null);
   for (const family of familiesOf(views.filter(({ status }) => status === "finished"))) {
@@ -34,10 +35,10 @@ export function mergesOf(views: readonly RunView[]): Map<string, string> {
 }
 
 /** Lets a merge stand for its shards, so that no result counts twice. The notes say so, and may name the other shards. */
-export function withoutMergedShards(
-  all: readonly RunView[],
+export function withoutMergedShards<View extends Named>(
+  all: readonly View[],
   namesShards = true,
-): { views: RunView[]; notes: string[] } {
+): { views: View[]; notes: string[] } {
   const merges = mergesOf(all);
   const views = all.filter(({ name }) => !merges.has(name));
   const notes = views.flatMap(({ name, metadata: { shard } }) => {
