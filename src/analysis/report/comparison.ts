@@ -9,7 +9,7 @@ import { count, counted, figure, listOf, oneLine, table } from "./text.js";
 const MAX_ROWS = 40;
 /** A breakdown was asked for, so it gets more room: enough for MMLU's subjects and BBH's tasks together. */
 const MAX_VALUES = 100;
-const MOVED_EACH_WAY = 5;
+export const MOVED_EACH_WAY = 5;
 
 /** The first row is the heading. */
 export interface Table {
@@ -174,9 +174,7 @@ export function renderComparison(comparison: Comparison, everyMove = false): str
     sizeOf(run),
   ]);
   const tables = comparisonTables(comparison, oneLine, everyMove).map(({ rows, right }) => table(rows, right));
-  const hasMore = !everyMove && Math.max(comparison.num_worse, comparison.num_better) > MOVED_EACH_WAY;
-  const hint = hasMore ? ["Add --moved all to list every example that moved."] : [];
-  return paragraphs([table(runs), conclusion(comparison), ...tables, hint, remarks(comparison)]);
+  return paragraphs([table(runs), conclusion(comparison), ...tables, remarks(comparison)]);
 }
 
 export function paragraphs(blocks: readonly (readonly string[])[]): string {

@@ -8,7 +8,7 @@ import { trendsOf } from "../../analysis/compare/trends.js";
 import { leaderboardOf } from "../../analysis/leaderboard/leaderboard.js";
 import { renderLeaderboard } from "../../analysis/leaderboard/render.js";
 import { runsBelow } from "../../analysis/leaderboard/run-dirs.js";
-import { renderComparison } from "../../analysis/report/comparison.js";
+import { MOVED_EACH_WAY, renderComparison } from "../../analysis/report/comparison.js";
 import { INDEX, RESULTS } from "../../store/files.js";
 import { loadRun, type SavedRun } from "../../store/load-run.js";
 import { requireRunHeader } from "../../store/resume.js";
@@ -50,6 +50,8 @@ async function comparePair(a: string, b: string, { json, failOnRegression, by, m
   const leaderboard = comparison.a.model === comparison.b.model ? null : await leaderboardOf([a, b]);
   if (json) printJson({ ...comparison, leaderboard });
   else print(renderComparison(comparison, moved !== undefined));
+  const hasMore = moved === undefined && Math.max(comparison.num_worse, comparison.num_better) > MOVED_EACH_WAY;
+  if (!json && hasMore) print("\nAdd --moved all to list every example that moved.");
   // The comparison has already said what the leaderboard's notes would.
   if (!json && leaderboard) print(`\n${renderLeaderboard({ ...leaderboard, notes: [] })}`);
   if (num_pairs === 0 && Object.values(metrics).every((metric) => metric.num_pairs === 0))
