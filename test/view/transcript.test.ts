@@ -13,7 +13,7 @@ test.for(["live", "offline"] as const)(
     const cwd = scratchDir();
     await saveLongRun(join(cwd, "long"));
     const url = await addressOf(kind, cwd, ["long"]);
-    const { page, requests, text, rows } = await openPage(context, `${url}#run=long&rollout=0-0`);
+    const { page, requests, text } = await openPage(context, `${url}#run=long&rollout=0-0`);
     await text(".sum").toMatch(
       /correct\s+1 × 1 = 1\s.*says seven.*brief\s+0\.500 × 0\.25 = 0\.125\s+It took 40 turns/s,
     );
@@ -48,7 +48,7 @@ test.for(["live", "offline"] as const)(
     }
 
     await page.getByLabel("Search transcripts").fill('sp.Symbol("x")');
-    await rows().toHaveLength(3);
+    await text(".rollouts mark").toBe(Array(3).fill('sp.Symbol("x")').join("\n"));
     await page.reload();
     await text(".turn[open] > summary").toMatch(/^Turn 31\s*$/);
     const mark = page.locator(".transcript mark");
