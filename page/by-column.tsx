@@ -11,7 +11,8 @@ export function useColumns(runs: URLSearchParams): string[] {
 
 /** Chooses the column that figures are broken down by. `none` names the choice of no column. */
 export function ByColumn({ columns, none = "Nothing" }: { columns: readonly string[]; none?: string }) {
-  const chosen = currentParams().get("by");
+  const given = currentParams().get("by");
+  const chosen = given === none ? null : given;
   const options = [...new Set([...columns, ...(chosen === null ? [] : [chosen])])];
   if (options.length === 0) return null;
   return (

@@ -123,7 +123,8 @@ function Differences({ title, rows }: { title: string; rows: [string, Line][] })
             <tr key={at}>
               <td title={name}>
                 {name} <Hidden when={one.hidden === true} />
-                {one.clear && <span class={toneOf(one) === "bad" ? "badge failed" : "badge passed"}>clear</span>}
+                {one.clear && toneOf(one) === "bad" && <span class="badge failed">clearly worse</span>}
+                {one.clear && toneOf(one) === "good" && <span class="badge passed">clearly better</span>}
               </td>
               <td class="number">{count(one.num_pairs)}</td>
               <td class="number">{figure(one.mean_a)}</td>

@@ -25,10 +25,10 @@ export function Gaps({ board }: { board: BoardView }) {
           <tr>
             <th>{gaps.length === board.gaps.length ? "Gap" : "Gap to the next"}</th>
             <th class="number">Size</th>
-            <th class="number">95% interval</th>
-            <th class="number">Pairs</th>
+            <th class="number detail">95% interval</th>
+            <th class="number detail">Pairs</th>
             <th>Paired test</th>
-            {sources.length > 1 && <th>Clear in</th>}
+            {sources.length > 1 && <th class="detail">Clear in</th>}
             <th aria-label="Comparison" />
           </tr>
         </thead>
@@ -43,11 +43,17 @@ export function Gaps({ board }: { board: BoardView }) {
                 <td class="number">
                   <b>{signed(gap.overall.difference)}</b>
                 </td>
-                <td class="number muted">{range(gap.overall.interval, signed)}</td>
-                <td class="number">{pairsText(gap, sources)}</td>
+                <td class="number muted detail">{range(gap.overall.interval, signed)}</td>
+                <td class="number detail">{pairsText(gap, sources)}</td>
                 <td class={gap.overall.clear ? "good" : "muted"}>{verdictOf(gap.overall)}</td>
-                {sources.length > 1 && <td class="wraps">{clearSources(gap, sources, oneLine) || "–"}</td>}
-                <td>{link && <a href={link}>Compare</a>}</td>
+                {sources.length > 1 && <td class="wraps detail">{clearSources(gap, sources, oneLine) || "–"}</td>}
+                <td>
+                  {link && (
+                    <a href={link} title="A comparison counts each example once, and not each source">
+                      Compare
+                    </a>
+                  )}
+                </td>
               </tr>
             );
           })}

@@ -2,6 +2,7 @@ import { valueLabel } from "../../src/analysis/report/comparison.js";
 import { passRates } from "../../src/analysis/report/pass-rates.js";
 import { count, figure, oneLine } from "../../src/analysis/report/text.js";
 import type { Figures, Metadata } from "../../src/records/metadata.js";
+import { hasLabelSources } from "../../src/store/statistics/label-sources.js";
 import { only } from "../address.js";
 import { useAnswer } from "../ask.js";
 import { ByColumn, useColumns } from "../by-column.js";
@@ -19,12 +20,13 @@ interface Line {
 /** A run's figures for each source, or for each value of a column. */
 export function BreakdownTab({ run, params }: RunProps) {
   const columns = useColumns(new URLSearchParams({ pick: run.name }));
-  const hasSources = Object.keys(run.metadata.sources).length > 0;
+  const hasSources = Object.keys(run.metadata.sources).length > 0 && !hasLabelSources(run.metadata);
+  const usual = hasSources ? "source" : columns[0];
   const by = params.get("by") ?? (hasSources ? undefined : columns[0]);
   return (
     <>
       <div class="toolbar">
-        <ByColumn columns={hasSources ? columns : columns.slice(1)} none={hasSources ? "source" : columns[0]} />
+        <ByColumn columns={columns.filter((name) => name !== usual)} none={usual} />
       </div>
       {by !== undefined && <ByValue {...{ run, params, by }} />}
       {by === undefined && hasSources && <FigureTable title="Source" lines={sourceLines(run.metadata)} />}

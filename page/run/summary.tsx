@@ -133,7 +133,9 @@ function PassCard({ metadata }: { metadata: Metadata }) {
               </span>
             )}
           </p>
-          {cover && <small>{cover}</small>}
+          {cover !== "" && cover !== any[at + 1]?.cover && (
+            <small>{cover === any[at - 1]?.cover ? `each ${cover}` : cover}</small>
+          )}
         </div>
       ))}
     </Card>

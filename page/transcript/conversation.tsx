@@ -1,13 +1,20 @@
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import { count, counted, oneLine } from "../../src/analysis/report/text.js";
 import { callText, contentOf, imageUrlOf, textsOf } from "../../src/analysis/view/portable/message-text.js";
 import type { Message } from "../../src/records/messages.js";
 import type { StoredResult } from "../../src/records/result.js";
+import { currentParams } from "../address.js";
 import { Messages } from "./message.js";
 import { Fold, hasMatch, Text } from "./text.js";
 
-/** A conversation with more turns starts folded, under its outcome. */
+/** A conversation with more turns, or more text in several, starts folded under its outcome. */
 const MAX_OPEN_TURNS = 6;
+const MAX_OPEN_LENGTH = 12_000;
+
+interface Props {
+  result: StoredResult;
+  shared?: number | undefined;
+}
 
 /** A turn is a reply and all that answered it. */
 function turnsOf(completion: readonly Message[]): Message[][] {
@@ -42,8 +49,8 @@ function TurnTitle({ number, messages }: { number: number; messages: readonly Me
   );
 }
 
-function Turns({ turns }: { turns: readonly Message[][] }) {
-  const [open, setOpen] = useState(turns.length <= MAX_OPEN_TURNS);
+function Turns({ turns, isLong }: { turns: readonly Message[][]; isLong: boolean }) {
+  const [open, setOpen] = useState(!isLong);
   return (
     <>
       <p class="turns-heading">
@@ -67,9 +74,15 @@ function Turns({ turns }: { turns: readonly Message[][] }) {
 }
 
 /** With `shared`, that many messages of the prompt are left out, and so is the answer: `SharedPrompt` shows them. */
-export function Conversation({ result, shared }: { result: StoredResult; shared?: number }) {
+export function Conversation({ result, shared }: Props) {
+  // The screen is drawn again whenever it asks about the run, which is too often to go through a long transcript.
+  return useMemo(() => <WholeConversation {...{ result, shared }} />, [result, shared, currentParams().get("search")]);
+}
+
+function WholeConversation({ result, shared }: Props) {
   const turns = turnsOf(result.completion);
-  const isLong = turns.length > MAX_OPEN_TURNS;
+  const length = result.completion.flatMap(textsOf).reduce((sum, text) => sum + text.length, 0);
+  const isLong = turns.length > MAX_OPEN_TURNS || (turns.length > 1 && length > MAX_OPEN_LENGTH);
   const answer = shared === undefined && <Answer result={result} />;
   return (
     <>
@@ -82,7 +95,9 @@ export function Conversation({ result, shared }: { result: StoredResult; shared?
         </section>
       )}
       <Messages list={result.prompt.slice(shared)} />
-      <div class="completion">{turns.length > 1 ? <Turns turns={turns} /> : <Messages list={result.completion} />}</div>
+      <div class="completion">
+        {turns.length > 1 ? <Turns turns={turns} isLong={isLong} /> : <Messages list={result.completion} />}
+      </div>
       {!isLong && answer}
     </>
   );

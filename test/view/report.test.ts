@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { loadEnvironment, SingleTurnEnv } from "rollpool";
@@ -33,6 +33,22 @@ test("writes one file that makes no request, and shows markup as text", async (c
   await text("main").toMatch(/Group 2.*<b>bold/s);
   expect(await page.evaluate("window.ran")).toBeUndefined();
   expect(requests).toEqual([url]);
+});
+
+test("compares with a baseline that was kept without its results", async (context) => {
+  const cwd = scratchDir();
+  await saveRun(join(cwd, "before"), { wrong: (row) => row > 1 });
+  await saveRun(join(cwd, "after"));
+  for (const name of ["results.jsonl", "run.json"]) rmSync(join(cwd, "before", name));
+  const { stdout, stderr } = await runCli(["report", "after", "--baseline", "before", "--markdown", "-"], { cwd });
+  expect(stdout).toMatch(/0\.727.*\+0\.545/s);
+  expect(stderr).toContain("Baseline: The run was kept without its results.jsonl");
+  const { page, link, text } = await openPage(context, pathToFileURL(join(cwd, "after/report.html")).href);
+  await link("Comparison").click();
+  await page.locator(".moved .whole-row").first().click();
+  await text(".pair").toMatch(/There is no group 2 here.*Double 2\./s);
+  const ranked = await runCli(["report", "after", "before", "--markdown", "-"], { cwd });
+  expect(ranked.stdout).toMatch(/Leaderboard.*0\.733.*0\.200/s);
 });
 
 test("carries its libraries' licences, and leaves the run sound and resumable", async () => {
@@ -86,6 +102,10 @@ test.for([
   [["nowhere"], /nowhere is not a run directory/],
   [["runs"], /runs is not a run, but holds 1 run\. Name one, such as runs.one\./],
   [["runs/one", "--baseline", "nowhere"], /nowhere is not a run directory/],
+  [["runs/one", "nowhere"], /nowhere is not a run directory/],
+  [["runs/one", "runs", "--baseline", "runs/one"], /--baseline is for a report of one run/],
+  [["runs/one", "--by", "colour"], /Cannot break the figures down by "colour"/],
+  [["runs/one", "runs", "--by", "colour"], /Cannot break the figures down by "colour"/],
   [["runs/one", "-o", "runs/one/results.jsonl"], /--output must be a \.html file/],
   [["runs/one", "-o", "runs/one/run.json/x.html"], /Cannot write to/],
 ])("refuses %j, and writes nothing", async ([args, message]) => {

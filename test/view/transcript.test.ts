@@ -1,8 +1,9 @@
 import { join } from "node:path";
-import { loadEnvironment, SingleTurnEnv } from "rollpool";
+import { loadEnvironment, MultiTurnEnv, SingleTurnEnv } from "rollpool";
 import { expect, test } from "vitest";
 import { unescapedFields } from "../../dist/src/analysis/view/portable/message-text.js";
 import { RunReader } from "../../dist/src/analysis/view/run-reader.js";
+import { startModel } from "../support/model-server.js";
 import { scratchDir } from "../support/scratch.js";
 import { IMAGE, program, REMOTE_IMAGE, saveLongRun } from "./long-run.js";
 import { addressOf, MARKUP, openPage, saveRun } from "./support.js";
@@ -61,6 +62,27 @@ test.for(["live", "offline"] as const)(
     expect(requests.filter((request) => request.includes("picture"))).toEqual([]);
   },
 );
+
+test("shows a simulated user's calls, and opens the one that a search finds", async (context) => {
+  const cwd = scratchDir();
+  const model = await startModel(({ body }) => (body.model === "diner-model" ? "Soup, please." : "What will it be?"));
+  const definition = new MultiTurnEnv({
+    dataset: [{ question: "Take my order." }],
+    models: ["diner"],
+    maxTurns: 3,
+    async respond({ completion, models: { diner } }) {
+      const messages = [{ role: "user", content: `You are hungry. ${MARKUP} Secret ${completion.length}.` }];
+      return (await diner.client.chat.completions.create({ model: diner.model, messages })).choices[0].message.content;
+    },
+  });
+  const env = await loadEnvironment(definition);
+  const models = { diner: { ...model.options, model: "diner-model" } };
+  await env.evaluate({ ...model.options, models, runDir: join(cwd, "run") });
+  await env.close();
+  const { text } = await openPage(context, `${await addressOf("live", cwd, [])}#run=run&rollout=0-0&search=secret+3`);
+  await text(".other-call[open] > summary").toBe("Call to diner (diner-model) · after turn 2 · 10 in, 5 out");
+  await text(".other-call[open] .prose").toBe(`You are hungry. ${MARKUP} Secret 3.\nSoup, please.`);
+});
 
 function searcher(dir: string) {
   const reader = new RunReader("run", dir);

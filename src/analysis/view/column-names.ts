@@ -13,18 +13,21 @@ export function columnNamesOf(rolloutSource: FileRolloutSource): string[] {
   const stride = Math.ceil(firsts.length / SAMPLE_SIZE);
   // Neighbours are taken in pairs, so that kinds which take turns cannot all fall between the strides.
   const sample = firsts.filter((_, at) => Math.floor(at / 2) % stride === 0);
-  const values = new Map<string, Set<string>>();
+  const values = new Map<string, string[]>();
   let hasTasks = false;
   for (const position of sample) {
     const { task, info } = rolloutSource.read(position);
     hasTasks ||= task !== null;
     for (const [key, value] of Object.entries(info)) {
       if (typeof value === "object" || String(value).length > MAX_VALUE_LENGTH) continue;
-      entryOf(values, key, () => new Set()).add(String(value));
+      entryOf(values, key, () => []).push(String(value));
     }
   }
-  // An id or a question differs in every row.
+  // An id or a question differs in every row, and a constant in none.
   const most = Math.max(FEW_VALUES, 0.8 * sample.length);
-  const keys = [...values].flatMap(([key, seen]) => (seen.size <= most ? key : []));
+  const keys = [...values].flatMap(([key, seen]) => {
+    const kinds = new Set(seen).size + Number(seen.length < sample.length);
+    return kinds > 1 && kinds <= most ? key : [];
+  });
   return [...new Set([...(hasTasks ? ["task"] : []), ...keys])];
 }

@@ -38,7 +38,9 @@ export function routesOf(runs: RunFolder): Map<string, Routes[keyof Routes]> {
     },
     async columns(params) {
       const readers = (await picked(runs, params)).map((name) => runs.open(name));
-      return columns.of(readers, "", async () => [...new Set(readers.flatMap(columnsOf))]);
+      return columns.of(readers, "", async () => [
+        ...new Set(readers.filter((reader) => reader.hasTranscripts).flatMap(columnsOf)),
+      ]);
     },
     breakdown(params) {
       const run = open(params);
