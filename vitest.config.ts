@@ -17,7 +17,7 @@ const QUICK = [
   "test/cli/report.test.ts",
   "test/compare/{causes,gate,pairing,summary}.test.ts",
   "test/dataset/{encoding,formats,no-header,parquet}.test.ts",
-  "test/env/{forward-reader,gym-actions,reward-order}.test.ts",
+  "test/env/{forward-reader,gym-actions,reward-order,tool-schemas}.test.ts",
   "test/harbor/tasks.test.ts",
   "test/model/{content-filter,llama-cpp,replies,request-encoder,retry-policy,server-answers,streams}.test.ts",
   "test/openenv/view.test.ts",

@@ -16,6 +16,7 @@ export { GymEnv } from "./env/kinds/gym.js";
 export { MultiTurnEnv } from "./env/kinds/multi-turn.js";
 export { SingleTurnEnv } from "./env/kinds/single-turn.js";
 export { ToolEnv } from "./env/kinds/tool.js";
+export { callMcpTool } from "./env/rollout-tools.js";
 export type { ShellTask } from "./env/shell/options.js";
 export { ShellEnv } from "./env/shell/shell-env.js";
 export type { Tool } from "./env/tools.js";

@@ -25,7 +25,7 @@ export function validateOptions<T>(schema: z.ZodType<T>, options: unknown, subje
   throw new RollpoolError("INVALID_OPTIONS", words`${lead}: ${explainIssues(schema, options, issues)}`);
 }
 
-const MAX_ISSUES = 5;
+export const MAX_ISSUES = 5;
 
 /** Writes a sentence for each of the first few issues that zod found. */
 export function explainIssues(schema: z.ZodType, value: unknown, issues: readonly z.core.$ZodIssue[]): string {

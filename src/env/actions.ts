@@ -5,7 +5,8 @@ import { explainIssues, validate } from "../core/validation.js";
 import type { RunContext } from "../records/context.js";
 import type { Refusal } from "../records/session.js";
 import type { Turn, TurnResult } from "./definition.js";
-import { isToolError, isZodSchema, tryParseSync } from "./tools.js";
+import { isZodSchema, tryParseSync } from "./tool-schema.js";
+import { isToolError } from "./tools.js";
 
 /** The result of one step. */
 export interface Transition<O = unknown> {

@@ -147,6 +147,8 @@ export type Agent = (
 export interface Behaviour {
   maxTurns: number;
   tools: ToolDefinition[] | null;
+  /** Whether `setup` gives each rollout its tools. `tools` then has only those that all rollouts have. */
+  toolsVary?: boolean;
   /** Answers one assistant message. A kind whose first reply ends the episode has no `step`. */
   step?: (turn: Turn) => Promise<TurnResult>;
   /** Picks what the policy is sent of the whole conversation, for a kind whose conversation can start afresh. */

@@ -13,7 +13,7 @@ import { withInterpreter } from "./python/interpreter.js";
 import { isPython, type ResolvedEnv } from "./resolve.js";
 import { rubricWeightsOf } from "./rubric-weights.js";
 import { controlsOf, leavesOf } from "./sources.js";
-import { isZodSchema } from "./tools.js";
+import { isZodSchema } from "./tool-schema.js";
 import { importUserModule } from "./user-module.js";
 
 export interface LoadedEnv {

@@ -1,8 +1,7 @@
 import type { JsonObject } from "../core/json.js";
 import type { UserNotice } from "../records/call.js";
-import type { SetupContext } from "../records/context.js";
 import type { DatasetRow } from "../records/input.js";
-import type { Message } from "../records/messages.js";
+import type { Message, ToolDefinition } from "../records/messages.js";
 import type { StoredStep, Warning } from "../records/result.js";
 
 export interface AgentCalls {
@@ -49,6 +48,10 @@ export interface RolloutAccess {
   blockedOthers(ms: number): void;
   /** Replaces the prompt. It does nothing after the first model call, whose record refers to the prompt. */
   setPrompt(prompt: Message[]): void;
+  /** Replaces the tools that the policy is offered. Only `setup` may call it. */
+  offerTools(tools: ToolDefinition[]): void;
+  /** Throws if this is a saved rollout that is scored without running any hook. `needed` is what the rubric reads. */
+  requireLiveEpisode(needed: string): void;
   /** Gives each of an agent's model calls its own reward, or none. */
   setStepRewards(rewards: readonly (number | null)[]): void;
   /** Records the completion and the stop condition of an agent that keeps a transcript of its own. */
@@ -57,7 +60,7 @@ export interface RolloutAccess {
 
 export const ROLLOUT_ACCESS = Symbol.for("rollpool.rollout.1");
 
-export function accessOf(context: SetupContext): RolloutAccess {
+export function accessOf(context: object): RolloutAccess {
   const access: RolloutAccess | undefined = Reflect.get(context, ROLLOUT_ACCESS);
   if (access) return access;
   throw new Error("This environment needs a newer copy of rollpool than the one that runs it.");

@@ -28,11 +28,12 @@ export function controlsOf(spec: EnvSpec): Record<string, Controls> {
   const sources = spec.sources ?? new Map([["", spec]]);
   const steppable = [...sources].filter(([, { agent }]) => !agent);
   return Object.fromEntries(
-    steppable.map(([source, { step, tools, actions }]) => [
+    steppable.map(([source, { step, tools, toolsVary, actions }]) => [
       source,
       {
         single_step: !step,
         tools,
+        ...(toolsVary && { tools_vary: true }),
         action_schema: actions?.action_schema ?? null,
         observation_schema: actions?.observation_schema ?? null,
       },

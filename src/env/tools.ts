@@ -1,27 +1,37 @@
 import { z } from "zod";
 import { messageOf, RollpoolError } from "../core/errors.js";
-import { isObject, type Json, type JsonObject, toJson, tryParseJson } from "../core/json.js";
+import { isObject, type Json, jsonObjectSchema, toJson, tryParseJson } from "../core/json.js";
 import { checkSize } from "../core/limits.js";
-import { explainIssues, functionOf, validate } from "../core/validation.js";
+import { functionOf, validate } from "../core/validation.js";
 import { withoutExtraEncoding } from "../model/encoded-arguments.js";
-import type { AnyRow, RunContext, TurnContext } from "../records/context.js";
+import { type AnyRow, isThenable, type RunContext, type TurnContext } from "../records/context.js";
+import { isImagePart, requireReadableImages } from "../records/images.js";
 import type { ToolCall, ToolDefinition } from "../records/messages.js";
 import type { Refusal } from "../records/session.js";
 import type { Turn } from "./definition.js";
+import { type ArgumentSchema, readArgumentSchema, requireKnownSchema, type TypedAsZod } from "./tool-schema.js";
 
-export interface Tool<T extends z.ZodType = z.ZodType, S = unknown, R = AnyRow, M extends string = never> {
+/** `Other` is the type of an `inputSchema` that is not zod's. `tool()` fills it in. */
+export interface Tool<T extends z.ZodType = z.ZodType, S = unknown, R = AnyRow, M extends string = never, Other = T> {
   description: string;
-  /** A zod object. Leave it out for a tool that takes no arguments. */
-  inputSchema?: T;
-  /** Runs the tool. Text that it returns goes to the model as it is, and any other value goes as JSON. */
+  /** A zod object, another Standard Schema, or a JSON Schema. Leave it out for a tool that takes no arguments. */
+  inputSchema?: T | Other;
+  /** What the model is shown, in place of the JSON Schema that is made from `inputSchema`. */
+  jsonSchema?: object;
+  /** Runs the tool. Text that it returns goes to the model as it is, `image()` as an image, and any other value as JSON. */
   execute: (args: z.output<T>, context: TurnContext<S, R, M>) => unknown;
 }
 
 /** Types a tool that is defined apart from its environment. */
 export function tool<T extends z.ZodType, S = unknown, R = AnyRow, M extends string = never>(
   definition: Tool<T, S, R, M>,
-): Tool<T, S, R, M> {
-  validate(toolSchema, definition, "INVALID_ENV", "tool()");
+): Tool<T, S, R, M>;
+export function tool<T extends object, S = unknown, R = AnyRow, M extends string = never>(
+  definition: Tool<T & z.ZodType & TypedAsZod<T>, S, R, M, T>,
+): Tool<T & z.ZodType & TypedAsZod<T>, S, R, M, T>;
+export function tool(definition: object): object {
+  const { inputSchema } = validate(toolSchema, definition, "INVALID_ENV", "tool()");
+  if (inputSchema !== undefined) requireKnownSchema(inputSchema, "tool()");
   return definition;
 }
 
@@ -40,35 +50,59 @@ export function isToolError(thrown: unknown): boolean {
   return isObject(thrown) && TOOL_ERROR in thrown;
 }
 
-export function isZodSchema(value: unknown): value is z.ZodType {
-  return isObject(value) && "_zod" in value && typeof value.safeParse === "function";
-}
+export const MAX_NAME_LENGTH = 64;
+const NO_ARGUMENTS = z.object({});
+
+type Execute = (args: unknown, context: RunContext) => unknown;
 
 const toolSchema = z.strictObject({
   description: z.string().optional(),
-  inputSchema: z.custom<z.ZodType>(isZodSchema, "must be a zod 4 schema").optional(),
-  execute: functionOf<(args: unknown, context: RunContext) => unknown>(),
+  inputSchema: z.unknown().optional(),
+  jsonSchema: jsonObjectSchema.optional(),
+  execute: functionOf<Execute>(),
 });
-type CheckedTool = Required<Omit<z.infer<typeof toolSchema>, "description">>;
+
+interface CheckedTool {
+  definition: ToolDefinition;
+  schema: ArgumentSchema;
+  execute: Execute;
+}
 
 /** An environment's tools: how they are shown to a model, and how a call is answered. */
 export class Toolbox {
-  readonly definitions: ToolDefinition[] = [];
-  readonly #tools = new Map<string, CheckedTool>();
+  #tools = new Map<string, CheckedTool>();
 
   constructor(tools: Record<string, unknown>) {
-    for (const [name, given] of Object.entries(tools)) {
-      const subject = `The tool "${name}"`;
-      if (!/^[\w-]{1,64}$/.test(name)) {
-        throw new RollpoolError("INVALID_ENV", `${subject} needs a name of 1 to 64 letters, digits, _ or -.`);
-      }
-      const { description, inputSchema = z.object({}), execute } = validate(toolSchema, given, "INVALID_ENV", subject);
-      this.#tools.set(name, { inputSchema, execute });
-      this.definitions.push({
-        type: "function",
-        function: { name, description, parameters: parametersOf(inputSchema, subject) },
-      });
+    for (const [name, given] of Object.entries(tools)) this.add(name, given);
+  }
+
+  get definitions(): ToolDefinition[] {
+    return Array.from(this.#tools.values(), ({ definition }) => definition);
+  }
+
+  has(name: string): boolean {
+    return this.#tools.has(name);
+  }
+
+  copy(): Toolbox {
+    const copy = new Toolbox({});
+    copy.#tools = new Map(this.#tools);
+    return copy;
+  }
+
+  add(name: string, given: unknown): void {
+    const subject = `The tool "${name}"`;
+    if (!/^[\w-]+$/.test(name) || name.length > MAX_NAME_LENGTH) {
+      throw new RollpoolError("INVALID_ENV", `${subject} needs a name of 1 to 64 letters, digits, _ or -.`);
     }
+    const { description, inputSchema, jsonSchema, execute } = validate(toolSchema, given, "INVALID_ENV", subject);
+    const schema = readArgumentSchema(inputSchema ?? jsonSchema ?? NO_ARGUMENTS, jsonSchema, subject);
+    const { parameters } = schema;
+    this.#tools.set(name, {
+      definition: { type: "function", function: { name, description, parameters } },
+      schema,
+      execute,
+    });
   }
 
   /** Runs one tool call. The model's mistakes become answers, so this rejects only for other faults. */
@@ -84,17 +118,13 @@ export class Toolbox {
     const given = text.trim() === "" ? {} : tryParseJson(text);
     if (given === undefined) return refuse("invalid_args", `the arguments for "${name}" are not valid JSON.`);
 
-    const { inputSchema } = found;
     const subject = `The output of the tool "${name}"`;
     let result: unknown;
     try {
-      const input = given ?? {};
-      const args = tryParseSync(inputSchema, input) ?? (await inputSchema.safeParseAsync(input));
-      if (!args.success) {
-        const why = explainIssues(inputSchema, given, args.error.issues);
-        return refuse("invalid_args", `invalid arguments for "${name}": ${why}`);
-      }
-      result = await found.execute(args.data, turn.context);
+      const checking = found.schema.check(given ?? {});
+      const checked = isThenable(checking) ? await checking : checking;
+      if ("fault" in checked) return refuse("invalid_args", `invalid arguments for "${name}": ${checked.fault}`);
+      result = await found.execute(checked.args, turn.context);
     } catch (thrown) {
       // A lost session means that the whole episode is gone, so the error must not blame this tool.
       if (RollpoolError.is(thrown) && thrown.code === "SESSION_LOST") throw thrown;
@@ -106,44 +136,42 @@ export class Toolbox {
     }
 
     const stopped = turn.stopped();
-    const value = toJson((stopped ? stopped.last : result) ?? "", subject, turn.limits.maxDepth);
-    const content = typeof value === "string" ? value : JSON.stringify(value);
+    const returned = (stopped ? stopped.last : result) ?? "";
+    const value = toJson(returned, subject, turn.limits.maxDepth);
+    const content = textOfOutput(value);
     checkSize(content, subject, turn.limits, "maxToolOutputBytes");
-    return { content, value, refusal: null };
+    const items: unknown[] = Array.isArray(returned) ? returned : [returned];
+    return items.some(isImagePart) ? withImages(items, value) : { content, value, refusal: null };
   }
+}
+
+function textOfOutput(value: Json): string {
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
+
+/** Splits an output into its images and its text. `value` is `items` as JSON. */
+function withImages(items: readonly unknown[], value: Json): ToolAnswer {
+  const parts = Array.isArray(value) ? value : [value];
+  const images = parts.filter((_, index) => isImagePart(items[index]));
+  requireReadableImages([{ content: images }]);
+  const texts = parts.filter((_, index) => !isImagePart(items[index])).map(textOfOutput);
+  return {
+    content: [...texts, "The result's images are in the next user message."].join("\n"),
+    images,
+    value,
+    refusal: null,
+  };
 }
 
 export interface ToolAnswer {
   /** What goes back to the model. */
   content: string;
+  /** Content parts, which most servers take only from the user. */
+  images?: Json[];
   value: Json;
   refusal: Refusal | null;
 }
 
 function refuse(kind: Refusal["kind"], message: string): ToolAnswer {
   return { content: `Error: ${message}`, value: null, refusal: { kind, message } };
-}
-
-/** Parses synchronously, which is quicker. Returns undefined if the schema has an async refinement, and so cannot. */
-export function tryParseSync(schema: z.ZodType, value: unknown): z.ZodSafeParseResult<unknown> | undefined {
-  try {
-    return schema.safeParse(value);
-  } catch {
-    return undefined;
-  }
-}
-
-function parametersOf(schema: z.ZodType, subject: string): JsonObject {
-  let written: unknown;
-  try {
-    written = { ...z.toJSONSchema(schema, { io: "input" }), $schema: undefined };
-  } catch (thrown) {
-    throw new RollpoolError(
-      "INVALID_ENV",
-      `${subject} has a schema that a model cannot be shown: ${messageOf(thrown)}`,
-    );
-  }
-  const parameters = toJson(written, subject);
-  if (isObject(parameters) && (parameters.type ?? "object") === "object") return parameters;
-  throw new RollpoolError("INVALID_ENV", `${subject} must take an object. Wrap its schema in z.object({...}).`);
 }

@@ -2,7 +2,7 @@ import { RollpoolError } from "../core/errors.js";
 import { isObject, type Json, type JsonObject, toJson } from "../core/json.js";
 import { option, words } from "../core/wording.js";
 import { isFiltered } from "../records/finish-reason.js";
-import type { Message, ToolCall } from "../records/messages.js";
+import { type Message, type ToolCall, textOf } from "../records/messages.js";
 import type { Usage } from "../records/result.js";
 import { withoutExtraEncoding } from "./encoded-arguments.js";
 import { readUsage } from "./usage.js";
@@ -104,4 +104,10 @@ export function readTokens({ body, choice }: ModelReply): ReplyTokens {
 /** Token ids are stored as 32-bit integers, so each must be one. */
 function isIdList(value: Json | undefined): value is number[] {
   return Array.isArray(value) && value.every((id) => typeof id === "number" && (id | 0) === id);
+}
+
+/** A reply that a result holds, as if its server had just given it. */
+export function recordedReply(saved: Message, finishReason: string | null, usage: Usage | null): ModelReply {
+  const message = { ...saved, content: saved.content === null ? null : textOf(saved) };
+  return { message, finishReason, usage, body: { object: "chat.completion" }, choice: { index: 0 } };
 }

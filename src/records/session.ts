@@ -8,6 +8,8 @@ export interface Controls {
   /** Whether the first reply ends an episode. */
   single_step: boolean;
   tools: ToolDefinition[] | null;
+  /** Whether each episode has tools of its own, which the reply to its reset gives. */
+  tools_vary?: boolean;
   /** JSON Schemas, where the environment takes JSON actions. */
   action_schema: JsonObject | null;
   observation_schema: JsonObject | null;
@@ -55,6 +57,8 @@ export interface SessionReply {
   refusal: Refusal | null;
   /** Set once the episode is done. Its metrics include the hidden ones. */
   outcome: { stop_condition: string; reward: number | null; metrics: Record<string, number | null> } | null;
+  /** The episode's tools. Only the reply to a reset has them, and only if they vary. */
+  tools?: ToolDefinition[];
   /** Says which row the episode is on. Only the reply to a reset has it. */
   task?: { example_id: number | string; source: string | null; seed: number };
 }

@@ -2,7 +2,7 @@ import type { JsonObject } from "../core/json.js";
 import type { AgentCalls, RolloutAccess } from "../env/rollout-access.js";
 import type { UserNotice } from "../records/call.js";
 import type { DatasetRow } from "../records/input.js";
-import type { Message } from "../records/messages.js";
+import type { Message, ToolDefinition } from "../records/messages.js";
 import type { StoredStep, Warning } from "../records/result.js";
 import type { DrivenRollout } from "./drivers/driver.js";
 import type { RolloutIdentity } from "./group-scope.js";
@@ -89,6 +89,14 @@ export class Access implements RolloutAccess {
   setPrompt(prompt: Message[]): void {
     const { episode } = this.#rollout;
     if (episode.turns.taken === 0) episode.setPrompt(prompt);
+  }
+
+  offerTools(tools: ToolDefinition[]): void {
+    this.#rollout.recordTools(tools);
+  }
+
+  requireLiveEpisode(needed: string): void {
+    this.#rollout.episode.savedState?.refuse(needed);
   }
 
   setStepRewards(rewards: readonly (number | null)[]): void {

@@ -1,7 +1,7 @@
 import { RollpoolError } from "../core/errors.js";
 import { canonicalJson } from "../core/json.js";
 import { withoutSecrets } from "../core/redact.js";
-import type { ModelReply } from "../model/reply.js";
+import { type ModelReply, recordedReply } from "../model/reply.js";
 import type { Message } from "../records/messages.js";
 import type { Kept, OtherCall } from "../records/other-calls.js";
 import { cleanMessage } from "./failure.js";
@@ -31,13 +31,23 @@ export class OtherCallLog {
   readonly #secrets: readonly string[];
   /** The latest calls of each hook to each model, newest first. */
   readonly #recent = new Map<string, CallContext[]>();
+  /** The positions of the calls that got an earlier reply. */
+  readonly #replayed = new Set<number>();
 
   constructor(secrets: readonly string[]) {
     this.#secrets = secrets;
   }
 
-  /** Settles as `send` does. Calls are listed in the order in which they began. */
-  async record(origin: CallOrigin, sent: readonly Message[], send: () => Promise<ModelReply>): Promise<ModelReply> {
+  /**
+   * Settles as `send` does, unless `earlier`, which is the log of the episode that is being replayed, has the reply to
+   * this request. Calls are listed in the order in which they began.
+   */
+  async record(
+    origin: CallOrigin,
+    sent: readonly Message[],
+    send: () => Promise<ModelReply>,
+    earlier?: readonly OtherCall[],
+  ): Promise<ModelReply> {
     const context = { position: this.calls.length, messages: [...withoutSecrets(sent, this.#secrets)] };
     const kept = this.#remember(origin, context);
     const call: OtherCall = {
@@ -51,7 +61,11 @@ export class OtherCallLog {
     };
     this.calls.push(call);
     try {
-      const reply = await send();
+      // A request that repeats part of a new call is new too.
+      const mayBeSame = earlier && (!kept || this.#replayed.has(kept.call));
+      const replayed = mayBeSame ? replyTo(call, earlier[context.position]) : undefined;
+      if (replayed) this.#replayed.add(context.position);
+      const reply = replayed ?? (await send());
       call.reply = withoutSecrets(reply.message, this.#secrets);
       call.finish_reason = reply.finishReason;
       call.usage = reply.usage;
@@ -76,6 +90,14 @@ export class OtherCallLog {
     }
     return best?.kept ?? null;
   }
+}
+
+/** The reply that `earlier` got, if it was the same request. Equal conversations are stored in equal pieces. */
+function replyTo(call: OtherCall, earlier: OtherCall | undefined): ModelReply | undefined {
+  const requestOf = ({ role, model, hook, after_messages, kept, messages }: OtherCall): string =>
+    canonicalJson([role, model, hook, after_messages, kept, messages]);
+  if (!earlier?.reply || requestOf(earlier) !== requestOf(call)) return undefined;
+  return recordedReply(earlier.reply, earlier.finish_reason, earlier.usage);
 }
 
 /**

@@ -13,7 +13,7 @@ import { secretsOf } from "../records/call.js";
 import type { ModelHandle } from "../records/context.js";
 import { isFiltered } from "../records/finish-reason.js";
 import type { Message } from "../records/messages.js";
-import { type OtherCall, RUBRIC_HOOK } from "../records/other-calls.js";
+import { episodeCalls, type OtherCall, RUBRIC_HOOK } from "../records/other-calls.js";
 import type { PaidCall } from "../records/price.js";
 import { addUsage, type Span, type TokenUsage, type Warning } from "../records/result.js";
 import { POLICY } from "../records/summary.js";
@@ -38,6 +38,8 @@ export class RolloutModels {
   #hook = "step";
   /** Made at the first call to another model. */
   #log: OtherCallLog | undefined;
+  /** The calls with which a saved episode was played, while it is being replayed. */
+  #replayed: readonly OtherCall[] | undefined;
   readonly #completionLength: () => number;
   readonly #paidCalls: PaidCall[] = [];
   readonly #saved: RolloutReplies | undefined;
@@ -81,6 +83,11 @@ export class RolloutModels {
 
   get otherCalls(): OtherCall[] {
     return this.#log?.calls ?? [];
+  }
+
+  /** Gives hooks the replies that they got in a saved episode, since a simulated user would not answer alike twice. */
+  replayCalls(saved: readonly OtherCall[] | undefined): void {
+    this.#replayed = episodeCalls(saved);
   }
 
   /** Attributes the model calls that follow to this hook. */
@@ -204,7 +211,9 @@ export class RolloutModels {
       // A hook that has outlived its rollout adds nothing to the record.
       this.#abort.throwIfAborted();
       this.#log ??= new OtherCallLog([...this.#group.secrets, ...secretsOf(this.#group.settings)]);
-      const reply = await this.#log.record(this.#originOf(name, String(request.model)), messages, send);
+      const origin = this.#originOf(name, String(request.model));
+      // The record of a call has no logprobs.
+      const reply = await this.#log.record(origin, messages, send, sampling.logprobs ? undefined : this.#replayed);
       // Only the policy is scored for being filtered. A verdict or a user's turn that was withheld must not become a score.
       if (isFiltered(reply.finishReason)) {
         const why = `A content filter stopped the reply of the model "${name}" (finish_reason "${reply.finishReason}").`;

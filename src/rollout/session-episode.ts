@@ -44,11 +44,13 @@ export class SessionEpisode {
   }
 
   /** Sets the episode up, and resolves to its prompt and first observation. */
-  start(): Promise<SessionReply> {
-    return this.#advance(async () => {
-      await this.#rollout.play();
+  async start(): Promise<SessionReply> {
+    const rollout = this.#rollout;
+    const reply = await this.#advance(async () => {
+      await rollout.play();
       this.#wakeCommand();
     });
+    return rollout.group.spec.toolsVary ? { ...reply, tools: rollout.tools ?? [] } : reply;
   }
 
   async handle(command: StepCommand): Promise<SessionReply> {

@@ -55,7 +55,7 @@ conformance("resuming a group with failed rollouts", ({ shared }) => {
     [{ source: "turns", remark: "random" }, [2]],
     [{ source: "turns", remark: "simulated" }, [2]],
     [{ source: "turns", remark: "random", reads: "state" }, [1, 2]],
-    [{ source: "turns", remark: "simulated", reads: "state" }, [1, 2]],
+    [{ source: "turns", remark: "simulated", reads: "state" }, [2]],
     [{ source: "agent", reads: "state" }, [2]],
     [{ source: "agent", remark: "random" }, [2]],
     [{ source: "together", peers: "state" }, [2]],

@@ -14,7 +14,7 @@ function consumer() {
   const filter = (path: string) => path.endsWith(".d.ts") || statSync(path).isDirectory();
   cpSync(join(root, "dist"), join(installed, "dist"), { recursive: true, filter });
   cpSync(join(root, "package.json"), join(installed, "package.json"));
-  for (const name of ["zod", "openai", "@types"]) {
+  for (const name of ["zod", "valibot", "arktype", "openai", "@types"]) {
     symlinkSync(join(root, "node_modules", name), join(dir, "node_modules", name), "junction");
   }
   for (const name of ["cases", "tsconfig.json"]) {

@@ -4,7 +4,7 @@ import { DESCRIPTIONS } from "../../catalog/descriptions.js";
 import { toJson } from "../../core/json.js";
 import { loadModule } from "../../env/load.js";
 import { builtInNames, type ResolvedEnv, resolveEnv } from "../../env/resolve.js";
-import { isZodSchema } from "../../env/tools.js";
+import { isZodSchema } from "../../env/tool-schema.js";
 import { parametersOf } from "../print/parameters.js";
 import type { BuiltIn } from "./render.js";
 

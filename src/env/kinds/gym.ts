@@ -7,7 +7,7 @@ import { readRubric } from "../../scoring/rubric/rubric.js";
 import { afterThinking } from "../../scoring/thinking.js";
 import { Actions, asText, schemaOption, type Transition } from "../actions.js";
 import { define, type EnvDefinition, type EnvOptions, envOptionsSchema } from "../definition.js";
-import { tryParseSync } from "../tools.js";
+import { tryParseSync } from "../tool-schema.js";
 import { type TurnOptions, turnOptions } from "./turns.js";
 
 type GymContext<S, R, M extends string> = Context<NoInfer<S>, NoInfer<R>, NoInfer<M>>;

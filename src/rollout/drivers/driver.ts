@@ -31,6 +31,8 @@ export interface DrivenRollout {
   readonly clock: Clock;
   /** Aborts when the rollout fails, times out or is cancelled. */
   readonly abort: Abort;
+  /** The environment's tools, or those that were last recorded. */
+  readonly tools: ToolDefinition[] | null;
   /** Runs the `setup` and `opening` hooks. Returns undefined if the environment has neither. */
   setUp(): Promise<void> | undefined;
   /** Runs the environment's code, and records a span of this name for it. */

@@ -8,10 +8,10 @@ export const policyDriver: Driver = { runsHooks: true, drive };
 
 async function drive(rollout: DrivenRollout): Promise<string> {
   const { episode, group } = rollout;
-  const { step, tools, replays, view } = group.spec;
+  const { step, replays, view } = group.spec;
   await rollout.setUp();
   const conversation = new Conversation(rollout, rollout.abort);
-  const options = { tools, sampling: group.models.sampling };
+  const options = { tools: rollout.tools, sampling: group.models.sampling };
 
   while (episode.turns.take()) {
     const history = [...episode.prompt, ...episode.completion];

@@ -1,6 +1,7 @@
+import { recordedReply } from "../../model/reply.js";
 import { savedStopCondition } from "../../records/earlier-rollouts.js";
 import { CONTENT_FILTER, isFiltered } from "../../records/finish-reason.js";
-import { type Message, textOf } from "../../records/messages.js";
+import type { Message } from "../../records/messages.js";
 import type { StoredResult, StoredStep } from "../../records/result.js";
 import { isTokenLimit, type PolicyAnswer, type ReplyLimit } from "../policy-turn.js";
 import { sharedMessages } from "../trajectory.js";
@@ -54,8 +55,7 @@ export class RecordedConversation {
 
 function answerOf(step: StoredStep): PolicyAnswer {
   const { finish_reason: finishReason, usage } = step;
-  const message = { ...step.reply, content: step.reply.content === null ? null : textOf(step.reply) };
-  const reply = { message, finishReason, usage, body: { object: "chat.completion" }, choice: { index: 0 } };
+  const reply = recordedReply(step.reply, finishReason, usage);
   if (isFiltered(finishReason)) return { reply, step, limit: CONTENT_FILTER };
   return { reply, step, limit: finishReason === "length" ? "max_tokens_reached" : null };
 }

@@ -24,6 +24,7 @@ async function repeat(rollout: DrivenRollout, saved: StoredResult, isRescoring: 
   const { episode, group } = rollout;
   const { agent } = group.spec;
   const stopCondition = restoreSteps(rollout, saved);
+  rollout.models.replayCalls(saved.other_calls);
   await rollout.setUp();
   // An agent may set the prompt itself.
   if (agent) await repeatAgent(rollout, agent, saved);

@@ -25,6 +25,7 @@ export function replayDriver(saved: StoredResult): Driver {
 
 async function replay(rollout: DrivenRollout, saved: StoredResult): Promise<string> {
   const stopCondition = restoreStart(rollout, saved);
+  rollout.models.replayCalls(saved.other_calls);
   const opening = await rollout.runHook("setup", () => rollout.episode.setUp());
   if (!endsWith(saved.prompt, opening)) throw diverged("The opening");
   await replaySteps(rollout, saved);

@@ -4,7 +4,7 @@ import { jsonObjectSchema } from "../../core/json.js";
 import { explainIssues } from "../../core/validation.js";
 import type { EpisodePlayer } from "./player.js";
 import type { HostedSession, Sessions } from "./sessions.js";
-import { listTools, toolResult } from "./shapes.js";
+import { toolResult } from "./shapes.js";
 
 const CODES = { parse: -32700, request: -32600, method: -32601, params: -32602, internal: -32603, server: -32000 };
 
@@ -62,7 +62,9 @@ async function perform(method: string, params: Params, sessions: Sessions, own?:
   const session = own ?? (session_id ? sessions.get(session_id) : undefined);
   const use = (player: EpisodePlayer): Promise<Outcome> => useTools(method, params, player);
   if (session) return use(session.player);
-  return method === "tools/list" ? use(sessions.playerWithoutSession()) : sessions.withTemporarySession(use);
+  const idle = sessions.playerWithoutSession();
+  const needsEpisode = method === "tools/call" || idle.controls().tools_vary;
+  return needsEpisode ? sessions.withTemporarySession(use) : use(idle);
 }
 
 function closeSession(session_id: string | undefined, sessions: Sessions, own?: HostedSession): Outcome {
@@ -78,7 +80,7 @@ function closeSession(session_id: string | undefined, sessions: Sessions, own?: 
 async function useTools(method: string, { name, arguments: args }: Params, player: EpisodePlayer): Promise<Outcome> {
   player.touch();
   if (!player.controls().tools) return failure("internal", "This environment has no tools.");
-  if (method === "tools/list") return { result: { tools: listTools(player.controls(), "inputSchema") } };
+  if (method === "tools/list") return { result: { tools: await player.listTools("inputSchema") } };
   if (!name) return failure("params", "name is missing.");
   const reply = await player.callTool(name, args ?? {});
   if (!reply.refusal) return { result: toolResult(reply) };

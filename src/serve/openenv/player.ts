@@ -51,7 +51,7 @@ export class EpisodePlayer {
     const replying = this.#send(resetCommand(reset, () => this.#host.nextRow++));
     this.#latestReset = replying.catch(() => {});
     const reply = await replying;
-    const controls = this.controls(reply.task?.source);
+    const controls = { ...this.controls(reply.task?.source), ...(reply.tools && { tools: reply.tools }) };
     this.#episode = { id: reset.episode_id ?? randomUUID(), controls, steps: 0, done: false };
     return this.#result(reply, observationOf(reply, controls));
   }
@@ -60,7 +60,7 @@ export class EpisodePlayer {
     if (!isObject(given)) throw new RollpoolError("INVALID_INPUT", "An action must be an object.");
     const action = jsonObjectSchema.parse(given);
     if (action.type === "list_tools" && this.controls().tools) {
-      return { observation: { tools: listTools(this.controls(), "input_schema") }, reward: null, done: false };
+      return { observation: { tools: await this.listTools("input_schema") }, reward: null, done: false };
     }
     const { controls } = this.#current();
     if (action.type === "call_tool" && controls.tools) return this.#stepWithTool(action);
@@ -90,15 +90,28 @@ export class EpisodePlayer {
     return this.#result(reply, {});
   }
 
-  /** MCP calls tools without a reset, so a session's first tool call starts an episode. No later one does. */
+  /** Tools that vary are known only in an episode. */
+  async listTools(schemaKey: "input_schema" | "inputSchema"): Promise<object[]> {
+    if (this.controls().tools_vary) {
+      await this.#beginFirstEpisode();
+      this.#current();
+    }
+    return listTools(this.controls(), schemaKey);
+  }
+
   async callTool(name: string, args: Json): Promise<SessionReply> {
+    await this.#beginFirstEpisode();
+    return this.#runTool(name, args);
+  }
+
+  /** MCP uses tools without a reset, so a session's first use of them starts an episode. No later one does. */
+  async #beginFirstEpisode(): Promise<void> {
     if (!this.#latestReset) {
       await this.reset({});
     } else if (!this.#episode) {
       // A reset is under way. The extra step lets `reset` resume first, and record its episode.
       await this.#latestReset.then(() => {});
     }
-    return this.#runTool(name, args);
   }
 
   /** Shows only what a policy may see: the latest observation, or the last tool's result. */

@@ -25,7 +25,7 @@ export function observationOf({ observation, messages }: SessionReply, controls:
 
 /** An environment with no step rewards gives its rubric's reward on the last step. */
 export function toStepResult(reply: SessionReply, observation: object, hidden: readonly string[]): StepResult {
-  const { messages, outcome, task } = reply;
+  const { messages, outcome, task, tools } = reply;
   const result = { observation, reward: reply.reward ?? outcome?.reward ?? null, done: outcome !== null };
   // Typed clients read metadata only inside the observation. An environment's own field of that name wins there.
   const withMetadata = (metadata: object): StepResult => ({
@@ -33,7 +33,7 @@ export function toStepResult(reply: SessionReply, observation: object, hidden: r
     observation: "metadata" in observation ? observation : { ...observation, metadata },
     metadata,
   });
-  if (task) return withMetadata({ ...task, prompt: messages });
+  if (task) return withMetadata({ ...task, prompt: messages, tools });
   if (!outcome) return result;
   const metrics = Object.fromEntries(Object.entries(outcome.metrics).filter(([name]) => !hidden.includes(name)));
   return withMetadata({ stop_condition: outcome.stop_condition, episode_reward: outcome.reward, metrics });

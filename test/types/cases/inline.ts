@@ -140,6 +140,6 @@ export const mistakes = [
   new MultiTurnEnv({}),
   // @ts-expect-error respond must return something.
   new MultiTurnEnv({ respond: () => {} }),
-  // @ts-expect-error An input schema is a zod schema.
-  new ToolEnv({ tools: { a: { description: "", inputSchema: { type: "object" }, execute: () => "" } } }),
+  // @ts-expect-error An input schema is a schema, and not the name of a type.
+  new ToolEnv({ tools: { a: { description: "", inputSchema: "object", execute: () => "" } } }),
 ];
