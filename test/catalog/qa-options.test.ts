@@ -42,6 +42,8 @@ test.each([
   { options: "oak | pear" },
   { options: texts, answer: "Pear" },
   { options: texts, answer: "(b)" },
+  { options: texts, answer: "Ｂ" },
+  { options: texts, answer: "2.00E+00" },
   { options: texts, answer: "B. pear" },
   { options: texts, answer: ["A", "B"] },
   { question: { stem: "Pick.", choices: labelled }, answer: undefined, answerKey: "B" },

@@ -25,6 +25,15 @@ test.each([
   expect(await read(content, name)).toEqual(rows);
 });
 
+test("spaces after the commas are no part of a cell, also before a quoted one", async () => {
+  expect((await read('One, a, b, A\nTwo, "2,5", b, B\n'))[1]).toEqual({
+    question: "Two",
+    A: "2,5",
+    B: "b",
+    answer: "B",
+  });
+});
+
 test("a row that does not fit the names is refused with its line", async () => {
   await expect(read(`${body(",")}a,b,c\n`)).rejects.toMatchObject(
     failure("line 3: columnNames has 4 names, and this row has 3."),

@@ -77,6 +77,7 @@ test.each([
   "B, because pears are fruit.",
   "Option A fails, so B.",
   "The odd one out is (B).",
+  `Of these, the fruit is:\n\nB. pear\n\n${"It grows on trees. ".repeat(30)}`,
   "Option (B) best describes it.",
   "A canyon is a result of B. erosion.",
 ])("%j names only B", (text) => {

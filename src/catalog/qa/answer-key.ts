@@ -13,14 +13,20 @@ export interface KeyedRow {
 
 /** "B", "(b)", "B." or "B) pear". */
 const LABEL = /^[([]?([a-z]|\d+)(?:[)\]]?\.?$|(?:[)\]]|[.:] )\s*(.+)$)/is;
-const WHOLE_NUMBER = /^-?\d+(?:\.0)?$/;
+/** A spreadsheet may have saved 1 as 1.0 or 1.00E+00. */
+const WHOLE_NUMBER = /^-?\d+(?:\.0+)?(?:e\+?0+)?$/i;
 
-const plain = (text: string): string => text.trim().toLowerCase();
+const FULL_WIDTH = /[\uff01-\uff5e]/g;
+
+const narrow = (wide: string): string => wide.normalize("NFKC");
+const plain = (text: string): string => text.trim().toLowerCase().replace(FULL_WIDTH, narrow);
 
 /** A row may accept any of several answers. */
 function keysOf(answer: unknown): string[] {
   const given: unknown[] = Array.isArray(answer) && answer.length > 0 ? answer : [answer];
-  return given.map((one) => (typeof one === "object" || one === undefined ? "" : String(one).trim()));
+  return given.map((one) =>
+    typeof one === "object" || one === undefined ? "" : String(one).trim().replace(FULL_WIDTH, narrow),
+  );
 }
 
 /** Negative if the key, read in this format, names no option. */

@@ -24,6 +24,7 @@ export function renderSummary(metadata: Metadata, causes: readonly RowCause[] = 
     ["Reward", reward(metadata)],
     ["Pass rate", passRates(metadata)],
     ["Metrics", table(metrics, [1])],
+    ["No answer", unanswered(metadata)],
     ["Sources", sources(metadata)],
     ["Stopped by", table(stops, [1, 2])],
     ["Truncated", num_truncated > 0 ? [share(num_truncated).join("  ")] : []],
@@ -88,6 +89,14 @@ function reward({ avg_reward, stderr, num_errors, avg_reward_errors_as_zero }: M
     `${figure(avg_reward)}${stderr === null ? "" : ` ± ${figure(stderr)} (standard error)`}`,
     ...(num_errors > 0 ? [`${figure(avg_reward_errors_as_zero)} if errors count as zero`] : []),
   ];
+}
+
+/** A low score may mean only that the model did not keep to the format. gsm8k's metric has an older name. */
+function unanswered({ avg_metrics }: Metadata): string[] {
+  const answered = avg_metrics.answered ?? avg_metrics.has_number ?? 1;
+  return answered >= 0 && answered < 1
+    ? [`${percent(1 - answered, 1)} of replies had none that the scorer could read`]
+    : [];
 }
 
 function cacheHits({ cache_hits: hits }: Metadata, usedCache: boolean): string[] {

@@ -1,6 +1,15 @@
 import { trimPunctuation } from "../text.js";
 import { type Mention, mentionsIn, WINDOW, withoutStyling } from "./mentions.js";
-import { DECLINED, isBracketed, isFavoured, isInProse, isStated, MAX_LEADING_LENGTH, standsAlone } from "./wordings.js";
+import {
+  DECLINED,
+  isBracketed,
+  isFavoured,
+  isInProse,
+  isIntroduced,
+  isStated,
+  MAX_LEADING_LENGTH,
+  standsAlone,
+} from "./wordings.js";
 
 /** A reply may state one of these though the question has fewer options. It has then picked none of them. */
 const USUAL_LETTERS = "ABCDEFGHIJ";
@@ -58,7 +67,7 @@ function favouredAlone(mentions: Mention[], favoured: Mention[]): Mention | unde
   return goesOn || countLetters(favoured) > 1 ? undefined : last;
 }
 
-/** The only option that a reply names, if it opens or closes with that. */
+/** The only option that a reply names, if it opens or closes with that, or leads up to it. */
 function namedAlone(text: string, mentions: Mention[]): Mention | undefined {
   const [first, ...others] = mentions;
   if (!first) return undefined;
@@ -67,7 +76,7 @@ function namedAlone(text: string, mentions: Mention[]): Mention | undefined {
   if (leads && others.length === 1 && others.every(isInProse)) return first;
   if (countLetters(mentions) > 1) return undefined;
   const isAtAnEnd = ({ at }: Mention): boolean => at <= MAX_LEADING_LENGTH || text.length - at <= MAX_TRAILING_LENGTH;
-  return mentions.findLast((mention) => isAtAnEnd(mention) && standsAlone(mention, isShort));
+  return mentions.findLast((mention) => (isAtAnEnd(mention) || isIntroduced(mention)) && standsAlone(mention, isShort));
 }
 
 function fromLooserWordings(text: string, mentions: Mention[]): string | null {

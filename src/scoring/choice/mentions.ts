@@ -13,7 +13,7 @@ const DENIED_AFTER = /^[)\]]? (?:is (?:also |clearly )?(?:not|wrong|incorrect|ru
 const REJECTED_AFTER =
   /^\)? (?:fails|does not|doesn['’]t|can(?:not|['’]t)(?! be determined)|can be (?:ruled out|eliminated))\b/;
 /** Nouns whose letter is part of a name. */
-const NAMED_BEFORE = /\b(?:vitamin|hepatitis|type|group|class|point|protein|influenza|plan) $/i;
+const NAMED_BEFORE = /\b(?:vitamin|hepatitis|type|group|class|point|protein|influenza|plan) $|\bunits? \($/i;
 /** Words that follow a label, and never the article or the pronoun. */
 const AFTER_LABEL = /^ (?:is|because|since|as|or|and|but|seems|fits|matches)\b/;
 /** What makes a letter a variable, as in "E = mc^2", "C_p" or "F(x)". */

@@ -85,12 +85,17 @@ export function standsAlone(mention: Mention, isShortReply: boolean): boolean {
     return ENDS_CLAUSE.test(after) || (at === before.length && !/[.\n]/.test(before) && !/^\)? [a-z]/.test(after));
   if (isBracketed(mention) || /\b(?:option|choice) $/i.test(before)) return true;
   // The option's text may finish the sentence, as in "It is a result of B. erosion".
-  if (/^\. [a-z]{3}/.test(after) && !mention.isLowerCase) return true;
+  if (/^\. [a-z]{2}/.test(after) && !mention.isLowerCase) return true;
   const startsLine = /(?:^|\n)[ #>"'“-]*$/.test(before);
   if (!startsLine && !CUE.test(before) && !/(?:[.,:;!—→] ?|\p{Lo} ?| ["'“])$/u.test(before)) return false;
   if (startsLine || isShortReply) return after === "" || ENDS_CLAUSE.test(after);
   // Within long working a bare letter is most likely a variable, unless the reply begins or ends on it.
   return at <= MAX_LEADING_LENGTH ? ENDS_CLAUSE.test(after) : /^[.!。]$/.test(after);
+}
+
+/** Whether a sentence leads up to the letter, as in "The cause is (B)", or in "The cause is:" and then its line. */
+export function isIntroduced({ before }: Mention): boolean {
+  return /\b(?:is|are|be)(?: \(|:\s*\(?)$/.test(before) && !/\b(?:options|choices) are/i.test(before);
 }
 
 /** A reply that says that it has no answer, or that no option has it. */

@@ -64,9 +64,7 @@ function layoutWithoutHeader(
   const fittest = (): string =>
     DELIMITERS.reduce((best, other) => (fittingRows(other) > fittingRows(best) ? other : best), usual);
   const delimiter = declared.table?.delimiter ?? stated ?? fittest();
-  const laterCells = recordsOf(sample, delimiter)
-    .slice(stated ? 1 : 0)
-    .flatMap((cells) => cells.slice(1, names.length));
+  const laterCells = recordsOf(sample, delimiter)[stated ? 1 : 0]?.slice(1, names.length) ?? [];
   const spaced = delimiter !== "\t" && laterCells.length > 0 && laterCells.every((cell) => cell[0] === " ");
   return { skippedRows: stated ? 1 : 0, quote: '"', spaced, ...declared.table, delimiter, names, headerRow: null };
 }
