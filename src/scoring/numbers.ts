@@ -17,6 +17,8 @@ const ANY_NUMBER = new RegExp(NUMBER, "gu");
 const ONLY_NUMBER = new RegExp(`^[+$€£¥]? ?${NUMBER} ?[%€.]?$`, "u");
 /** A whole number that is already in its one spelling. */
 const PLAIN_NUMBER = /^[1-9]\d*$/;
+/** How most replies end: a plain whole number after a word, which needs no rewriting. */
+const AFTER_WORD = /[A-Za-z:#=](?<!sqrt) \$?([1-9]\d{0,14})$/;
 /** Commas that can be neither separators of thousands nor a usual decimal mark, as in 1,2,30. They make a list. */
 const LIST = /^(?:\d{1,2},){2,}(\d{1,2})$|^\d+,([1-9]\d{3,})$/;
 /** The power of a unit, as in cm^2, s^{-1} or "18 m2". */
@@ -68,6 +70,8 @@ export function lastQuantity(reply: string, mark: DecimalMark): Quantity | null 
   let end = text.length;
   while (end > 0) {
     while (end > 0 && !isDigit(text.charCodeAt(end - 1))) end--;
+    const digits = AFTER_WORD.exec(text.slice(Math.max(0, end - 24), end))?.[1];
+    if (digits) return { value: Number(digits), digits };
     const start = text.lastIndexOf("\n", end - 1) + 1;
     // One more character takes in the brace that closes a fraction or a power.
     const line = plain(text.slice(start, end + 1));

@@ -109,6 +109,7 @@ test.each([
   ["1/0", 0, {}, 0],
   [String.raw`\sqrt{2}`, 2, {}, 0],
   [String.raw`\frac{x}{2}`, 2, {}, 0],
+  [String.raw`\sqrt 2`, 2, {}, 0],
   ["2^3", 3, {}, 0],
   ["none", 0, {}, 0],
 ] as const)("numeric: %j for %j with %j scores %d", (text, answer, options, score) => {
