@@ -1,6 +1,8 @@
 import { isObject } from "../core/json.js";
 import { isImagePart, unreadableImage } from "./images.js";
 
+export const IMAGE_COLUMNS = ["image", "images"];
+
 /**
  * Moves what `image()` made from a row's `images` or `image` column into its prompt. Any other value in those columns
  * stays an ordinary column, since it may be a container's image, or a picture that the policy must not see.
@@ -9,7 +11,7 @@ export function withImagesInPrompt(given: unknown): unknown {
   if (!isObject(given) || (given.images === undefined && given.image === undefined)) return given;
   const row = { ...given };
   const images: object[] = [];
-  for (const column of ["image", "images"]) {
+  for (const column of IMAGE_COLUMNS) {
     const values: unknown[] = [row[column]].flat();
     if (!values.some(isImagePart)) continue;
     // Datasets pad a list of images with nulls. Whatever else is beside an image is meant as one too.

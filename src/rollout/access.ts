@@ -5,10 +5,8 @@ import type { DatasetRow } from "../records/input.js";
 import type { Message, ToolDefinition } from "../records/messages.js";
 import type { StoredStep, Warning } from "../records/result.js";
 import type { DrivenRollout } from "./drivers/driver.js";
-import type { RolloutIdentity } from "./group-scope.js";
 
 type AccessedRollout = DrivenRollout & {
-  readonly identity: RolloutIdentity;
   readonly sheet: { warnings: Warning[] };
   readonly ending: { stopCondition: string } | undefined;
 };

@@ -65,6 +65,18 @@ test("a column that image() did not make stays in info, with the hash that it ha
   expect(hash).toBe(digest('[[{"content":"Q","role":"user"}],null,{"image":"python:3.12","images":["cat.png"]}]'));
 });
 
+test("a picture that image() did not wrap is told of once, and a container's image is not", async () => {
+  await using env = await loadEnvironment(new SingleTurnEnv({ baseline: () => "ok" }));
+  async function noticesOf(...images: unknown[]) {
+    const notices: object[] = [];
+    const inputs = images.map((one) => ({ question: "Q", image: one }));
+    await env.generate(inputs, { model: "baseline", onNotice: (notice) => notices.push(notice) });
+    return notices;
+  }
+  expect(await noticesOf("cat.png", cat, [{ bytes: base64 }])).toMatchObject([{ code: "IMAGES_NOT_SENT" }]);
+  expect(await noticesOf("python:3.12", image(cat))).toEqual([]);
+});
+
 test("a row's hash follows the picture, and not where it lies", () => {
   const [one, other] = [folderWithCat(), folderWithCat()];
   const rowIn = (folder: string) => ({ question: "Q", images: image("café 1.jpg", { folder }) });

@@ -1,7 +1,7 @@
 // Whatever reads a run gives each rollout its whole prompt, though the run holds each image once.
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { loadEnvironment } from "rollpool";
+import { image, judge, loadEnvironment, SingleTurnEnv } from "rollpool";
 import { expect, test } from "vitest";
 import { FinishedRolloutSource } from "../../dist/src/analysis/view/finished-source.js";
 import { auditRun } from "../../dist/src/store/audit.js";
@@ -43,6 +43,18 @@ test("the page's reader, an export and a rescoring see every image", async () =>
   const rewards = [cat, cat, cat, dog, dog, dog].map((bytes) => dataUrl(bytes).length);
   expect(column(await savedRollouts(rescored), "reward")).toEqual(rewards);
   expect(copiesInRun(rescored)).toBe(1);
+});
+
+test("a judge's copies of an image are not stored again", async () => {
+  const [runDir, model] = [scratchDir(), await startModel(() => "VERDICT: yes")];
+  const dataset = [{ question: "What is this?", answer: "A cat", images: [image(cat)] }];
+  await using env = await loadEnvironment(
+    new SingleTurnEnv({ dataset, models: ["judge"], rubric: { right: judge() } }),
+  );
+  await env.evaluate({ ...model.options, models: { judge: model.options }, rolloutsPerExample: 3, runDir });
+  expect(copiesInRun(runDir)).toBe(1);
+  const calls = column(await savedRollouts(runDir), "other_calls");
+  expect(calls.map((ofRollout) => copiesIn(JSON.stringify(ofRollout), cat))).toEqual([1, 1, 1]);
 });
 
 test("merged shards hold each image once", async () => {

@@ -5,7 +5,7 @@ import type { ToolDefinition } from "../../records/messages.js";
 import type { StoredResult, Warning } from "../../records/result.js";
 import type { Clock } from "../clock.js";
 import type { Episode } from "../episode.js";
-import type { GroupScope } from "../group-scope.js";
+import type { GroupScope, RolloutIdentity } from "../group-scope.js";
 import type { RolloutModels } from "../rollout-models.js";
 import type { Trajectory } from "../trajectory.js";
 
@@ -25,6 +25,7 @@ export interface Driver {
 /** The parts of a rollout that a driver may use. */
 export interface DrivenRollout {
   readonly group: GroupScope;
+  readonly identity: RolloutIdentity;
   readonly episode: Episode;
   readonly models: RolloutModels;
   readonly trajectory: Trajectory;

@@ -1,6 +1,7 @@
 import { CONTENT_FILTER } from "../../records/finish-reason.js";
 import { Conversation } from "../conversation.js";
 import { MAX_TURNS_REACHED } from "../turn-limit.js";
+import { unsentImagesNotice } from "../unsent-images.js";
 import type { DrivenRollout, Driver } from "./driver.js";
 
 /** Plays an episode with the policy: the model replies and the environment answers, until one of them stops. */
@@ -10,6 +11,8 @@ async function drive(rollout: DrivenRollout): Promise<string> {
   const { episode, group } = rollout;
   const { step, replays, view } = group.spec;
   await rollout.setUp();
+  const notice = unsentImagesNotice(rollout.identity.member.row, episode.prompt);
+  if (notice) group.caller.notify({ kind: "environment", ...notice });
   const conversation = new Conversation(rollout, rollout.abort);
   const options = { tools: rollout.tools, sampling: group.models.sampling };
 
