@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { baseline, column, gate, never, refusal, SCRIPTED } from "../conformance/suite.js";
@@ -8,6 +8,7 @@ import { LONGER_ON_RETRY, scaled } from "../support/clocks.js";
 import { startModel } from "../support/model-server.js";
 import { checkout, writeFiles } from "../support/program.js";
 import { scratchDir } from "../support/scratch.js";
+import { buildWithout } from "../support/without-packages.js";
 import { startCluster } from "./nodes.js";
 
 test("a caller says what it waits for, and nodes join and leave during its run", LONGER_ON_RETRY, async (context) => {
@@ -152,11 +153,7 @@ test("an unreachable Redis and a missing queue are refused, and no password is s
 });
 
 test("without BullMQ the message has the command", async () => {
-  const dir = scratchDir();
-  for (const name of ["dist", "package.json"]) cpSync(join(checkout, name), join(dir, name), { recursive: true });
-  mkdirSync(join(dir, "node_modules"));
-  for (const name of readdirSync(join(checkout, "node_modules")).filter((one) => one !== "bullmq"))
-    symlinkSync(join(checkout, "node_modules", name), join(dir, "node_modules", name));
+  const dir = buildWithout("bullmq");
   const { status, stderr } = await runShell(
     `"$1" dist/src/cli/main.js node wordle --redis redis://127.0.0.1:1 --queue q`,
     [],

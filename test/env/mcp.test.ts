@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { existsSync, readFileSync } from "node:fs";
+import { copyFileSync, readFileSync } from "node:fs";
 import { createServer as createHttpServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
@@ -13,10 +13,11 @@ import { column, never, patiently, refusal } from "../conformance/suite.js";
 import { createServer } from "../fixtures/conformance/mcp-server.mjs";
 import { savedRollouts } from "../store/support.js";
 import { startHost } from "../support/backends.js";
-import { runCli, startCli } from "../support/cli.js";
+import { runCli, runShell, startCli } from "../support/cli.js";
 import { startModel, toolCall } from "../support/model-server.js";
 import { scratchDir } from "../support/scratch.js";
 import { answersOf, COUNTER, ROW_TOOLS, scripted, startScriptedPolicy } from "../support/tools.js";
+import { buildWithout } from "../support/without-packages.js";
 
 const EXAMPLE = fileURLToPath(new URL("../../examples/support/support.mjs", import.meta.url));
 const env = await loadEnvironment(ROW_TOOLS);
@@ -112,14 +113,22 @@ test("a program that is missing is an error, and bad options are refused with th
   expect(() => new ToolEnv({})).toThrow(/tools must be an object of named tools/);
 });
 
+test("without the SDK, the message has the command", async () => {
+  const cwd = buildWithout("@modelcontextprotocol");
+  copyFileSync(EXAMPLE, join(cwd, "env.mjs"));
+  const { status, stderr } = await runShell('"$1" dist/src/cli/main.js eval ./env.mjs -m baseline -w 0', [], { cwd });
+  expect(status).toBe(2);
+  expect(stderr).toContain("npm install @modelcontextprotocol/client@2");
+});
+
 const onLinux = test.runIf(process.platform === "linux");
-const isRunning = (pid: string) => existsSync(`/proc/${pid}`) && readCommand(pid) !== "";
+
 /** A process that has ended, and has not yet been waited for, has no command. */
-function readCommand(pid: string) {
+function isRunning(pid: string) {
   try {
-    return readFileSync(`/proc/${pid}/cmdline`, "utf8");
+    return readFileSync(`/proc/${pid}/cmdline`, "utf8") !== "";
   } catch {
-    return "";
+    return false;
   }
 }
 

@@ -1,4 +1,5 @@
 // The released commit 03e6d3d, built from the repository's history, works with today's code in both directions.
+
 import { execFile } from "node:child_process";
 import { copyFileSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -8,6 +9,7 @@ import { promisify } from "node:util";
 import * as today from "rollpool";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { anthropic, startApi } from "../support/apis/server.js";
+import { imagePart, png } from "../support/images.js";
 import { completion, send, startModel } from "../support/model-server.js";
 import { missing } from "../support/needs.js";
 import { replyTo } from "./wire/replies.mjs";
@@ -79,6 +81,13 @@ describe.each([
       num_rollouts: 6,
       avg_reward: expect.closeTo(1 / 3),
     });
+  });
+
+  test("gives every rollout of a group its whole image", async () => {
+    const prompt = [{ role: "user", content: [imagePart(png("cat")), { type: "text", text: "Double 1" }] }];
+    const model = await startModel(() => "2");
+    const rollouts = await env.runGroup(Array(3).fill({ prompt, answer: "2" }), model.options);
+    expect(rollouts.map((rollout) => rollout.prompt.at(-1))).toEqual(Array(3).fill(prompt[0]));
   });
 
   test("scores completions, and tells a failure from a zero", async () => {
@@ -239,6 +248,12 @@ describe("a definition that the other version made", () => {
     const defineWith = (version) => new version[kind]({ ...common, ...options });
     expect(await play(today, defineWith(release))).toMatchObject({ reward: 1, error: null });
     expect(await play(release, defineWith(today))).toMatchObject({ reward: 1, error: null });
+  });
+
+  test("the release fails a rollout whose tools depend on the row, and does not play it without them", async () => {
+    const { reward, error } = await play(release, new today.ToolEnv({ ...common, tools: () => ({}) }));
+    expect(reward).toBeNull();
+    expect(error.message).toContain("needs a newer copy of rollpool");
   });
 
   test("a released agent that uses clientOptions runs today", async () => {
