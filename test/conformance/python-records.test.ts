@@ -46,6 +46,7 @@ conformance("Python's records and failures", ({ shared }) => {
       advantage: null,
       metrics: { correct: 1, judge: null, length: 2 },
       reasons: {},
+      other_calls: [],
       error: null,
       warnings: [],
       stop_condition: "completed",
