@@ -21,11 +21,11 @@ export class FinishedRolloutSource extends FileRolloutSource {
   #indexedEnd = 0;
   #ended = false;
 
-  constructor(dir: string, expected: number, useIndex: boolean) {
+  constructor(dir: string, expected: number, useIndex: boolean, mayLackResults = false) {
     super(new RunFile(join(dir, RESULTS)));
     this.#index = useIndex ? new RunFile(join(dir, INDEX)) : undefined;
     this.#expected = expected;
-    this.hasOnlyIndex = useIndex && !existsSync(join(dir, RESULTS));
+    this.hasOnlyIndex = mayLackResults && useIndex && !existsSync(join(dir, RESULTS));
     this.#ended = this.hasOnlyIndex;
   }
 

@@ -29,7 +29,7 @@ export async function runPage(dir: string, baseline: string | undefined, options
   const columns = columnsToEmbed([own], options.by);
   if (baseline === undefined) return pageOf([own], { columns, comparisons: [], boards: [] }, options);
   const name = basename(resolve(baseline));
-  const other = new RunReader(name === own.name ? `${name} (baseline)` : name, baseline);
+  const other = new RunReader(name === own.name ? `${name} (baseline)` : name, baseline, { mayLackResults: true });
   const comparisons = [await embedComparison(other, own, columns, MAX_MOVED)];
   return pageOf([own, other], { columns, comparisons, boards: [] }, options);
 }
@@ -37,7 +37,9 @@ export async function runPage(dir: string, baseline: string | undefined, options
 /** The page of several runs, which opens on their leaderboard. Each gap that it lists has its comparison. */
 export async function leaderboardPage(dirs: readonly string[], options: PageOptions): Promise<Page> {
   const root = commonFolder(dirs);
-  const readers = dirs.map((dir) => new RunReader(relative(root, resolve(dir)).replaceAll(sep, "/"), dir));
+  const readers = dirs.map(
+    (dir) => new RunReader(relative(root, resolve(dir)).replaceAll(sep, "/"), dir, { mayLackResults: true }),
+  );
   const runs: { dir: string; view: RunView }[] = [];
   for (const reader of readers) runs.push({ dir: reader.dir, view: await reader.view(Number.POSITIVE_INFINITY) });
   const merged = mergesOf(runs.map(({ view }) => view));

@@ -29,12 +29,15 @@ type Reading = { generation: string; rollouts: Rollouts } & (
 export class RunReader {
   readonly name: string;
   readonly dir: string;
+  readonly #mayLackResults: boolean;
   #reading: Reading | undefined;
   /** The generation whose index turned out not to fit its results. */
   #generationWithWrongIndex: string | undefined;
   #locked: Promise<boolean> | undefined;
 
-  constructor(name: string, dir: string) {
+  /** With `mayLackResults`, a run that was kept as its metadata and index has figures and no rollouts. */
+  constructor(name: string, dir: string, { mayLackResults = false } = {}) {
+    this.#mayLackResults = mayLackResults;
     this.name = name;
     this.dir = dir;
   }
@@ -129,7 +132,12 @@ export class RunReader {
     const metadata = readRecord(join(this.dir, METADATA), metadataSchema);
     if (metadata) {
       const index = this.#indexState(generation);
-      const rolloutSource = new FinishedRolloutSource(this.dir, metadata.num_rollouts, index === "used");
+      const rolloutSource = new FinishedRolloutSource(
+        this.dir,
+        metadata.num_rollouts,
+        index === "used",
+        this.#mayLackResults,
+      );
       const rollouts = new Rollouts(rolloutSource, metadata, "");
       return { generation, finished: true, header: metadata, rolloutSource, index, rollouts };
     }

@@ -124,10 +124,10 @@ function sources(metadata: Metadata): string[] {
     one.stderr === null ? "" : `± ${figure(one.stderr)}`,
     counted(one.num_rollouts, "rollout"),
     counted(one.num_errors, "error"),
-    ...(hasCost ? [costText(one.cost_usd)] : []),
     passCell(one),
+    hasCost ? costText(one.cost_usd) : "",
   ]);
-  return table(rows, hasCost ? [1, 3, 4, 5] : [1, 3, 4]);
+  return table(rows, [1, 3, 4, 6]);
 }
 
 function errors(metadata: Metadata, causes: readonly RowCause[]): string[] {
