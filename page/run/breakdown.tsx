@@ -63,7 +63,9 @@ function ratesOf(figures: Figures) {
 
 function FigureTable({ title, lines }: { title: string; lines: Line[] }) {
   const found = new Set(lines.flatMap(({ figures }) => ratesOf(figures).map(({ name }) => name)));
-  const rateNames = [...found].sort((a, b) => Number(a.includes("^")) - Number(b.includes("^")));
+  const rateNames = [...found].sort(
+    (a, b) => Number(a.includes("^")) - Number(b.includes("^")) || a.localeCompare(b, "en", { numeric: true }),
+  );
   return (
     <div class="sheet">
       <table class="breakdown" aria-label="Breakdown">

@@ -115,26 +115,29 @@ export function Summary({ run: { metadata, interval, status } }: RunProps) {
   );
 }
 
-/** pass@k beside pass^k, with a line for each k. */
+/** pass@k beside pass^k, with a line for each k that has either. */
 function PassCard({ metadata }: { metadata: Metadata }) {
   const { any, all } = passRates(metadata);
-  if (any.length < 2) return null;
+  const rates = new Map([...any, ...all].map((rate) => [rate.name, rate]));
+  const sizes = Object.keys({ ...metadata.pass_at_k, ...metadata.pass_all_k });
+  if (sizes.length < 2) return null;
+  const lines = sizes.map((k) => {
+    const pair = [rates.get(`pass@${k}`), rates.get(`pass^${k}`)];
+    return { k, pair, cover: (pair[0] ?? pair[1])?.cover };
+  });
   return (
     <Card title="Pass rates">
-      {any.map(({ name, rate, cover }, at) => (
-        <div key={name}>
+      {lines.map(({ k, pair, cover }, at) => (
+        <div key={k}>
           <p class="rates">
-            <span title="The chance that at least one of k rollouts passes">
-              {name} <b>{figure(rate)}</b>
-            </span>
-            {all[at] && (
-              <span title="The chance that all of k rollouts pass">
-                {all[at].name} <b>{figure(all[at].rate)}</b>
+            {pair.map((one, side) => (
+              <span key={side} title={`The chance that ${side === 0 ? "any" : "all"} of ${k} rollouts pass`}>
+                {one?.name} <b>{one && figure(one.rate)}</b>
               </span>
-            )}
+            ))}
           </p>
-          {cover !== "" && cover !== any[at + 1]?.cover && (
-            <small>{cover === any[at - 1]?.cover ? `each ${cover}` : cover}</small>
+          {cover && cover !== lines[at + 1]?.cover && (
+            <small>{cover === lines[at - 1]?.cover ? `each ${cover}` : cover}</small>
           )}
         </div>
       ))}

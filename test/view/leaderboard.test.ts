@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { loadEnvironment, SingleTurnEnv } from "rollpool";
 import { expect, test } from "vitest";
@@ -60,6 +60,8 @@ test("opens a matrix's folder on its leaderboard", async (context) => {
   await page.goto((await startView(join(cwd, "out"))).url);
   await link("Leaderboard of check").click();
   await text("td.model").toMatch(/^knows\s+guesses\s*$/);
+  rmSync(join(cwd, "out/check/guesses"), { recursive: true });
+  await text(".notice").toContain("guesses has no row");
 });
 
 test("names a source that fell while the whole did not", async (context) => {
@@ -90,17 +92,17 @@ test.for(KINDS)("groups failures by cause, and lists those of one: %s", async (k
 
 test("gives pass@k and pass^k for each source, and the whole time of a resumed run", async (context) => {
   const dir = join(scratchDir(), "run");
-  await saveRun(dir);
-  const { metadata } = await saveRun(dir, { broken: () => false }, { resume: true });
+  await saveRun(dir, {}, { rolloutsPerExample: 4 });
+  const { metadata } = await saveRun(dir, { broken: () => false }, { resume: true, rolloutsPerExample: 4 });
   const { link, text } = await openPage(context, (await startView(dir)).url);
   expect(metadata.timing.earlier_ms).toBeGreaterThan(0);
   await text(".stats").toContain(
     `${duration(metadata.timing.earlier_ms + metadata.timing.total_ms)}resumed, all parts`,
   );
-  await text(".rates").toMatch(/pass@2\s*0\.750\s+pass\^2\s*0\.750/);
+  await text(".rates").toMatch(/pass@2\s*0\.750\s+pass\^2\s*0\.750\s+pass\^3\s*0\.750\s+pass@4\s*0\.750\s+pass\^4/);
   await link("Breakdown").click();
-  await text(".breakdown thead").toMatch(/pass@1\s+pass@2\s+pass\^2/);
-  await text(".breakdown tbody").toMatch(/early\s+6\s+0\s+0\.833\s+0\.167(\s+0\.833){3}\s+late.*(\s+0\.667){3}/s);
+  await text(".breakdown thead").toMatch(/pass@1\s+pass@2\s+pass@4\s+pass\^2\s+pass\^3\s+pass\^4/);
+  await text(".breakdown tbody").toMatch(/early\s+6\s+0\s+0\.833\s+0\.167(\s+0\.833){6}\s+late.*(\s+0\.667){6}/s);
 });
 
 test("a report holds a group's image once", async () => {

@@ -42,7 +42,7 @@ test("compares with a baseline that was kept without its results", async (contex
   for (const name of ["results.jsonl", "run.json"]) rmSync(join(cwd, "before", name));
   const { stdout, stderr } = await runCli(["report", "after", "--baseline", "before", "--markdown", "-"], { cwd });
   expect(stdout).toMatch(/0\.727.*\+0\.545/s);
-  expect(stderr).toContain("Baseline: The run was kept without its results.jsonl");
+  expect(stderr).toContain("Baseline: There is no results.jsonl");
   const { page, link, text } = await openPage(context, pathToFileURL(join(cwd, "after/report.html")).href);
   await link("Comparison").click();
   await page.locator(".moved .whole-row").first().click();

@@ -84,6 +84,22 @@ test("shows a simulated user's calls, and opens the one that a search finds", as
   await text(".other-call[open] .prose").toBe(`You are hungry. ${MARKUP} Secret 3.\nSoup, please.`);
 });
 
+test("gives every rollout of a group its image while the run is not finished", async () => {
+  const dir = join(scratchDir(), "run");
+  const stop = new AbortController();
+  const model = await startModel(({ last }) => {
+    if (last === "Stop.") stop.abort();
+    return "Yes.";
+  });
+  const prompt = [{ role: "user", content: [{ type: "image_url", image_url: { url: IMAGE } }] }];
+  const env = await loadEnvironment(new SingleTurnEnv({ dataset: [{ prompt }, { prompt: "Stop." }] }));
+  const options = { rolloutsPerExample: 3, maxConcurrent: 1, signal: stop.signal, runDir: dir };
+  await expect(env.evaluate({ ...model.options, ...options })).rejects.toThrow();
+  await env.close();
+  const group = new RunReader("run", dir).use(({ rollouts }) => rollouts.group(new URLSearchParams("group=0")));
+  expect(group.rollouts.map((result) => result.prompt)).toEqual([prompt, prompt, prompt]);
+});
+
 function searcher(dir: string) {
   const reader = new RunReader("run", dir);
   return (search: string) => reader.use(({ rollouts }) => rollouts.rollouts(new URLSearchParams({ search }))).items;

@@ -1,6 +1,5 @@
 // Gathers what a report carries in place of a server.
 import { RollpoolError } from "../../core/errors.js";
-import { RESULTS } from "../../store/files.js";
 import { breakdownOf } from "../breakdown/breakdown.js";
 import { Column } from "../breakdown/column.js";
 import { compareRuns } from "../compare/compare.js";
@@ -17,14 +16,12 @@ const MAX_OFFERED_COLUMNS = 3;
 
 /** The columns that a report can be broken down by. The one that was asked for comes first. */
 export function columnsToEmbed(readers: readonly RunReader[], by: string | undefined): string[] {
-  const offered = readers
-    .filter((reader) => reader.hasTranscripts)
-    .flatMap((reader) =>
-      reader.use(({ rolloutSource }) => {
-        rolloutSource.advance(Number.POSITIVE_INFINITY);
-        return columnNamesOf(rolloutSource);
-      }),
-    );
+  const offered = readers.flatMap((reader) =>
+    reader.use(({ rolloutSource }) => {
+      rolloutSource.advance(Number.POSITIVE_INFINITY);
+      return columnNamesOf(rolloutSource);
+    }),
+  );
   const first = [...new Set(offered)].slice(0, MAX_OFFERED_COLUMNS);
   return [...new Set([...(by === undefined ? [] : [by]), ...first])];
 }
@@ -78,12 +75,10 @@ export async function embedRun(
 ): Promise<EmbeddedRun> {
   const moved = movedGroups(reader.name, comparisons);
   const causes = await failureCauses(reader.dir);
-  const { rollouts, total } = !reader.hasTranscripts
-    ? { rollouts: [], total: 0 }
-    : reader.use(({ rolloutSource }) => {
-        rolloutSource.advance(Number.POSITIVE_INFINITY);
-        return sampleOf(rolloutSource, { groups: moved, failedRows: causes.map(({ first }) => first) }, budget);
-      });
+  const { rollouts, total } = reader.use(({ rolloutSource }) => {
+    rolloutSource.advance(Number.POSITIVE_INFINITY);
+    return sampleOf(rolloutSource, { groups: moved, failedRows: causes.map(({ first }) => first) }, budget);
+  });
   const view = await reader.view(Number.POSITIVE_INFINITY);
   const { metadata } = view;
   const chosen = new Intl.ListFormat("en").format([
@@ -93,7 +88,6 @@ export async function embedRun(
   ]);
   const notices = [
     ...view.notices,
-    !reader.hasTranscripts && `The run was kept without its ${RESULTS}, so it has figures and no transcripts.`,
     view.status !== "finished" &&
       `The run was not finished: it had saved ${count(metadata.num_rollouts)} of ${counted(view.num_planned, "rollout")}.`,
     rollouts.length < total &&

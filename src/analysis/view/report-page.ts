@@ -35,7 +35,11 @@ export async function runPage(dir: string, baseline: string | undefined, options
 }
 
 /** The page of several runs, which opens on their leaderboard. Each gap that it lists has its comparison. */
-export async function leaderboardPage(dirs: readonly string[], options: PageOptions): Promise<Page> {
+export async function leaderboardPage(
+  dirs: readonly string[],
+  notes: readonly string[],
+  options: PageOptions,
+): Promise<Page> {
   const root = commonFolder(dirs);
   const readers = dirs.map(
     (dir) => new RunReader(relative(root, resolve(dir)).replaceAll(sep, "/"), dir, { mayLackResults: true }),
@@ -53,7 +57,11 @@ export async function leaderboardPage(dirs: readonly string[], options: PageOpti
   for (const [a, b] of pairs) {
     comparisons.push(await embedComparison(a, b, columns, Math.ceil(MAX_MOVED / pairs.length)));
   }
-  return pageOf(wholes, { columns, comparisons, boards }, options);
+  return pageOf(
+    wholes,
+    { columns, comparisons, boards: boards.map((one) => ({ ...one, notes: [...notes, ...one.notes] })) },
+    options,
+  );
 }
 
 /** A run is named by its path under this folder, so that names differ and yet do not say where the runs are kept. */

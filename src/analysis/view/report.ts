@@ -52,14 +52,14 @@ export function isForLeaderboard(paths: readonly string[]): boolean {
 }
 
 export async function makeLeaderboardReport(paths: readonly string[], options: PageOptions): Promise<Report> {
-  const { html, runs, boards } = await leaderboardPage(runDirsOf(paths), options);
+  const absent = absentEntries(paths);
+  const { html, runs, boards } = await leaderboardPage(runDirsOf(paths), absent, options);
   const board = boards.find(({ breakdown }) => breakdown?.by === options.by);
   if (!board) throw new Error("A report has no leaderboard.");
-  const absent = absentEntries(paths);
   const notices = runs.flatMap(({ view }) => view.notices.map((notice) => `${view.name}: ${notice}`));
   return {
     html,
-    markdown: markdownLeaderboard({ ...board, notes: [...absent, ...board.notes] }),
+    markdown: markdownLeaderboard(board),
     notices: [...absent, ...notices],
   };
 }

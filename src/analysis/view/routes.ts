@@ -1,6 +1,8 @@
+import { dirname, posix } from "node:path";
 import { breakdownOf } from "../breakdown/breakdown.js";
 import { compareRuns } from "../compare/compare.js";
 import { trendsOf } from "../compare/trends.js";
+import { absentEntries } from "../leaderboard/notes.js";
 import { failureCauses } from "../report/failures.js";
 import { boardOf } from "./board.js";
 import { columnNamesOf } from "./column-names.js";
@@ -37,10 +39,8 @@ export function routesOf(runs: RunFolder): Map<string, Routes[keyof Routes]> {
       return causes.of([], JSON.stringify([run.dir, generation, metadata.errors]), () => failureCauses(run.dir));
     },
     async columns(params) {
-      const readers = (await picked(runs, params)).map((name) => runs.open(name));
-      return columns.of(readers, "", async () => [
-        ...new Set(readers.filter((reader) => reader.hasTranscripts).flatMap(columnsOf)),
-      ]);
+      const readers = (await picked(runs, params)).names.map((name) => runs.open(name));
+      return columns.of(readers, "", async () => [...new Set(readers.flatMap(columnsOf))]);
     },
     breakdown(params) {
       const run = open(params);
@@ -48,19 +48,14 @@ export function routesOf(runs: RunFolder): Map<string, Routes[keyof Routes]> {
       return breakdowns.of([run], by, () => breakdownOf(run.dir, by));
     },
     async leaderboard(params) {
-      const views = await viewsOf(runs, await picked(runs, params));
-      if (views.length === 0) throw new Refusal(404, "There is no run to rank yet.");
-      const entries = views.map((view) => ({ view, reader: runs.open(view.name) }));
+      const { names, notes } = await picked(runs, params);
+      const views = await viewsOf(runs, names);
+      if (views.length === 0) throw new Refusal(404, ["There is no run to rank yet.", ...notes].join(" "));
+      const readers = views.map(({ name }) => runs.open(name));
+      const ranked = views.map((view) => ({ view, dir: runs.open(view.name).dir }));
       const by = params.get("by") ?? undefined;
-      return boards.of(
-        entries.map(({ reader }) => reader),
-        JSON.stringify([by]),
-        () =>
-          boardOf(
-            entries.map(({ view, reader }) => ({ view, dir: reader.dir })),
-            by,
-          ),
-      );
+      const board = await boards.of(readers, JSON.stringify([by]), () => boardOf(ranked, by));
+      return { ...board, notes: [...notes, ...board.notes] };
     },
     compare(params) {
       const [a, b] = pairOf(params);
@@ -77,12 +72,19 @@ export function routesOf(runs: RunFolder): Map<string, Routes[keyof Routes]> {
   return new Map(Object.entries(routes));
 }
 
-/** The runs that were picked, or else those of a matrix, or else all. */
-async function picked(runs: RunFolder, params: URLSearchParams): Promise<string[]> {
-  if (params.has("pick")) return params.getAll("pick");
+/** The runs that were picked, or else those of a matrix, or else all. The notes name those that cannot be read. */
+async function picked(runs: RunFolder, params: URLSearchParams): Promise<{ names: string[]; notes: string[] }> {
+  if (params.has("pick")) return { names: params.getAll("pick"), notes: [] };
   const matrix = params.get("matrix");
-  const all = (await runs.list()).runs.toReversed();
-  return all.filter((run) => matrix === null || run.matrix === matrix).map(({ name }) => name);
+  const list = await runs.list();
+  const names = list.runs.flatMap((run) => (matrix === null || run.matrix === matrix ? run.name : [])).reverse();
+  const unreadable = list.unreadable.filter(({ name }) => matrix === null || posix.dirname(name) === matrix);
+  const matrixDirs = matrix === null ? [] : names.slice(0, 1).map((name) => dirname(runs.open(name).dir));
+  const notes = [
+    ...absentEntries(matrixDirs),
+    ...unreadable.map(({ name, problem }) => `${name} has no row: ${problem}`),
+  ];
+  return { names, notes };
 }
 
 function columnsOf(reader: RunReader): string[] {

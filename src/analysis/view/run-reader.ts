@@ -46,11 +46,6 @@ export class RunReader {
     return this.#reading?.rolloutSource.columns.length ?? 0;
   }
 
-  /** A baseline may be kept as only its metadata and its index, which have its figures but no transcripts. */
-  get hasTranscripts(): boolean {
-    return !existsSync(join(this.dir, METADATA)) || existsSync(join(this.dir, RESULTS));
-  }
-
   /** Runs `act` on the run as it is now, and again if its files changed underneath. */
   use<T>(act: (run: { rollouts: Rollouts; rolloutSource: FileRolloutSource }) => T): T {
     return this.#use(act, TURN_MS);
