@@ -150,7 +150,7 @@ export function Ranking({ board }: Props) {
               <MeanBar score={row.overall} rows={rows} />
             </td>
             {hasMean && (
-              <td class={place === 0 ? "number mean best" : "number mean"}>
+              <td class={place === 0 && row.rank !== null ? "number mean best" : "number mean"}>
                 <ScoreText score={row.overall} />
               </td>
             )}

@@ -123,6 +123,7 @@ test.for([
 });
 
 test.for([
+  ["results.jsonl", null, /results\.jsonl cannot be read/],
   ["metadata.json", null, /has lost its metadata\.json\. Resume/],
   ["metadata.json", "{", /metadata\.json is not a JSON object/],
   ["metadata.json", '{"format_version":99}', /Upgrade rollpool/],
@@ -132,19 +133,6 @@ test.for([
   else writeFileSync(join(dir, name), text);
   const { ask } = await startView(dir);
   expect(await ask("rollouts", { run })).toEqual({ status: 422, message: expect.stringMatching(message) });
-});
-
-test("says that a run with an index and no results has no transcripts, and refuses one with neither", async () => {
-  const { dir } = await saved({ rows: 2 });
-  rmSync(join(dir, "results.jsonl"));
-  const { ask, places } = await startView(dir);
-  expect(await places({ run })).toEqual([]);
-  expect((await ask("run", { run })).notices).toEqual([expect.stringContaining("figures but no transcripts")]);
-  rmSync(join(dir, "index.jsonl"));
-  expect(await ask("rollouts", { run })).toEqual({
-    status: 422,
-    message: expect.stringMatching(/results\.jsonl cannot be read/),
-  });
 });
 
 test("goes on from the journal's last whole entry, and never back over what it has read", async () => {
