@@ -68,8 +68,12 @@ const COMMON: ProjectConfig = {
   expect: { poll: { timeout: 60_000 } },
   // Tests use the built package as Node loads it, since workers can run nothing else.
   server: { deps: { external: [/\/dist\//] } },
-  // Workers and commands inherit this, so their stacks point into src. vitest maps the stacks that it prints itself.
-  env: { NODE_OPTIONS: `${process.env.NODE_OPTIONS ?? ""} --enable-source-maps`.trim() },
+  env: {
+    // Workers and commands inherit this, so their stacks point into src. vitest maps the stacks that it prints itself.
+    NODE_OPTIONS: `${process.env.NODE_OPTIONS ?? ""} --enable-source-maps`.trim(),
+    // This is no URL, so a test that forgets its own Hub fails before it sends anything.
+    HF_ENDPOINT: "none",
+  },
   provide: { backends: "all" },
 };
 

@@ -129,8 +129,9 @@ test.each([
   expect(stderr).toContain(message);
 });
 
-// gsm8k's default dataset is a download, and test/python checks the built-ins that need Python packages.
-const ELSEWHERE = ["gsm8k", "reasoning-gym", "textarena"];
+// test/catalog runs those whose default dataset is a download, and test/python those that need Python packages.
+const DOWNLOADED = ["gsm8k", "bbh", "gpqa", "humaneval", "math500", "mmlu", "mmlu-pro", "simpleqa"];
+const ELSEWHERE = [...DOWNLOADED, "reasoning-gym", "textarena"];
 const offline = (await describeBuiltIns())
   .filter((one) => !ELSEWHERE.includes(one.name) && !one.arguments.some(({ required }) => required))
   .map(({ name }) => name);
