@@ -16,7 +16,7 @@ const countOrAll: Reader<number | "all"> = (given, refuse) =>
 export function addCompare(program: Command): void {
   program
     .command("compare")
-    .summary("Say whether run B is better than run A, or rank several.")
+    .summary("Say whether run B beats run A, or rank several.")
     .description(
       "Say whether run B is better than run A, example by example. More runs give each metric's trend. Several models, or a folder of runs, give a leaderboard.",
     )

@@ -22,7 +22,7 @@ const BY_ENDING: Record<string, ExportFlags["format"]> = {
 export function addExport(program: Command): void {
   program
     .command("export")
-    .summary("Write a run as Parquet, CSV, chat JSONL, ATIF or JUnit.")
+    .summary("Write a run as Parquet, CSV, JUnit and more.")
     .description(
       "Write a run as Parquet, CSV, chat JSONL for fine-tuning, verifiers' classic results, ATIF, or JUnit XML for CI.",
     )
