@@ -112,9 +112,22 @@ export function readRunHeader(dir: string): RunHeader | undefined {
   }
 }
 
+/** A matrix's folder is easily given for one of its runs. */
+function adviceToNameRun(dir: string): string {
+  try {
+    const inner = readdirSync(dir).find((name) => existsSync(join(dir, name, RUN_HEADER)));
+    return inner === undefined ? "" : ` Name one of the runs in it, such as ${join(dir, inner)}.`;
+  } catch {
+    return "";
+  }
+}
+
 export function requireRunHeader(dir: string): RunHeader {
   const header = readRunHeader(dir);
-  if (!header) throw unreadable(dir, `is not a run directory: it has no ${METADATA} and no ${RUN_HEADER}.`);
+  if (!header) {
+    const problem = `is not a run directory: it has no ${METADATA} and no ${RUN_HEADER}.`;
+    throw unreadable(dir, problem + adviceToNameRun(dir));
+  }
   // Readers allocate arrays of this length, so a damaged number must not reach them.
   const groups = header.num_examples;
   const isArrayLength = groups === groups >>> 0;

@@ -2,7 +2,7 @@
 
 import { join } from "node:path";
 import { compareRuns } from "../../analysis/compare/compare.js";
-import type { CompareOptions, Gate } from "../../analysis/compare/comparison.js";
+import type { CompareOptions } from "../../analysis/compare/comparison.js";
 import { isFile } from "../../analysis/compare/readers.js";
 import { trendsOf } from "../../analysis/compare/trends.js";
 import { leaderboardOf } from "../../analysis/leaderboard/leaderboard.js";
@@ -13,8 +13,10 @@ import { INDEX, RESULTS } from "../../store/files.js";
 import { loadRun, type SavedRun } from "../../store/load-run.js";
 import { requireRunHeader } from "../../store/resume.js";
 import { renderTrends } from "../print/trends.js";
-import { log, print, printJson } from "../terminal.js";
+import { print, printJson } from "../terminal.js";
 import { UsageError } from "../usage-error.js";
+import { compareEntries, isForEntries } from "./entries.js";
+import { logGate, STATUS_OF_GATE } from "./gate.js";
 
 export interface CompareFlags extends CompareOptions {
   json?: boolean;
@@ -22,23 +24,23 @@ export interface CompareFlags extends CompareOptions {
   leaderboard?: boolean;
 }
 
-const STATUS_OF_GATE: Record<Gate["status"], number> = { passed: 0, regressed: 1, unchecked: 2 };
-
 /** Runs `rollpool compare`, and returns its exit status. */
 export async function compare(paths: readonly string[], flags: CompareFlags): Promise<number> {
+  const [a = "", b] = paths;
+  const isPair = b !== undefined && paths.length === 2 && !flags.leaderboard;
+  if (isPair && isForEntries(a, b, flags)) return compareEntries(a, b, flags);
   const folder = paths.find((path) => runsBelow(path).length > 0);
   const onlyRanks = flags.leaderboard === true || folder !== undefined;
-  const [a = "", b] = paths;
   if (!onlyRanks && b === undefined) {
     requireRunHeader(a);
     throw new UsageError("missing required argument 'b'. Give a second run, or a folder of runs.");
   }
-  if (!onlyRanks && b !== undefined && paths.length === 2) return comparePair(a, b, flags);
+  if (isPair && !onlyRanks) return comparePair(a, b, flags);
   if (flags.failOnRegression || flags.moved !== undefined) {
     const name = flags.failOnRegression ? "--fail-on-regression" : "--moved";
     if (flags.leaderboard) throw new UsageError(`${name} is for a comparison of two runs. Leave out --leaderboard.`);
     const got = folder === undefined ? paths.length : `${folder}, a folder of runs such as ${runsBelow(folder)[0]}`;
-    throw new UsageError(`${name} takes two runs (got ${got}). Give the old one, then the new.`);
+    throw new UsageError(`${name} takes two runs (got ${got}). Give the old run or matrix, then the new.`);
   }
   await (onlyRanks ? showLeaderboard(paths, flags) : showTrends(paths, flags));
   return 0;
@@ -57,7 +59,7 @@ async function comparePair(a: string, b: string, { json, failOnRegression, by, m
   if (num_pairs === 0 && Object.values(metrics).every((metric) => metric.num_pairs === 0))
     throw new UsageError("Nothing could be compared: no example has a score in both runs. Run both on the same rows.");
   if (!failOnRegression) return 0;
-  for (const reason of gate.reasons) log(`${gate.status === "regressed" ? "failed" : "error"}: ${reason}`);
+  logGate(gate);
   return STATUS_OF_GATE[gate.status];
 }
 

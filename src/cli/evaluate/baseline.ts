@@ -7,10 +7,7 @@ import type { RunFlags } from "../flags/run.js";
 import { UsageError } from "../usage-error.js";
 import type { Gates } from "./gates.js";
 
-/**
- * Maps each name to its baseline's directory. A single run is the baseline of all, and a matrix is matched by name.
- * Only an entry that has been added since that matrix goes without one.
- */
+/** Checks the flags that name a baseline, and maps each name to its baseline's directory. */
 export function findBaselines(names: readonly string[], flags: Gates & RunFlags): Map<string, string> {
   const { baseline } = flags;
   if (baseline === undefined) {
@@ -18,12 +15,9 @@ export function findBaselines(names: readonly string[], flags: Gates & RunFlags)
       throw new UsageError("--fail-on-regression needs --baseline, with an earlier run's folder.");
     return new Map();
   }
-  const matrix = readMatrix(baseline);
-  if (!matrix && !readRunHeader(baseline))
+  if (!readMatrix(baseline) && !readRunHeader(baseline))
     throw new UsageError(`--baseline: there is no run or matrix in ${baseline}.`);
-  const found = matrix
-    ? matchByName(names, entryDirs(baseline, matrix), baseline)
-    : new Map(names.map((name) => [name, baseline]));
+  const found = baselinesIn(baseline, names);
   for (const dir of found.values()) requireRunHeader(dir);
   for (const target of [flags.runDir, flags.resume]) {
     if (typeof target !== "string" || !existsSync(target)) continue;
@@ -33,13 +27,20 @@ export function findBaselines(names: readonly string[], flags: Gates & RunFlags)
   return found;
 }
 
-function matchByName(names: readonly string[], saved: Map<string, string>, baseline: string): Map<string, string> {
+/**
+ * Maps each name to a directory in `baseline`. A single run is the baseline of all, and a matrix is matched by name.
+ * Only an entry that has been added since that matrix goes without one.
+ */
+export function baselinesIn(baseline: string, names: readonly string[]): Map<string, string> {
+  const matrix = readMatrix(baseline);
+  if (!matrix) return new Map(names.map((name) => [name, baseline]));
+  const saved = entryDirs(baseline, matrix);
   const unmatched = names.filter((name) => !saved.has(name));
   const unused = [...saved.keys()].filter((name) => !names.includes(name));
   // That looks like a new name for an old entry, which would otherwise escape the comparison.
   if (unmatched.length > 0 && unused.length > 0) {
     throw new UsageError(
-      `--baseline: the matrix in ${baseline} has no entry ${listOf(unmatched)}, and nothing here matches its ${listOf(unused)}. Give entries the same name in both, or name the folder of the one run to compare all with.`,
+      `The matrix in ${baseline} has no entry ${listOf(unmatched)}, and no new entry matches its ${listOf(unused)}. Give entries the same name in both, or name the folder of the one run to compare all with.`,
     );
   }
   return new Map([...saved].filter(([name]) => names.includes(name)));
