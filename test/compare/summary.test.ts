@@ -45,6 +45,12 @@ test("a rate over only some of the examples says so", async () => {
   expect(markdownReport(released)).toContain("`pass@2` 1.000 (over the groups of 2 or more)");
 });
 
+test("a source's line keeps a rate over all examples apart from those over some", async () => {
+  const rows = rowsOf([0, 0, [1, 1], 1]).map((row, at) => ({ ...row, source: at < 3 ? "uneven" : "other" }));
+  const { metadata } = await saveRun(rows);
+  expect(renderSummary(metadata)).toContain("pass@1 0.333; pass@2 1.000, pass^2 1.000 (over 1 of 3 examples)");
+});
+
 test("800 citations in a source column take one line", async () => {
   const rows = rowsOf(Array(800).fill(1)).map((row, at) => ({ ...row, source: `https://example.org/${at}` }));
   const { dir, metadata } = await saveRun(rows);

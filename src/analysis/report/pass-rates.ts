@@ -33,17 +33,19 @@ const RATES_PER_LINE = 4;
 /** Each line has rates over the same examples, and says which unless it is all of them. */
 export function passLines(figures: Rated, quote = (name: string): string => name): string[] {
   const { any, all } = passRates(figures);
-  return [any, all].flatMap((rates) => {
-    const lines: PassRate[][] = [];
-    for (const rate of rates) {
-      const last = lines.at(-1);
-      if (last && last.length < RATES_PER_LINE && last[0]?.cover === rate.cover) last.push(rate);
-      else lines.push([rate]);
-    }
-    return lines.map((line) => {
-      const text = line.map(({ name, rate }) => `${quote(name)} ${figure(rate)}`).join(", ");
-      return line[0]?.cover ? `${text} (${line[0].cover})` : text;
-    });
+  return [any, all].flatMap((rates) => linesOf(rates, quote));
+}
+
+function linesOf(rates: readonly PassRate[], quote: (name: string) => string): string[] {
+  const lines: PassRate[][] = [];
+  for (const rate of rates) {
+    const last = lines.at(-1);
+    if (last && last.length < RATES_PER_LINE && last[0]?.cover === rate.cover) last.push(rate);
+    else lines.push([rate]);
+  }
+  return lines.map((line) => {
+    const text = line.map(({ name, rate }) => `${quote(name)} ${figure(rate)}`).join(", ");
+    return line[0]?.cover ? `${text} (${line[0].cover})` : text;
   });
 }
 
@@ -51,10 +53,5 @@ export function passLines(figures: Rated, quote = (name: string): string => name
 export function passCell(figures: Rated, quote = (name: string): string => name): string {
   const { any, all } = passRates(figures);
   const shown = [...new Set([any[0], any.at(-1), all.at(-1)])].filter((rate) => rate !== undefined);
-  return shown
-    .map(({ name, rate, cover }, at) => {
-      const endsCover = cover !== "" && cover !== shown[at + 1]?.cover;
-      return `${quote(name)} ${figure(rate)}${endsCover ? ` (${cover})` : ""}`;
-    })
-    .join(", ");
+  return linesOf(shown, quote).join("; ");
 }
