@@ -88,9 +88,12 @@ function outageAdvice({ verdict }: Failure): MessageText {
   return words`It answered nothing for ${Math.round(silentForMs / 1000)} s. To wait longer, raise ${option("outageTimeoutMs")}.`;
 }
 
+/** For a key that was given by value, so that there is no variable to name. */
+export const CLIENT_KEY_ADVICE = "Check the client's key.";
+
 export function keyAdvice(route: ModelRoute): string {
   if (route.via === "relay" && route.key_advice) return route.key_advice;
-  if (route.via === "relay" || route.api_key_var === null) return "Check the client's key.";
+  if (route.via === "relay" || route.api_key_var === null) return CLIENT_KEY_ADVICE;
   const { api_key, api_key_var } = route;
   return api_key === null ? `No key was sent: set ${api_key_var}.` : `Check the key in ${api_key_var}.`;
 }

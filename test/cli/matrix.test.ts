@@ -211,3 +211,17 @@ test.each([
   expect(stderr).toContain(message);
   expect(status).toBe(2);
 });
+
+test("an entry that is run alone also says why it sent no key, and what to do", async () => {
+  const server = await startModel((_request, response) => send(response, 401, { error: { message: "No key." } }));
+  const { status, stderr } = await runCli([...RUN, "-m", "locked"], { cwd: project(entry("locked", server)) });
+  expect(status).toBe(2);
+  expect(stderr).toContain("Give the entry an api_key_var");
+  expect(stderr).not.toContain("Check the client's key");
+});
+
+test.for(["--ids=a/1", "--wrong-in"])("run refuses %s, and names the command that has it", async (flag) => {
+  const { status, stderr } = await runCli([...RUN, flag], { cwd: project() });
+  expect(status).toBe(2);
+  expect(stderr).toContain("give the plan to rollpool eval");
+});

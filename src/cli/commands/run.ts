@@ -9,6 +9,20 @@ import { addRunFlags } from "../flags/run.js";
 import { commaList, flag } from "../flags/values.js";
 import type { PlanFlags } from "../plan/flags.js";
 
+const CHOSEN_ROWS_ADVICE =
+  "A plan runs whole sources. For some of its rows, give the plan to rollpool eval, with the model and its server.\n";
+
+/** `eval` has these flags, so Commander's "unknown option" alone would look like a mistake. */
+function adviseOnChosenRows(command: Command): void {
+  const { outputError } = command.configureOutput();
+  command.configureOutput({
+    outputError(text, write) {
+      outputError?.(text, write);
+      if (/unknown option '--(ids|wrong-in)['=]/.test(text)) write(CHOSEN_ROWS_ADVICE);
+    },
+  });
+}
+
 export function addRun(program: Command): void {
   const command = program
     .command("run")
@@ -28,6 +42,7 @@ export function addRun(program: Command): void {
   addRunFlags(command, "no selection");
   addPoolFlags(command);
   addOutcomeFlags(command);
+  adviseOnChosenRows(command);
   const typed = recordTyped(command);
   allowCacheBeforeArgument(command, typed);
   command.action(async (plan: string, flags: PlanFlags) => {

@@ -2,6 +2,7 @@
 import { Abort } from "../../core/abort.js";
 import { cancelled, RollpoolError } from "../../core/errors.js";
 import { redactText, secretsIn } from "../../core/redact.js";
+import { CLIENT_KEY_ADVICE } from "../../model/model-error.js";
 import { DEFAULT_KEY_VARIABLES } from "../../model/providers/built-in.js";
 import { explain } from "../explain.js";
 import type { ModelFlags } from "../flags/model.js";
@@ -11,6 +12,8 @@ import { closeInTime, type OpenEnvironment, type OpenFlags, openEnvironment } fr
 import { resumeAdvice, type TypedFlag } from "./resume-command.js";
 
 const SLOW_LOAD_MS = 5000;
+const NO_KEY_ADVICE =
+  "No key was sent, because the entry has a base_url of its own and no api_key_var. Give the entry an api_key_var that names the key's variable.";
 
 /** What was typed, for the command that resumes. */
 export interface Invocation {
@@ -19,7 +22,7 @@ export interface Invocation {
   typed: readonly TypedFlag[];
 }
 
-type SupervisedFlags = OpenFlags & Pick<ModelFlags, "apiKeyVar" | "header">;
+type SupervisedFlags = OpenFlags & Pick<ModelFlags, "apiKeyVar" | "header" | "sendsNoKey">;
 
 export interface Job {
   invocation: Invocation;
@@ -35,8 +38,8 @@ export interface Supervision {
   signal: AbortSignal;
   /** Opens the environment, which is closed when the command ends. */
   open(): Promise<OpenEnvironment>;
-  /** Words an error for a person, with no key in it. */
-  explain(error: unknown): string;
+  /** Words an error for a person, with no key in it. `entry` has the flags of the matrix's entry that it stopped. */
+  explain(error: unknown, entry?: SupervisedFlags): string;
   /** Says that no more will run. Given a folder, it prints the command that resumes there. Only the first call counts. */
   settle(resumableDir?: string): void;
 }
@@ -47,7 +50,11 @@ export async function supervise(job: Job, work: (supervision: Supervision) => Pr
   divertOutput();
   const run = new AbortController();
   const loading = new Abort();
-  const explainSafely = (error: unknown): string => redactText(explain(error, flags.verbose === true), secretsOf(job));
+  const explainSafely = (error: unknown, { sendsNoKey } = flags): string => {
+    const text = redactText(explain(error, flags.verbose === true), secretsOf(job));
+    const lacksKey = sendsNoKey && RollpoolError.is(error) && error.code === "MODEL_AUTH";
+    return lacksKey ? text.replace(CLIENT_KEY_ADVICE, NO_KEY_ADVICE) : text;
+  };
   let interruption: Interruption | undefined;
   let isSettled = false;
   const settle = (dir?: string): void => {

@@ -6,18 +6,17 @@ import { renderComparison } from "../../analysis/report/comparison.js";
 import { oneLine, table } from "../../analysis/report/text.js";
 import { RollpoolError } from "../../core/errors.js";
 import type { Metadata } from "../../records/metadata.js";
-import type { CommandFlags, EvalFlags } from "../evaluate/evaluate.js";
+import type { CommandFlags } from "../evaluate/evaluate.js";
 import { gatesSummary } from "../evaluate/gates.js";
 import { type Judgement, judgeRun, logVerdicts } from "../evaluate/judge-run.js";
 import { viewAdvice } from "../evaluate/resume-command.js";
+import type { Supervision } from "../evaluate/supervise.js";
 import { causesIn, findExamples } from "../print/examples.js";
 import { renderProblems, renderSummary } from "../print/summary.js";
 import { renderSamples } from "../print/transcript.js";
 import { log, print, printJson } from "../terminal.js";
 import type { EndedEntry } from "./entries.js";
 import type { MatrixFolder } from "./folder.js";
-
-type Explain = (error: unknown) => string;
 
 interface EndedMatrix {
   folder: MatrixFolder;
@@ -26,7 +25,7 @@ interface EndedMatrix {
   ended: readonly EndedEntry[];
   baselines: ReadonlyMap<string, string>;
   flags: CommandFlags;
-  explain: Explain;
+  explain: Supervision["explain"];
 }
 
 /** One entry, as --json prints it. */
@@ -39,12 +38,6 @@ interface Outcome {
   gates: Judgement["verdicts"];
   comparison: Judgement["comparison"];
   metadata: Metadata | null;
-}
-
-export function explainFailure({ sendsNoKey }: EvalFlags, error: unknown, explain: Explain): string {
-  const lacksKey = sendsNoKey && RollpoolError.is(error) && error.code === "MODEL_AUTH";
-  const advice = " No key was sent, because the entry has a base_url of its own and no api_key_var.";
-  return `${explain(error)}${lacksKey ? advice : ""}`;
 }
 
 /** Returns the exit status. */
@@ -76,7 +69,7 @@ async function outcomeOf(entry: EndedEntry, { folder, baselines, explain }: Ende
   const dir = folder.entryDirs.get(name) ?? folder.dir;
   const stoppedBy = (thrown: unknown, metadata: Metadata | null): Outcome => {
     const code = RollpoolError.is(thrown) ? thrown.code : "INTERNAL";
-    const error = { code, message: explainFailure(flags, thrown, explain) };
+    const error = { code, message: explain(thrown, flags) };
     return { name, dir, status: "stopped", error, gates: [], comparison: null, metadata };
   };
   if ("error" in entry) return stoppedBy(entry.error, null);

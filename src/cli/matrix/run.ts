@@ -11,7 +11,7 @@ import { wordMessage } from "../word-message.js";
 import type { EndedEntry, Entry } from "./entries.js";
 import { matrixLocator } from "./folder.js";
 import { MatrixProgress } from "./progress.js";
-import { explainFailure, reportMatrix } from "./report.js";
+import { reportMatrix } from "./report.js";
 import { StartingLine } from "./starting-line.js";
 
 interface Shared {
@@ -83,7 +83,7 @@ async function runEntry({ env, ...entry }: OpenEntry, { supervision, line, progr
     progress.end(name, "stopped");
     // If no entry gets as far as the folder, what they have in common is said only once.
     const hasFolder = await line.folder.then(Boolean, () => false);
-    if (hasFolder && !isCancelled(error)) log(`error: ${name}: ${explainFailure(flags, error, supervision.explain)}`);
+    if (hasFolder && !isCancelled(error)) log(`error: ${name}: ${supervision.explain(error, flags)}`);
     return { ...entry, error };
   }
 }
