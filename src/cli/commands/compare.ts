@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { CompareFlags } from "../compare/compare.js";
+import type { CompareFlags } from "../compare/flags.js";
 import { flag, type Reader, text, whole } from "../flags/values.js";
 
 const EPILOGUE = `

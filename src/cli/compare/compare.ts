@@ -2,7 +2,6 @@
 
 import { join } from "node:path";
 import { compareRuns } from "../../analysis/compare/compare.js";
-import type { CompareOptions } from "../../analysis/compare/comparison.js";
 import { isFile } from "../../analysis/compare/readers.js";
 import { trendsOf } from "../../analysis/compare/trends.js";
 import { leaderboardOf } from "../../analysis/leaderboard/leaderboard.js";
@@ -16,13 +15,8 @@ import { renderTrends } from "../print/trends.js";
 import { print, printJson } from "../terminal.js";
 import { UsageError } from "../usage-error.js";
 import { compareEntries, isForEntries } from "./entries.js";
+import type { CompareFlags } from "./flags.js";
 import { logGate, STATUS_OF_GATE } from "./gate.js";
-
-export interface CompareFlags extends CompareOptions {
-  json?: boolean;
-  failOnRegression?: boolean;
-  leaderboard?: boolean;
-}
 
 /** Runs `rollpool compare`, and returns its exit status. */
 export async function compare(paths: readonly string[], flags: CompareFlags): Promise<number> {

@@ -7,7 +7,7 @@ import { entryDirs, readMatrix } from "../../store/matrix.js";
 import { readRunHeader } from "../../store/resume.js";
 import { baselinesIn } from "../evaluate/baseline.js";
 import { log, print, printJson } from "../terminal.js";
-import type { CompareFlags } from "./compare.js";
+import type { CompareFlags } from "./flags.js";
 import { logGate, STATUS_OF_GATE } from "./gate.js";
 
 /** One entry, as --json prints it. */
