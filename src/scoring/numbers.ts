@@ -21,16 +21,16 @@ const PLAIN_NUMBER = /^[1-9]\d*$/;
 const AFTER_WORD = /[A-Za-z:#=](?<!sqrt) \$?([1-9]\d{0,14})$/;
 /** Commas that can be neither separators of thousands nor a usual decimal mark, as in 1,2,30. They make a list. */
 const LIST = /^(?:\d{1,2},){2,}(\d{1,2})$|^\d+,([1-9]\d{3,})$/;
-/** The power of a unit, as in cm^2, s^{-1} or "18 m2". */
+/** The power of a unit, as in cm^2, s^{-1}, m**2 or "18 m2". */
 const UNIT_POWER =
-  /(?<=(?:m|ft|in|s|yd|mi|feet|foot|inch|yard|mile|unit|met(?:er|re))\}?\$?)\^(?:\{-?[123]\}|-?[123](?!\d))|(?<=\d ?[mck]?m)[23]\b/g;
+  /(?<=(?:m|ft|in|s|yd|mi|feet|foot|inch|yard|mile|unit|met(?:er|re))\}?\$?|(?:ft|in)\.)(?:\^\{-?[123]\}|\^-?[123](?!\d)|\*\*[23](?![\d*]|[.,]\d)|<sup>-?[123])|(?<=\d ?[mck]?m)[23]\b/g;
 /** What makes the number after it only a part of an expression. */
 const OPERATOR = /(?:\^|√|\\sqrt|\}\{|\/)[{( ]?$/;
 
 /** Rewrites typography and LaTeX as plain text, and drops the power of a unit, as in cm^2. */
 function plain(text: string): string {
   return text
-    .replaceAll("−", "-")
+    .replace(/−|–(?=\d)/g, "-")
     .replace(/\{,\}|,\\!/g, ",")
     .replace(/\\,|[\u00a0\u2009\u202f]/g, " ")
     .replace(/\\([$%])/g, "$1")

@@ -41,6 +41,14 @@ const picked = (text: string, letters = "ABCDEFGHIJ") =>
 test.each([
   String.raw`ANSWER: \(B\)`,
   "ANSWER: $B$",
+  "Answer - B",
+  "{'answer': 'B'}",
+  "Answer: _B_",
+  "<b>Answer:</b> <strong>B</strong>",
+  "The answer is <|begin_of_box|>B<|end_of_box|>.",
+  String.raw`\fbox{B}`,
+  "Option B is therefore correct.",
+  "Answer: B\n\nAs for the other choice: A is a tree.",
   "**Answer**: __B__",
   "### Final Answer\nB",
   "**Final Answer**\n\n**(B)** pear",
@@ -80,6 +88,7 @@ test.each([
   `Of these, the fruit is:\n\nB. pear\n\n${"It grows on trees. ".repeat(30)}`,
   "Option (B) best describes it.",
   "A canyon is a result of B. erosion.",
+  "✅ B",
 ])("%j names only B", (text) => {
   expect(picked(text)).toBe("B");
 });
@@ -118,6 +127,13 @@ test.each([
   String.raw`Answer: \(A\) or \(B\)`,
   "Consider each choice:\n(A) oak\n(B) pear",
   "### Answer\nA. oak\nB. pear",
+  "Answer: B | C",
+  "Answer: B vs C",
+  "The answer is B but it could also be C",
+  "Anything but B",
+  "I would never pick B.",
+  "I doubt the answer is B.",
+  "It is unlikely that the answer is B.",
 ])("%j picks nothing", (text) => {
   expect(picked(text)).toBe("");
 });

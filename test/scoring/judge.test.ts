@@ -47,6 +47,10 @@ test.each([
   ["VERDICT: A-", { categories: { "A+": 1, A: 0.9, "A-": 0.8 } }, 0.8],
   ["VERDICT: 3", { scale: 4 }, 0.75],
   ["VERDICT: 0/4", { scale: 4 }, 0],
+  ["They agree. The verdict is yes.", {}, 1],
+  ["Verdict - no", {}, 0],
+  ["VERDICT: ✅ 'yes'", {}, 1],
+  ["VERDICT: \\boxed{yes}", {}, 1],
 ])("the verdict %j with %j scores %d", async (verdict, options, reward) => {
   expect(await judged(verdict, options)).toMatchObject({ reward, error: null, requests: { length: 1 } });
 });
@@ -72,6 +76,9 @@ test.each([
   ["VERDICT: 5", { scale: 4 }],
   ["VERDICT: 3/10", { scale: 4 }],
   ["VERDICT: yes", { scale: 4 }],
+  ["VERDICT: yes, no", {}],
+  ["VERDICT: no, I mean yes", {}],
+  ["It is unclear whether the verdict is yes", {}],
 ])("the unreadable verdict %j is an error", async (verdict, options) => {
   expect(await judged(verdict, options)).toMatchObject({ reward: null, error: { code: "REWARD_FAILED" } });
 });

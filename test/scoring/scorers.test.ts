@@ -151,3 +151,13 @@ test("mistakes in options are named", () => {
   expect(() => scorers.exact({ parser: parsers.boxed } as never)).toThrow(/such as parsers.boxed\(\)/);
   expect(() => scorers.exact({ text: "", completion: [] } as never)).toThrow(/write scorers.exact\(\)/);
 });
+
+test.each([
+  ["18 ft.^2", "18"],
+  ["18 m**2.", "18"],
+  ["18 m<sup>2</sup>", "18"],
+  ["It falls to –18", "-18"],
+  ["Pages 3–18", "18"],
+])("the last number of %j is %s", (text, number) => {
+  expect(parsers.number().parse(text)).toBe(number);
+});

@@ -12,6 +12,14 @@ describe.each([
   ["<thought>", "</thought>"],
   ["<scratchpad>", "</scratchpad>"],
   ["[THINK]", "[/THINK]"],
+  ["[THINKING]", "[/THINKING]"],
+  ["<think >", "</think >"],
+  ["<mm:think>", "</mm:think>"],
+  ["<longcat_think>", "</longcat_think>"],
+  ["<inner_monologue>", "</inner_monologue>"],
+  ["<|thinking|>", "<|/thinking|>"],
+  ["<|inner_prefix|>", "<|inner_suffix|>"],
+  ["<unused94>thought\n", "<unused95>"],
   ["◁think▷", "◁/think▷"],
   ["<|begin_of_thought|>", "<|end_of_thought|><|begin_of_solution|>"],
   ["<|START_THINKING|>", "<|END_THINKING|><|START_RESPONSE|>"],
@@ -28,9 +36,12 @@ describe.each([
   });
 });
 
-test.each(["</thinking>", "[/THINK]", "◁/think▷"])("%s is enough, since a template may have opened it", (close) => {
-  expect(parse(`Quito?${close}Lima`)).toBe("Lima");
-});
+test.each(["</thinking>", "</thought>", "[/THINK]", "[/think]", "◁/think▷"])(
+  "%s is enough, since a template may have opened it",
+  (close) => {
+    expect(parse(`Quito?${close}Lima`)).toBe("Lima");
+  },
+);
 
 test.each(["[THINK]", "My guess is [THINK], then.", "Lima <reasoning>It is the capital.</reasoning>"])(
   "%j has no thinking",

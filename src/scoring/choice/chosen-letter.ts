@@ -15,7 +15,7 @@ import {
 const USUAL_LETTERS = "ABCDEFGHIJ";
 /** What stands between two letters that are offered together, as in "A or maybe B". */
 const JOINER =
-  /^[\s)\]}.,/&([]*(?:(?:or|and|and\/or)(?: maybe| perhaps| possibly)?[\s([]+|-\(?)?(?:option |\\boxed\{\(?)?$/i;
+  /^[\s)\]}.,/&|([]*(?:(?:or|and|and\/or|vs\.?|but it (?:could|might|may) also be)(?: maybe| perhaps| possibly)?[\s([]+|-\(?)?(?:option |\\boxed\{\(?)?$/i;
 /** The same after the first option's text, as in "(A) oak or (B) pear". */
 const JOINER_AFTER_TEXT = /^[).][^.\n]* or (?:option )?\(?$/;
 /** A base model may go on to make up the next question, and to answer that one too. */

@@ -7,7 +7,7 @@ const LETTER =
 export const WINDOW = 60;
 
 const DENIED_BEFORE =
-  /(?:\bnot|n['’]t|\bneither|\bnor|\brules? out|\beliminates?|\bexcludes?|\brather than|\binstead of) (?:be |choose |pick )?(?:option |choice |answer )?[([]?$/i;
+  /(?:\bnot|n['’]t|\bneither|\bnor|\brules? out|\beliminates?|\bexcludes?|\brather than|\binstead of|\bnever|\banything but) (?:be |choose |pick )?(?:option |choice |answer )?[([]?$/i;
 const DENIED_AFTER = /^[)\]]? (?:is (?:also |clearly )?(?:not|wrong|incorrect|ruled out|eliminated)|isn['’]t)\b/i;
 /** After "(C)" alone, these may be the option's own text, as in "(C) does not change". */
 const REJECTED_AFTER =
@@ -33,11 +33,15 @@ export interface Mention {
   after: string;
 }
 
-/** Takes out the Markdown and LaTeX that only style a letter or set it apart. */
+/** Takes out the Markdown, HTML and LaTeX that only style a letter or set it apart. */
 export function withoutStyling(reply: string): string {
   return reply
     .replace(/[\uff01-\uff5e\u00a0\u202f]/g, (wide) => wide.normalize("NFKC"))
     .replace(/\\(?:text\w{0,6}|math(?:bf|rm|it|sf))\s?\{([^{}]{0,200})\}/g, "$1")
+    .replace(/<\|begin_of_box\|>|\\fbox\{/g, "\\boxed{")
+    .replaceAll("<|end_of_box|>", "}")
+    .replace(/<\/?(?:b|strong|i|em|u|code|p)>|[✅✔✓👉]\ufe0f?/gu, "")
+    .replace(/(?<!\S)_(\(?[A-Z]\)?)_(?!\w)/g, "$1")
     .replace(/\\[()[\]]|\\(?:left|right)(?=[()])|[*$`]|__/g, "")
     .replace(/\\[,;! ]|~/g, " ")
     .replace(/[ \t\r]+/g, " ");

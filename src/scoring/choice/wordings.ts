@@ -8,7 +8,8 @@ const IS =
 
 const STATED = new RegExp(
   [
-    String.raw`\b(?:answer|choice|(?:correct|best) option)(?: to (?:the|this) question)?(?: ${IS}|"? ?[:=])`,
+    String.raw`\b(?:answer|choice|(?:correct|best) option)(?: to (?:the|this) question)?(?: ${IS}|["']? ?[:=])`,
+    String.raw`\banswer [-–—]`,
     String.raw`(?:^|\n)[# ]*(?:final |correct )?answer ?\n`,
     String.raw`\\boxed ?\{`,
     "<answer>",
@@ -20,7 +21,7 @@ const STATED = new RegExp(
 );
 /** A sentence that only supposes, doubts or asks. */
 const UNASSERTED =
-  /\b(?:if|whether|unless|suppose|assume|assuming|(?:\w+n['’]t|not) (?:think|believe|say|sure|mean))(?: that)? (?:the |our |my )?(?:\w+ )?(?:(?:answer|choice|option)(?: \w+){0,2}\W*)?\(?$|\b(?:wrong|tempting) (?:answer|choice)[^.\n]*$/i;
+  /\b(?:if|whether|unless|suppose|assume|assuming|doubt|unlikely|(?:\w+n['’]t|not) (?:think|believe|say|sure|mean))(?: that)? (?:the |our |my )?(?:\w+ )?(?:(?:answer|choice|option)(?: \w+){0,2}\W*)?\(?$|\b(?:wrong|tempting) (?:answer|choice)[^.\n]*$|\b(?:an)?other (?:answer|choice): \(?$/i;
 
 const isAsserted = ({ before, after }: Mention): boolean => !UNASSERTED.test(before) && !/^[)\]]?\?/.test(after);
 
@@ -34,7 +35,7 @@ const FAVOURED_BEFORE = new RegExp(
   "i",
 );
 const FAVOURED_AFTER =
-  /^[)\]]? (?:is|must be) (?:the (?:only )?(?:(?:correct|right|best|closest) (?:answer|option|choice|one|match)|answer)\b|(?:correct|right)(?= ?(?:[.!\n]|$|,? (?:because|since|as)\b)))/i;
+  /^[)\]]? (?:is|must be) (?:(?:therefore|thus|indeed|clearly) )?(?:the (?:only )?(?:(?:correct|right|best|closest) (?:answer|option|choice|one|match)|answer)\b|(?:correct|right)(?= ?(?:[.!\n]|$|,? (?:because|since|as)\b)))/i;
 
 /** As in "So option B is correct" or "The closest option is B". A reply may say this of several options in turn. */
 export function isFavoured(mention: Mention): boolean {

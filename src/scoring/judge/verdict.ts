@@ -1,10 +1,11 @@
 // Finds the verdict in what a judge said. Doubt costs one more model call, and a wrong reading costs a wrong score.
 import type { Grade, Grading } from "./grading.js";
 
-/** As in `VERDICT: `, `Final grade: ` and JSON's `"verdict": `. */
-const LABEL = /(?:\b(?:final|overall|my) )?"?\b(?:verdict|grade)"? ?[:：]\s*/gi;
+/** As in `VERDICT: `, `Final grade: `, `The verdict is ` and JSON's `"verdict": `. */
+const LABEL =
+  /(?:\b(?:the|my) )?(?:\b(?:final|overall) )?"?\b(?:(?:verdict|grade)"? ?[:：]|verdict (?:is\b:?|[-–—=] ))\s*/gi;
 /** The same, in a policy's text, where it may be dressed in Markdown or escaped as JSON. */
-const PLANTED_LABEL = /(?:verdict|grade)[\\"*`_ ]{0,6}[:：]/i;
+const PLANTED_LABEL = /(?:verdict|grade)[\\"*`_ ]{0,6}[:：]|verdict[\\"*`_ ]{1,6}(?:is\b|[-–—=])/i;
 const FENCE = /^\s*(?:```|~~~)\w*\s*$/;
 /** Where a verdict ends and a remark on the same line begins. */
 const VERDICT_END = /[.!;,](?:\s|$)| [-–—(]|["}\n]|$/;
@@ -15,7 +16,7 @@ const QUOTATION_START =
   /(?:\b(?:says?|said|writes?|wrote|states?|claims?|reads?|contains?|includes?|ends with|quote)[:,]?\s*|(?:^|\n)>[^\n]*)$/i;
 /** How a closing remark may take a verdict back, or make a range of it. */
 const DOUBT =
-  /\b(?:or|but|however|actually|wait|unless|maybe|perhaps|cannot|can't|unable|unsure|correction)\b|^\W{0,4}(?:out of )?\d/i;
+  /\b(?:or|but|however|actually|wait|unless|maybe|perhaps|cannot|can't|unable|unsure|correction|I mean)\b|^\W{0,4}(?:out of )?\d/i;
 /** This many characters on either side of a label are enough to tell what it is. */
 const NEAR = 200;
 
@@ -45,7 +46,8 @@ export function readVerdict(said: string, grading: Grading, graded: string): Gra
   const remark = text.slice(last.end);
   if (!/[\p{L}\p{N}]/u.test(remark)) return last.grade;
   const agree = statements.every(({ grade }) => grade?.verdict === last.grade?.verdict);
-  return agree && !DOUBT.test(remark) ? last.grade : undefined;
+  const offersAnother = grading.read(bare(remark.slice(1))) !== undefined;
+  return agree && !offersAnother && !DOUBT.test(remark) ? last.grade : undefined;
 }
 
 function statementsIn(text: string, grading: Grading): Statement[] {
@@ -69,10 +71,10 @@ function textBefore(text: string, position: number): string {
 }
 
 function withoutMarkdown(text: string): string {
-  return text.replace(/[*`#\r]|__/g, "").trim();
+  return text.replace(/[*`#\r]|__|[✅❌✔✓✗]\ufe0f?/g, "").trim();
 }
 
-/** Takes off the brackets and the full stop around a verdict. */
+/** Takes off the brackets, the quotes and the full stop around a verdict. */
 function bare(text: string): string {
-  return text.trim().replace(/^["[(<]{1,2}|[.!。"\])>]{1,3}$/g, "");
+  return text.trim().replace(/^(?:\\boxed\{|["'“[(<]{1,2})|[.!。"'”\])>}]{1,3}$/g, "");
 }
