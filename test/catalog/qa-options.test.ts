@@ -35,6 +35,8 @@ test.each([
   { options: ["A)oak", "B)pear"] },
   { options: ["(a) oak", "(b) pear"] },
   { options: ["A. oak", "B. pear"] },
+  { options: ["Option A: oak", "Option B: pear"], answer: "Option B" },
+  { options: ["B) oak", "A) pear"], answer: "A" },
   { options: ["1) oak", "2) pear"], answer: 2 },
   { options: '["oak", "pear"]' },
   { options: "['oak', 'pear']" },
@@ -70,6 +72,8 @@ test.each([
   [{ choices: "oak, pear" }, /"choices" must be up to 26 options/],
   [{ trees: texts }, /"columns": \{"choices": "trees"\}/],
   [{ tree1: "oak", tree2: "pear" }, /"columns": \{"A": "tree1"/],
+  [{ alt_a: "oak", alt_b: "pear" }, /"columns": \{"A": "alt_a"/],
+  [{ a_text: "oak", b_text: "pear" }, /"columns": \{"A": "a_text"/],
   [{ choices: texts, answer: "C" }, /one of its 2 options/],
   [{ choices: texts, answer: 1 }, /Set "answerFormat"/],
   [{ choices: ["2", "1", "0"], answer: 0 }, /Set "answerFormat"/],
@@ -129,4 +133,33 @@ test.each([
   ["exact", "Lima", "<think>Lima", 0],
 ])("with %s and the answer %s, the reply %j has answered %i", async (scorer, answer, reply, answered) => {
   expect((await evaluate([{ answer }], { scorer }, reply))[0].metrics).toEqual({ correct: 0, answered });
+});
+
+test.each([
+  [{ multiple_choice_targets: texts }, /"choices": "multiple_choice_targets"/],
+  [{ mc_answer1: "oak", mc_answer2: "pear" }, /"A": "mc_answer1"/],
+  [{ choices: texts, answer: "A, B" }, /one of its 2 options/],
+])("with no scorer named, %j is refused, and not asked without its options", async (row, message) => {
+  await expect(evaluate([{ answer: "B", ...row }], {})).rejects.toThrow(message);
+});
+
+test("with no scorer named, a letter beside a list of something else is a plain answer", async () => {
+  expect(await evaluate([{ answer: "B", topics: texts }], {})).toMatchObject([{ asked: "Pick.", reward: 1 }]);
+});
+
+test("with no scorer named, options that are keyed by number are shown", async () => {
+  const [result] = await evaluate([{ options: { 1: "oak", 2: "pear" }, answer: 2 }], {});
+  expect(result).toMatchObject({ asked: expect.stringContaining("B. pear"), reward: 1 });
+});
+
+test.each([
+  [["B", "A", "?"], {}],
+  [[1, 0, 7], {}],
+  [[1, 0, 7], { answerFormat: "index0" }],
+])("among the answers %j, one that names no option is an error and not a zero", async (answers, args) => {
+  const results = await evaluate(
+    answers.map((answer) => ({ choices: texts, answer })),
+    args,
+  );
+  expect(results.map(({ reward }) => reward)).toEqual([1, 0, null]);
 });

@@ -11,8 +11,8 @@ export interface KeyedRow {
   options: Options;
 }
 
-/** "B", "(b)", "B." or "B) pear". */
-const LABEL = /^[([]?([a-z]|\d+)(?:[)\]]?\.?$|(?:[)\]]|[.:] )\s*(.+)$)/is;
+/** "B", "(b)", "B.", "Option B" or "B) pear". */
+const LABEL = /^(?:option |choice )?[([]?([a-z]|\d+)(?:[)\]]?\.?$|(?:[)\]]|[.:] )\s*(.+)$)/is;
 /** A spreadsheet may have saved 1 as 1.0 or 1.00E+00. */
 const WHOLE_NUMBER = /^-?\d+(?:\.0+)?(?:e\+?0+)?$/i;
 

@@ -1,11 +1,11 @@
 import { z } from "zod";
 import { type Context, type EnvDefinition, judge, parsers, SingleTurnEnv, scorers } from "../../index.js";
 import { failIfUnusable, readQuestions, withAnswer } from "../question-rows.js";
-import { ANSWER_FORMATS } from "./answer-key.js";
+import { ANSWER_FORMATS, likeliestFormat } from "./answer-key.js";
 import { folderOf, withImages } from "./images.js";
 import { FOUND_FORMAT, type Item, marker, optionsFor, optionsIfReadable, requireOptionsShown } from "./marking.js";
 import { isRecord } from "./options.js";
-import { findAnswerFormat, infoOf, type QaRow, rowSchema } from "./rows.js";
+import { infoOf, type QaRow, rowSchema, sampleOf } from "./rows.js";
 
 const datasetError = 'must name a file of questions and answers, as in {"dataset": "questions.csv"}';
 const NUMERIC_ONLY = ["tolerance", "relativeTolerance", "decimalMark"] as const;
@@ -59,7 +59,7 @@ export default function qa(args: z.output<typeof argsSchema>): EnvDefinition {
   const markingOf = marker({ name, byRule: { scorer: usualScorer, reader }, parser, answerFormat });
 
   function check(item: Item, prompt: unknown): void {
-    if (name === "choice") requireOptionsShown(item.info, textIn([systemPrompt, prompt]));
+    requireOptionsShown(item, name, () => textIn([systemPrompt, prompt]));
     const { scorer, answer } = markingOf(item);
     scorer({ text: "", answer });
   }
@@ -69,8 +69,13 @@ export default function qa(args: z.output<typeof argsSchema>): EnvDefinition {
     const itemOf = (row: QaRow): Item => ({ answer: row.answer, info: infoOf(row) });
     const optionsIn = (row: QaRow) => optionsIfReadable(infoOf(row)) && optionsFor(itemOf(row), name);
     const isOpen = !answerFormat && (name === undefined || name === "choice");
-    const found = isOpen ? await findAnswerFormat(file, optionsIn) : undefined;
-    const noted = (row: QaRow): QaRow => (found && found !== "letter" ? { ...row, [FOUND_FORMAT]: found } : row);
+    const sample = isOpen ? await sampleOf(file, optionsIn) : undefined;
+    const found = answerFormat ?? (sample && likeliestFormat(sample.keyed));
+    const isAllChoice = name === undefined && (answerFormat !== undefined || sample?.isMostlyChoice);
+    // Among multiple-choice rows, one whose answer names no option must fail, and not be asked without its options.
+    const isStray = (row: QaRow): boolean => Boolean(isAllChoice && optionsIfReadable(infoOf(row)) && !optionsIn(row));
+    const needsNote = (row: QaRow): boolean => (isOpen && found !== "letter") || isStray(row);
+    const noted = (row: QaRow): QaRow => (found && needsNote(row) ? { ...row, [FOUND_FORMAT]: found } : row);
     const checkRow = (row: QaRow): void => check(itemOf(noted(row)), row.prompt ?? row.question);
     const folder = folderOf(dataset);
     for await (const row of readQuestions(file, checkRow)) yield withImages(noted(row), folder);

@@ -30,11 +30,13 @@ export interface MarkingSettings {
   answerFormat: AnswerFormat | undefined;
 }
 
-/** The key of `info` that has the format that was found for the file's answers, unless they are letters. */
+/** The key of `info` that has the format that was found for the file's answers. A row with a usable letter needs none. */
 export const FOUND_FORMAT = "answer_format";
 const USUAL_OPTION_COUNT = 10;
 
 const isLetter = (answer: unknown): boolean => typeof answer === "string" && /^\(?[A-Z]\)?$/.test(answer.trim());
+const isSeveralLetters = (answer: unknown): boolean =>
+  typeof answer === "string" && /^[A-Z](?:[,;] ?[A-Z])+$/.test(answer.trim());
 
 /** With any other scorer than `choice`, columns count as options only if the answer bears that out. */
 export function optionsFor({ answer, info }: Item, name: string | undefined): Options | undefined {
@@ -42,7 +44,8 @@ export function optionsFor({ answer, info }: Item, name: string | undefined): Op
   const options = isLetter(answer) ? optionsOf(info) : optionsIfReadable(info);
   if (!options) return undefined;
   if (options.isGuess) return isLetter(answer) && fits({ answer, options }, "letter") ? options : undefined;
-  return isLetter(answer) || ANSWER_FORMATS.some((format) => fits({ answer, options }, format)) ? options : undefined;
+  const isMeantAsChoice = isLetter(answer) || isSeveralLetters(answer) || (name === undefined && FOUND_FORMAT in info);
+  return isMeantAsChoice || ANSWER_FORMATS.some((format) => fits({ answer, options }, format)) ? options : undefined;
 }
 
 export function optionsIfReadable(info: Item["info"]): Options | undefined {
@@ -90,19 +93,28 @@ function withOptionsInQuestion(
 }
 
 const OWN_COLUMNS = ["prompt", "question", "answer", "info", "image", "images", "tags", "metadata"];
+const NAMES_OPTIONS = /choice|option|^opts?$|^alt|answers|^mc|distractor/i;
+/** The first of a series of columns: `tree1`, `alt_a` or `a_text`. */
+const FIRST_OF_SERIES = /1$|(?<=[\s_-])a$|^a(?=[\s_-])/i;
+const SECOND_OF_SERIES: Record<string, string> = { 1: "2", a: "b", A: "B" };
 
 /**
  * Throws if a multiple-choice row would reach the model without its options: none were found, what is `asked` letters
- * none, and some column looks as if it has them.
+ * none, and some column looks as if it has them. With another scorer than `choice`, the answer must be a letter, and
+ * the column's name must suggest options too.
  */
-export function requireOptionsShown(info: Item["info"], asked: string): void {
-  if (optionsOf(info) || letteredIn(asked)) return;
+export function requireOptionsShown({ answer, info }: Item, name: string | undefined, asked: () => string): void {
+  if (name !== "choice" && !isLetter(answer)) return;
+  if (optionsOf(info) || letteredIn(asked())) return;
   const holdsSeveral = (value: unknown): boolean =>
     (Array.isArray(value) || isRecord(value)) && Object.keys(value).length > 1;
-  const startsSeries = (name: string): boolean => /1$/.test(name) && Object.hasOwn(info, name.replace(/1$/, "2"));
-  const suspect = Object.keys(info).find(
-    (name) => !OWN_COLUMNS.includes(name) && (holdsSeveral(info[name]) || startsSeries(name)),
-  );
+  const startsSeries = (column: string): boolean => {
+    const second = column.replace(FIRST_OF_SERIES, (mark) => SECOND_OF_SERIES[mark] ?? mark);
+    return second !== column && Object.hasOwn(info, second);
+  };
+  const suspect = Object.keys(info)
+    .filter((column) => !OWN_COLUMNS.includes(column) && (name === "choice" || NAMES_OPTIONS.test(column)))
+    .find((column) => holdsSeveral(info[column]) || startsSeries(column));
   if (suspect === undefined) return;
   const renames = startsSeries(suspect) ? `"A": "${suspect}", "B": ...` : `"choices": "${suspect}"`;
   throw new Error(

@@ -45,7 +45,8 @@ export function optionsOf(info: Columns): Options | undefined {
 
 function requireOptions(name: string, value: unknown): Options {
   const options = inOneValue(value);
-  if (options && options.texts.length > 0 && options.texts.length <= LETTERS.length) return options;
+  if (options && options.texts.length > 0 && options.texts.length <= LETTERS.length)
+    return { ...options, isGuess: false };
   const got = JSON.stringify(value).slice(0, 100);
   throw new Error(`The row's "${name}" must be up to 26 options, as in ["oak", "pear"] (got ${got}).`);
 }
@@ -109,15 +110,18 @@ function fromCells(cells: unknown[], given?: unknown[]): Options | undefined {
   return { texts: stripped?.texts ?? texts, labels: namesEach ? labels : stripped?.labels };
 }
 
-/** "A)oak", "(a) oak", "A. oak", "A - oak" or "1) oak", but neither "A.D. 5" nor "1.5". */
-const OWN_LABEL = /^\s*(?:[([]?([a-z]|\d+)[)\]][.:]?|([a-z])(?:[.:、．](?!\p{L}\.)| [-–] )|(\d+)\. )\s*(?=\S)/iu;
+/** "A)oak", "(a) oak", "A. oak", "Option A: oak" or "1) oak", but neither "A.D. 5" nor "1.5". */
+const OWN_LABEL =
+  /^\s*(?:option |choice )?(?:[([]?([a-z]|\d+)[)\]][.:]?|([a-z])(?:[.:、．](?!\p{L}\.)| [-–] )|(\d+)\. )\s*(?=\S)/iu;
 
-/** Takes the labels off, if every option has the one that its position calls for. */
+/** Takes the labels off, if every option has one and together they count from A or from 1. */
 function withoutOwnLabels(texts: string[]): Options | undefined {
   const matches = texts.map((text) => OWN_LABEL.exec(text));
   const labels = matches.map((match) => (match?.[1] ?? match?.[2] ?? match?.[3] ?? "").toUpperCase());
+  // Shuffled options may keep their labels. Those need brackets, since "B. subtilis" and "A. thaliana" have none.
+  const letters = matches.every((match) => match?.[1]) ? labels.toSorted() : labels;
   const inOrder =
-    labels.every((label, at) => label === LETTERS[at]) || labels.every((label, at) => label === String(at + 1));
+    letters.every((label, at) => label === LETTERS[at]) || labels.every((label, at) => label === String(at + 1));
   return inOrder ? { texts: texts.map((text, at) => text.slice(matches[at]?.[0].length)), labels } : undefined;
 }
 
@@ -157,7 +161,8 @@ export function letteredIn(text: string): string[] | undefined {
   return marks.map((mark, at) =>
     text
       .slice(mark.index + mark[0].length, marks[at + 1]?.index)
-      .replace(/[,;|]?\s*$/, "")
+      .trimEnd()
+      .replace(/[,;|]$/, "")
       .trim(),
   );
 }

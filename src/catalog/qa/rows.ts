@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { readDataset } from "../../index.js";
 import type { QuestionFile } from "../question-rows.js";
-import { type AnswerFormat, type KeyedRow, likeliestFormat } from "./answer-key.js";
+import type { KeyedRow } from "./answer-key.js";
 import { isRecord, type Options } from "./options.js";
 
 export type QaRow = Record<string, unknown>;
@@ -34,21 +34,21 @@ export function rowSchema(isChoice: boolean): z.ZodType<QaRow> {
 /** The columns that a rollout will find in `info`, beside the row's own. */
 export const infoOf = (row: QaRow): QaRow => (isRecord(row.info) ? { ...row, ...row.info } : row);
 
-/** How the file's first rows name their right option. Undefined if they leave that open. */
-export async function findAnswerFormat(
+/** Those of the file's first rows that are multiple choice, and whether most of them are. */
+export async function sampleOf(
   { source, options: settings }: QuestionFile<QaRow>,
   optionsIn: (row: QaRow) => Options | undefined,
-): Promise<AnswerFormat | undefined> {
-  const sample: KeyedRow[] = [];
+): Promise<{ keyed: KeyedRow[]; isMostlyChoice: boolean }> {
+  const keyed: KeyedRow[] = [];
   let count = 0;
   try {
     for await (const row of readDataset(source, settings)) {
       const options = optionsIn(row);
-      if (options) sample.push({ answer: row.answer, options });
+      if (options) keyed.push({ answer: row.answer, options });
       if (++count === SAMPLE_ROWS) break;
     }
   } catch {
     // Reading the rows themselves reports this fault, if the selection reaches it.
   }
-  return likeliestFormat(sample);
+  return { keyed, isMostlyChoice: keyed.length > count / 2 };
 }
