@@ -1,10 +1,13 @@
 import { parsers, scorers } from "../../index.js";
 
 const box = parsers.boxed();
+const field = parsers.xml();
 /** No task has options past R. */
 const choice = scorers.choice({ letters: "ABCDEFGHIJKLMNOPQR" });
 
-const STATED = /\b(?:answer|correct (?:option|choice))(?: is\b:?|:)|^[# ]*(?:final )?answer *$/gim;
+/** A closing remark, such as "I hope this answer is helpful", states nothing. */
+const STATED =
+  /\b(?:answer|correct (?:option|choice))(?: is\b(?! (?:helpful|based on|consistent with|supported by)):?|:)|^[# ]*(?:final )?answer *$/gim;
 const OPTION = /^\([A-R]\)$/;
 /** A label opens the answer. One that is mentioned on the way, as in a reply that was cut off, is not chosen. */
 const OPENS_WITH_LABEL = /^(?:\\text\w*\{|\\\(|option |[$(["'])*[A-R](?![\p{L}\p{N}])/iu;
@@ -13,12 +16,16 @@ const OPENING_ANSWER = /^(?:\([A-R]\)[^\n]*|\S*[^\s:])(?=\n\n)/;
 const BRACKETS = /^[()[\]{}<>\s]+$/;
 /** Such as Yes, False or invalid. */
 const ONE_WORD = /^\p{L}+$/u;
+/** Models that are asked for a letter in brackets put other answers in them too, as in "(Yes)". */
+const WRAPPED = /^[(['*_]([\p{L}\d-][\p{L}\d ,'&.-]*)[)\]'*_]$/u;
 const NUMBER = /^-?\d+$/;
 const MAX_SHOWN_LENGTH = 300;
 
 /** What a reply, without its thinking, gives as its answer, or null. It never looks at the target. */
 export function readAnswer(reply: string): string | null {
   const text = reply.replace(/\*\*|```\w*\n|`/g, "").trim();
+  const inField = field.parse(text);
+  if (inField !== null) return inField;
   const stated = [...text.matchAll(STATED)].at(-1);
   if (!stated) return box.parse(text) ?? OPENING_ANSWER.exec(text)?.[0] ?? (text.includes("\n") ? null : text || null);
   const rest = text.slice(stated.index + stated[0].length).trim();
@@ -26,10 +33,11 @@ export function readAnswer(reply: string): string | null {
   return (/^[\s$]*(?:\\[([])?\s*\\boxed/.test(rest) ? box.parse(rest) : line.trim()) || null;
 }
 
-/** Leaves out case, and the quotes, maths marks and full stop around an answer. */
+/** Leaves out case, and the quotes, brackets, maths marks and full stop around an answer. */
 function tidy(answer: string): string {
   const plain = answer.replace(/\\text\w*\{([^{}]*)\}/g, "$1").replace(/\\[()]|[$"“”]/g, "");
-  return plain.trim().replace(/[.!]$/, "").trim().toLowerCase();
+  const bare = plain.trim().replace(/[.!]$/, "").trim();
+  return (WRAPPED.exec(bare)?.[1] ?? bare).toLowerCase();
 }
 
 function matches(given: string, target: string): boolean {

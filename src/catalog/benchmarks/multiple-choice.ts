@@ -1,4 +1,4 @@
-import { type EnvDefinition, type Message, RollpoolError, SingleTurnEnv, scorers } from "../../index.js";
+import { type EnvDefinition, type Message, parsers, RollpoolError, SingleTurnEnv, scorers } from "../../index.js";
 import { type FileArgs, isFolder, isOnHub } from "./files.js";
 import { groupBySubject } from "./subjects.js";
 
@@ -48,13 +48,12 @@ export function multipleChoiceEnv({ letters, questions, examples, args }: Settin
     });
   }
 
-  const choice = scorers.choice({ letters });
   return new SingleTurnEnv({
     dataset: rows,
     systemPrompt: (args.systemPrompt ?? (chainOfThought ? ASK_FOR_STEPS : ASK_DIRECTLY)) || undefined,
     rubric: {
-      correct: choice,
-      answered: { weight: 0, score: ({ text }) => choice({ text, answer: [...letters] }) },
+      correct: scorers.choice({ letters }),
+      answered: { weight: 0, score: parsers.choice({ letters }).format },
     },
   });
 }

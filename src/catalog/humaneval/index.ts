@@ -3,7 +3,7 @@ import { type EnvDefinition, SingleTurnEnv } from "../../index.js";
 import { commonArgs, textColumn } from "../benchmarks/args.js";
 import { DATA_FILE, readRows } from "../benchmarks/files.js";
 import { referenceBaseline } from "../benchmarks/reference-baseline.js";
-import { codeOf } from "./code.js";
+import { solutionOf } from "./code.js";
 import { TestRunner } from "./test-runner.js";
 
 export const argsSchema = z.strictObject({
@@ -41,7 +41,7 @@ export default function humaneval(args: z.output<typeof argsSchema>): EnvDefinit
     // No model call is paid for if its reply could not be run.
     setup: () => runner.assertWorks(),
     rubric: {
-      correct: ({ text, info, signal }) => runner.run(info, codeOf(text, info.entry_point), signal),
+      correct: ({ text, info, signal }) => runner.run(info, solutionOf(text, info.entry_point), signal),
     },
     baseline: referenceBaseline(async () =>
       (await readRows(LAYOUT, args)).map(({ prompt, canonical_solution: body }) => ({

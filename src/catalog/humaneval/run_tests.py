@@ -33,6 +33,7 @@ CANNOT_RUN = 1
 PR_SET_DUMPABLE = 4
 MAX_SHOWN_LENGTH = 300
 NUMBER_TYPES = (complex, decimal.Decimal, fractions.Fraction)
+DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
 
 
 class SolutionFailed(BaseException):
@@ -97,8 +98,21 @@ def load_stub(stub: str, module_name: str) -> dict[str, Any]:
     return vars(module)
 
 
-def load_solution(stub: str, code: str, entry_point: str) -> Any:
+def load_helpers(blocks: list[str], names: dict[str, Any]) -> None:
+    """Adds the definitions in a reply's other blocks. Their demos do not run, and the stub's names stay."""
+    from_stub = dict(names)
+    for block in blocks:
+        # A block may be a draft or a console session. If the solution needs what it lacks, the tests say so.
+        with contextlib.suppress(Exception):
+            tree = ast.parse(textwrap.dedent(block))
+            tree.body = [node for node in tree.body if isinstance(node, DEFINITIONS)]
+            exec(compile(tree, "<solution>", "exec", dont_inherit=True), names)
+    names.update(from_stub)
+
+
+def load_solution(stub: str, code: str, other_blocks: list[str], entry_point: str) -> Any:
     names = load_stub(stub, "solution")
+    load_helpers(other_blocks, names)
     whole = textwrap.dedent(code)
     if re.search(rf"^def {entry_point}\b", whole, re.MULTILINE):
         sources = [whole]
@@ -218,7 +232,7 @@ def main() -> NoReturn:
     reason = "The tests failed."
     try:
         try:
-            solution(job["stub"], job["code"], entry_point)
+            solution(job["stub"], job["code"], job["other_blocks"], entry_point)
         except Exception as error:
             raise SolutionFailed(f"The code could not be loaded: {shorten(error.args[0])}") from None
         check(solution)

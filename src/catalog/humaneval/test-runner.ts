@@ -1,5 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { RollpoolError, SandboxPool } from "../../index.js";
+import type { Solution } from "./code.js";
 
 export interface Problem {
   /** The code that the model was shown: imports, helpers, and the function up to its docstring. */
@@ -40,7 +41,7 @@ export class TestRunner {
   /** Rejects unless a right solution passes here. Only a success is remembered. */
   assertWorks(): Promise<void> {
     const problem = { stub: "def one():\n", test: "def check(candidate): assert candidate() == 1", entry_point: "one" };
-    this.#probe ??= this.#execute(problem, "    return 1", PROBE_TIMEOUT_MS)
+    this.#probe ??= this.#execute(problem, { code: "    return 1", otherBlocks: [] }, PROBE_TIMEOUT_MS)
       .then(({ score, reason }) => {
         if (!score) throw new RollpoolError("SANDBOX_FAILED", `Python does not work in the sandbox. ${reason}`);
       })
@@ -51,18 +52,18 @@ export class TestRunner {
     return this.#probe;
   }
 
-  async run(problem: Problem, code: string, signal: AbortSignal): Promise<Verdict> {
-    if (code.trim() === "") return { score: false, reason: "Found no code." };
-    return this.#execute(problem, code, this.#timeoutMs, signal);
+  async run(problem: Problem, solution: Solution, signal: AbortSignal): Promise<Verdict> {
+    if (solution.code.trim() === "") return { score: false, reason: "Found no code." };
+    return this.#execute(problem, solution, this.#timeoutMs, signal);
   }
 
-  async #execute(problem: Problem, code: string, timeoutMs: number, signal?: AbortSignal): Promise<Verdict> {
+  async #execute(problem: Problem, solution: Solution, timeoutMs: number, signal?: AbortSignal): Promise<Verdict> {
     this.#script ??= readFile(new URL("./run_tests.py", import.meta.url), "utf8");
     const { stub, test, entry_point } = problem;
     const { end, stdout, stderr } = await this.#sandboxes.run('exec "$PYTHON" -I -X utf8 run_tests.py', {
       env: { PYTHON: this.#python },
       files: { "run_tests.py": await this.#script },
-      input: JSON.stringify({ stub, test, entry_point, code }),
+      input: JSON.stringify({ stub, test, entry_point, code: solution.code, other_blocks: solution.otherBlocks }),
       maxOutputBytes: MAX_OUTPUT_BYTES,
       timeoutMs,
       signal,

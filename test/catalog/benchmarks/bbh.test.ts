@@ -82,6 +82,12 @@ test.each([
   [">", "So the answer is >.", 1],
   ["it&t o'er pear", "Answer: it&t, o'er, pear", 1],
   ["oak pear", "Answer: pear oak", 0],
+  ["Yes", "Answer: (Yes)", 1],
+  ["Yes", "Answer: (Yes/No)", 0],
+  ["8", "Answer: (8).", 1],
+  ["valid", "Answer: *valid*", 1],
+  ["Yes", "She tells the truth.\n<answer>Yes</answer>", 1],
+  ["(B)", "Answer: (B)\n\nI hope this answer is helpful.", 1],
 ])("for the target %j, %j scores %d", async (target, reply, reward) => {
   const dataset = fileOf("snarks.json", task([{ input: "Q", target }]));
   const result = await resultOf("bbh", { dataset }, reply);
