@@ -121,6 +121,10 @@ def test_tool_tokens_are_masked_and_a_rewritten_history_starts_a_sample():
         "logprobs": [0, 0, -1],
         "reward": 1,
         "advantage": 0.5,
+        "rollout_id": "r",
+        "actor": None,
+        "steps": [2],
+        "forked_at": 1,
     }
 
 

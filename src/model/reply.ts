@@ -14,6 +14,8 @@ export interface ModelReply {
   /** The reply and its first choice as the server sent them. Token ids are read from these only if they were asked for. */
   body: JsonObject;
   choice: JsonObject;
+  /** In a feed, the policy's version when the request that got this reply was sent. */
+  policyVersion?: number;
 }
 
 /**

@@ -16,7 +16,7 @@ export const tokenUsageSchema = z.object({ policy: usageSchema.nullable(), model
 export type TokenUsage = z.infer<typeof tokenUsageSchema>;
 
 const tokensSchema = z.object({
-  /** How many ids of the previous step's whole prompt and completion stand before `prompt_ids`. */
+  /** How many ids of the whole prompt and completion of the same actor's previous step stand before `prompt_ids`. */
   kept_tokens: z.number(),
   prompt_ids: z.array(z.number()),
   completion_ids: z.array(z.number()),
@@ -29,7 +29,7 @@ const tokenLogprobSchema = logprobSchema.extend({ top_logprobs: z.array(logprobS
 export type TokenLogprob = z.infer<typeof tokenLogprobSchema>;
 
 const stepSchema = z.object({
-  /** How many messages of the previous context (for the first step, of `prompt`) stand before `messages`. */
+  /** How many messages of the same actor's previous context (for its first step, of `prompt`) stand before `messages`. */
   kept_messages: z.number(),
   messages: z.array(messageSchema),
   reply: messageSchema,
@@ -40,8 +40,21 @@ const stepSchema = z.object({
   logprobs: z.array(tokenLogprobSchema).optional(),
   reward: z.number().nullable(),
   advantage: z.number().nullable(),
+  /** In a feed, the version under which the reply was asked for. Release 0.1.0 wrote neither this nor `actor`. */
+  policy_version: z.number().nullable().optional(),
+  /** Whose turn it was, in an environment that names actors. */
+  actor: z.string().nullable().optional(),
 });
 export type StoredStep = z.infer<typeof stepSchema>;
+
+const actorSchema = z.object({
+  reward: z.number().nullable(),
+  /** Measured against the same actor in the group's other rollouts. */
+  advantage: z.number().nullable(),
+  /** Its score from each `scoreActor` entry of the rubric. */
+  metrics: z.record(z.string(), z.number().nullable()),
+});
+export type ActorOutcome = z.infer<typeof actorSchema>;
 
 const spanSchema = z.object({
   kind: z.enum(["model", "env", "scoring"]),
@@ -96,6 +109,8 @@ export const resultSchema = z.object({
   reward: z.number().nullable(),
   advantage: z.number().nullable(),
   metrics: z.record(z.string(), z.number().nullable()),
+  /** Present only if the environment names actors. */
+  actors: z.record(z.string(), actorSchema).optional(),
   /** Why a rubric entry gave its score, for those that said. Release 0.1.0 wrote none. */
   reasons: z.record(z.string(), z.string()).optional(),
   /** `stack` is there when the environment's code threw, and holds only that code's frames. */
@@ -138,6 +153,8 @@ export interface Tokens extends Pick<StoredTokens, "kept_tokens"> {
 }
 export interface TrajectoryStep extends Omit<StoredStep, "tokens"> {
   tokens: Tokens | null;
+  policy_version: number | null;
+  actor: string | null;
 }
 export interface RolloutResult extends Omit<StoredResult, "trajectory"> {
   reasons: Record<string, string>;
@@ -160,6 +177,8 @@ export function reviveResult(stored: StoredResult): RolloutResult {
     ...step,
     usage: step.usage && withDetails(step.usage),
     tokens: step.tokens && reviveTokens(step.tokens),
+    policy_version: step.policy_version ?? null,
+    actor: step.actor ?? null,
   }));
   const { policy, models } = stored.token_usage;
   const token_usage = {

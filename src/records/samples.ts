@@ -1,61 +1,121 @@
+import { z } from "zod";
 import { RollpoolError } from "../core/errors.js";
-import { type MessageText, option, words } from "../core/wording.js";
+import { validate } from "../core/validation.js";
 import { type RolloutResult, type StoredResult, withToJson } from "./result.js";
+import { type Stretch, stretchesOf } from "./stretches.js";
 
-/** A sequence to train on. Its arrays are equally long, and `JSON.stringify` writes them as plain ones. */
+/** A sequence to train on. Its arrays of tokens are equally long, and `JSON.stringify` writes them as plain ones. */
 export interface Sample {
   token_ids: Int32Array;
   /** 1 for a token that the policy sampled; 0 for those of prompts, tools and the environment. */
   loss_mask: Uint8Array;
   /** 0 where the mask is 0. */
   logprobs: Float64Array;
-  /** The reward of the whole rollout, as `advantage` is its advantage. */
+  /** The reward of its actor, or else of the whole rollout. The same goes for `advantage`. */
   reward: number | null;
   advantage: number | null;
+  rollout_id: string;
+  /** Null unless the environment names actors. */
+  actor: string | null;
+  /** The places in the rollout's `trajectory` of the steps whose replies it trains on. */
+  steps: number[];
+  /** The first place in `token_ids` that differs from the same actor's previous sample. Null in its first. */
+  forked_at: number | null;
 }
 
-type Source = Pick<RolloutResult | StoredResult, "id" | "trajectory" | "reward" | "advantage">;
-
-/** Consecutive steps in which each context only extends the one before, so that they form one sequence. */
-interface Stretch {
-  ids: number[];
-  /** Where each of the policy's replies starts in `ids`, with its logprobs. */
-  sampled: { start: number; logprobs: ArrayLike<number> }[];
+interface SampleOptions {
+  /** Divides each advantage by the standard deviation of its group's rewards. It needs whole groups. */
+  scaleAdvantages?: boolean;
+  /** Gives a truncated rollout's samples a mask of zeros. Its reward still counts in its group's advantages. */
+  maskTruncated?: boolean;
 }
+
+const optionsSchema = z.strictObject({ scaleAdvantages: z.boolean(), maskTruncated: z.boolean() }).partial();
+
+type Result = RolloutResult | StoredResult;
+interface Source extends Pick<Result, "id" | "trajectory" | "reward" | "advantage"> {
+  group_id?: string;
+  is_truncated?: boolean;
+  actors?: Result["actors"];
+}
+
+/** Keeps rewards that differ only by rounding from being scaled up to real advantages. */
+const MIN_DEVIATION = 1e-6;
 
 /**
- * Makes one sample for each unbroken stretch of a trajectory, from the ids that the server used. Each sampled token has
- * mask 1 in exactly one sample, after the very context in which it was sampled.
+ * Makes one sample for each unbroken stretch of an actor's steps, from the ids that the server used. Each sampled token
+ * has mask 1 in exactly one sample, after the very context in which it was sampled.
  */
-export function toSamples({ id, trajectory, reward, advantage }: Source): Sample[] {
-  const stretches: Stretch[] = [];
-  for (const [index, { tokens }] of trajectory.entries()) {
-    const refuse = (why: MessageText): RollpoolError =>
-      new RollpoolError("INVALID_INPUT", words`Step ${index} of the rollout ${id} ${why}`);
-    if (!tokens) {
-      throw refuse(words`has no token ids. Run with ${option("returnTokens")}, on a server that has return_token_ids.`);
-    }
-    const { kept_tokens, prompt_ids, completion_ids, completion_logprobs } = tokens;
-    let stretch = stretches.at(-1);
-    if (kept_tokens > (stretch?.ids.length ?? 0) || completion_ids.length !== completion_logprobs.length) {
-      throw refuse("has tokens that do not fit together. Pass a whole trajectory, unchanged.");
-    }
-    // A step that drops part of the context cannot continue the sequence, so it starts a new one.
-    if (!stretch || kept_tokens < stretch.ids.length) {
-      stretch = { ids: stretch?.ids.slice(0, kept_tokens) ?? [], sampled: [] };
-      stretches.push(stretch);
-    }
-    for (const token of prompt_ids) stretch.ids.push(token);
-    stretch.sampled.push({ start: stretch.ids.length, logprobs: completion_logprobs });
-    for (const token of completion_ids) stretch.ids.push(token);
-  }
-  return stretches.map((stretch) => ({ ...arraysOf(stretch), reward, advantage }));
+export function toSamples(rollouts: Source | readonly Source[], options?: SampleOptions): Sample[];
+/** This form lets `rollouts.flatMap(toSamples)` pass an index, which is ignored. */
+export function toSamples(
+  result: Pick<RolloutResult | StoredResult, "id" | "trajectory" | "reward" | "advantage">,
+): Sample[];
+export function toSamples(rollouts: Source | readonly Source[], options: SampleOptions | number = {}): Sample[] {
+  const { scaleAdvantages, maskTruncated } =
+    typeof options === "number" ? {} : validate(optionsSchema, options, "INVALID_OPTIONS", "toSamples");
+  const all = [rollouts].flat();
+  const groups = scaleAdvantages ? byGroup(all) : undefined;
+  return all.flatMap((rollout) =>
+    stretchesOf(rollout).map((stretch): Sample => {
+      const { actor, replies, forkedAt } = stretch;
+      const { reward, advantage } = outcomeOf(rollout, actor);
+      const group = groups?.get(rollout.group_id);
+      return {
+        ...arraysOf(maskTruncated && rollout.is_truncated ? { ...stretch, replies: [] } : stretch),
+        reward,
+        advantage: group && advantage ? advantage / (deviationOf(group, actor) + MIN_DEVIATION) : advantage,
+        rollout_id: rollout.id,
+        actor,
+        steps: replies.map(({ step }) => step),
+        forked_at: forkedAt,
+      };
+    }),
+  );
 }
 
-function arraysOf({ ids, sampled }: Stretch): Pick<Sample, "token_ids" | "loss_mask" | "logprobs"> {
+function outcomeOf(rollout: Source, actor: string | null): Pick<Sample, "reward" | "advantage"> {
+  return (actor !== null && rollout.actors?.[actor]) || rollout;
+}
+
+function byGroup(rollouts: readonly Source[]): Map<string | undefined, Source[]> {
+  const groups = new Map<string | undefined, Source[]>();
+  for (const rollout of rollouts) {
+    const group = groups.get(rollout.group_id) ?? [];
+    group.push(rollout);
+    groups.set(rollout.group_id, group);
+  }
+  return groups;
+}
+
+/** The sample standard deviation of an actor's rewards in a group, in which at least one advantage is not 0. */
+function deviationOf(group: readonly Source[], actor: string | null): number {
+  let count = 0;
+  let sum = 0;
+  let squares = 0;
+  let size = 0;
+  for (const rollout of group) {
+    const { reward, advantage } = outcomeOf(rollout, actor);
+    if (advantage === null) continue;
+    count++;
+    sum += advantage;
+    squares += advantage ** 2;
+    size += Math.abs(reward ?? 0);
+  }
+  // The advantages of a whole group add up to 0, but for rounding.
+  if (count < 2 || Math.abs(sum) > 1e-9 * size) {
+    throw new RollpoolError(
+      "INVALID_INPUT",
+      `scaleAdvantages needs whole groups, and the group of ${group[0]?.id} lacks a rollout. Pass all of a batch's rollouts at once.`,
+    );
+  }
+  return Math.sqrt(squares / (count - 1));
+}
+
+function arraysOf({ ids, replies }: Stretch): Pick<Sample, "token_ids" | "loss_mask" | "logprobs"> {
   const mask = new Uint8Array(ids.length);
   const allLogprobs = new Float64Array(ids.length);
-  for (const { start, logprobs } of sampled) {
+  for (const { start, logprobs } of replies) {
     mask.fill(1, start, start + logprobs.length);
     allLogprobs.set(logprobs, start);
   }

@@ -3,11 +3,16 @@ import type { ModelReply, ReplyTokens } from "../model/reply.js";
 import type { Message } from "../records/messages.js";
 import type { StoredStep, StoredTokens } from "../records/result.js";
 
-/** Records each model call as what it adds to the one before, so that a rollout's size is linear in its turns. */
+/** All that an actor's latest model call was sent and answered with. */
+interface LatestCall {
+  messages: readonly Message[];
+  ids: readonly number[];
+}
+
+/** Records each model call as what it adds to the same actor's last, so that a rollout's size is linear in its turns. */
 export class Trajectory {
   readonly steps: StoredStep[] = [];
-  #context: readonly Message[] | undefined;
-  #ids: readonly number[] = [];
+  readonly #latest = new Map<string | null, LatestCall>();
 
   /** Takes over the steps of a saved rollout. */
   restore(steps: readonly StoredStep[]): void {
@@ -20,33 +25,37 @@ export class Trajectory {
     sent: readonly Message[],
     reply: ModelReply,
     tokens: ReplyTokens | null,
+    actor: string | null = null,
   ): StoredStep {
-    const kept = sharedMessages(this.#context ?? prompt, sent);
-    this.#context = [...sent, reply.message];
+    const latest = this.#latest.get(actor) ?? { messages: prompt, ids: [] };
+    const kept = sharedMessages(latest.messages, sent);
+    const ids = tokens ? tokens.promptIds.concat(tokens.completionIds) : latest.ids;
+    this.#latest.set(actor, { messages: [...sent, reply.message], ids });
     const step: StoredStep = {
       kept_messages: kept,
       messages: sent.slice(kept),
       reply: reply.message,
       finish_reason: reply.finishReason,
       usage: reply.usage,
-      tokens: tokens && this.#newTokens(tokens),
+      tokens: tokens && newTokens(latest.ids, tokens),
       reward: null,
       advantage: null,
+      policy_version: reply.policyVersion ?? null,
+      actor,
     };
     this.steps.push(step);
     return step;
   }
+}
 
-  #newTokens({ promptIds, completionIds, logprobs }: ReplyTokens): StoredTokens {
-    const kept = commonPrefix(this.#ids, promptIds, () => false);
-    this.#ids = promptIds.concat(completionIds);
-    return {
-      kept_tokens: kept,
-      prompt_ids: promptIds.slice(kept),
-      completion_ids: completionIds,
-      completion_logprobs: logprobs,
-    };
-  }
+function newTokens(before: readonly number[], { promptIds, completionIds, logprobs }: ReplyTokens): StoredTokens {
+  const kept = commonPrefix(before, promptIds, () => false);
+  return {
+    kept_tokens: kept,
+    prompt_ids: promptIds.slice(kept),
+    completion_ids: completionIds,
+    completion_logprobs: logprobs,
+  };
 }
 
 /** How many messages two histories start with in common. */

@@ -26,7 +26,8 @@ conformance("Python's records and failures", ({ shared }) => {
     const model = await startModel();
     const result = await (await scripted()).runRollout({ question: "hi", answer: "hi", level: 3 }, model.options);
     const reply = { role: "assistant", content: "hi" };
-    const step = { kept_messages: 1, messages: [], reply, finish_reason: "stop", usage, tokens: null };
+    const unset = { tokens: null, policy_version: null, actor: null };
+    const step = { kept_messages: 1, messages: [], reply, finish_reason: "stop", usage, ...unset };
     expect(result).toStrictEqual({
       id: `${result.group_id}-0`,
       group_id: expect.any(String),

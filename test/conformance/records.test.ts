@@ -48,6 +48,8 @@ conformance("records", ({ shared }) => {
           tokens: null,
           reward: 1,
           advantage: null,
+          policy_version: null,
+          actor: null,
         },
       ],
       token_usage: { policy: usage, models: {} },

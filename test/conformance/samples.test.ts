@@ -31,6 +31,10 @@ conformance("samples", ({ shared }) => {
         logprobs: [0, -0.5, -0.6, 0, 0, 0, -1],
         reward: 1,
         advantage: null,
+        rollout_id: result.id,
+        actor: null,
+        steps: [0, 1],
+        forked_at: null,
       },
     ]);
     expect(toSamples(plain(result))).toEqual(samples);
