@@ -18,7 +18,7 @@ export function addCompare(program: Command): void {
     .command("compare")
     .summary("Say whether run B beats run A, or rank several.")
     .description(
-      "Say whether run B is better than run A, example by example. More runs give each metric's trend. Two matrices are compared entry by entry. Several models, or a folder of runs, give a leaderboard.",
+      "Say whether run B is better than run A, example by example. More runs give each metric's trend. Several models, or a folder of runs, give a leaderboard. With --fail-on-regression or --moved, two matrices are compared entry by entry.",
     )
     .argument("<a>", "the folder of the run to compare against, or a folder of runs")
     .argument("[b]", "the folder of the new run or matrix")

@@ -19,12 +19,10 @@ interface ComparedEntry {
   comparison: Comparison | null;
 }
 
-/** Without a flag that needs pairs, only matrices with the same entries are paired. Any others are ranked together. */
+/** Without a flag that needs pairs, matrices are ranked together, since they may be shards or other benchmarks. */
 export function isForEntries(a: string, b: string, { failOnRegression, moved }: CompareFlags): boolean {
-  const [before, after] = [a, b].map((dir) => readMatrix(dir)?.entries.map(({ name }) => name));
-  if (!after) return false;
-  if (failOnRegression || moved !== undefined) return before !== undefined || readRunHeader(a) !== undefined;
-  return before?.length === after.length && after.every((name) => before.includes(name));
+  if (!failOnRegression && moved === undefined) return false;
+  return readMatrix(b) !== undefined && (readMatrix(a) ?? readRunHeader(a)) !== undefined;
 }
 
 /** `a` is a matrix or a run, and `b` is a matrix. Returns the exit status. */
@@ -85,8 +83,6 @@ function renderEntries(entries: readonly ComparedEntry[], { failOnRegression, mo
     const shown = moved === undefined ? { ...comparison, moved: [] } : comparison;
     return `${oneLine(name)}\n${renderComparison(shown, moved !== undefined)}`;
   });
-  const ending = failOnRegression
-    ? table(entries.map(({ name, status }) => [oneLine(name), status])).join("\n")
-    : "Add --moved N to list the examples that moved, or --leaderboard to rank all the runs together.";
-  return [...blocks, ending].join("\n\n");
+  if (failOnRegression) blocks.push(table(entries.map(({ name, status }) => [oneLine(name), status])).join("\n"));
+  return blocks.join("\n\n");
 }
