@@ -98,8 +98,9 @@ export async function* checkedLines(
   dir: string,
   { num_rollouts }: RunHeader,
 ): AsyncGenerator<SavedLine & { result: StoredResult }> {
-  const damaged = (what: string): Error =>
-    unreadable(join(dir, RESULTS), `${what}. Resume the run to run the damaged groups again.`);
+  const path = join(dir, RESULTS);
+  if (!existsSync(path)) throw unreadable(path, "cannot be read: it is missing, so the run has only its figures.");
+  const damaged = (what: string): Error => unreadable(path, `${what}. Resume the run to run the damaged groups again.`);
   let count = 0;
   for await (const line of readResults(dir)) {
     if (!line.written) throw damaged(`has no result on line ${line.number}`);

@@ -225,3 +225,23 @@ test.for(["--ids=a/1", "--wrong-in"])("run refuses %s, and names the command tha
   expect(status).toBe(2);
   expect(stderr).toContain("give the plan to rollpool eval");
 });
+
+test("a matrix with groups gives each entry's pass rates in each source", async () => {
+  let callsOfA0 = 0;
+  const server = await startModel(({ last }) => (last === "a0" && callsOfA0++ === 0 ? "no" : last));
+  const args = ["eval", "plan.toml", "--matrix", "x", "-b", server.baseUrl, "-r", "2", "-w", "0"];
+  const { stdout, stderr } = await runCli(args, { cwd: project() });
+  expect(stdout, stderr).toContain("x  a  pass@1 0.875, pass@2 1.000, pass^2 0.750");
+  expect(stdout).toContain("x  b  pass@1 1.000, pass@2 1.000, pass^2 1.000");
+});
+
+test("a command that cannot resume the matrix is not offered as the way to", async () => {
+  const server = await startModel();
+  const cwd = project();
+  const args = [...QA, "--matrix", "x", "-b", server.baseUrl, "-R", "--run-dir", "m"];
+  expect((await runCli(args, { cwd })).stdout).not.toContain("Pass rates");
+  const { status, stderr } = await runCli([...args, "-n", "2"], { cwd });
+  expect(status).toBe(2);
+  expect(stderr).toContain("cannot be resumed");
+  expect(stderr).not.toContain("To resume");
+});

@@ -1,4 +1,4 @@
-import { cpSync, renameSync } from "node:fs";
+import { cpSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { emptyMatrix, withEntries, writeMatrix } from "../../dist/src/store/matrix.js";
@@ -36,10 +36,10 @@ test("two matrices are compared entry by entry, whatever their order", async () 
   expect(stderr).toMatch(/^failed: y: B is worse than A/);
   expect(status).toBe(1);
 
-  const ungated = await runCli(["compare", old, candidate]);
+  const ungated = await runCli(["compare", old, candidate, "--moved", "1"]);
   expect(ungated.stdout).toMatch(/^y\n.*B is worse: -1\.000.*^x\n.*B is better: \+1\.000/ms);
   expect(ungated.status).toBe(0);
-  expect((await runCli(["compare", old, candidate, "--leaderboard"])).stdout).toMatch(/^Rank/);
+  expect((await runCli(["compare", old, candidate])).stdout).toMatch(/^Rank/);
   expect((await gate(join(old, "y"), candidate)).entries).toEqual({ x: "passed", y: "regressed" });
 });
 
@@ -82,4 +82,12 @@ test("an entry that stopped part of the way cannot pass", async () => {
 test("a command that takes one run names one in the matrix that it was given", async () => {
   const dir = await saveMatrix({ x: 1 });
   expect((await runCli(["show", dir, "0"])).stderr).toContain(`such as ${join(dir, "x")}.`);
+});
+
+test("a baseline that was kept without its results says that it has no rollouts to show", async () => {
+  const { dir } = await saveRun(rowsOf([1]));
+  rmSync(join(dir, "results.jsonl"));
+  const { status, stderr } = await runCli(["show", dir, "0"]);
+  expect(stderr).toContain("it is missing, so the run has only its figures");
+  expect(status).toBe(2);
 });

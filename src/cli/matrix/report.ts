@@ -17,6 +17,7 @@ import { renderSamples } from "../print/transcript.js";
 import { log, print, printJson } from "../terminal.js";
 import type { EndedEntry } from "./entries.js";
 import type { MatrixFolder } from "./folder.js";
+import { renderPassRates } from "./pass-rates.js";
 
 interface EndedMatrix {
   folder: MatrixFolder;
@@ -102,6 +103,7 @@ async function renderMatrix(outcomes: readonly Outcome[], board: Leaderboard | n
     const problems = renderProblems(metadata, await causesIn(metadata));
     if (problems.length > 0) blocks.push([oneLine(name), ...problems].join("\n"));
   }
+  blocks.push(...renderPassRates(outcomes));
   if (board) blocks.push(renderLeaderboard(board));
   const rows = outcomes.map(({ name, error, gates }) => [
     oneLine(name),

@@ -43,7 +43,9 @@ export function runMatrix(invocation: Invocation, flags: CommandFlags, entries: 
     const resumableDir = isSaved ? folder.dir : undefined;
     const isFinished = ended.every((entry) => "metadata" in entry);
     if (!isFinished && supervision.signal.aborted) throw Object.assign(cancelled(), { runDir: resumableDir });
-    if (isFinished) supervision.settle();
+    // The same command would be refused again, so it is not offered as the way to resume.
+    const isRefused = ended.some((entry) => "error" in entry && hasCode(entry.error, "RUN_MISMATCH"));
+    if (isFinished || isRefused) supervision.settle();
     try {
       return await reportMatrix({ folder, isSaved, ended, baselines, flags, explain: supervision.explain });
     } finally {
@@ -83,13 +85,13 @@ async function runEntry({ env, ...entry }: OpenEntry, { supervision, line, progr
     progress.end(name, "stopped");
     // If no entry gets as far as the folder, what they have in common is said only once.
     const hasFolder = await line.folder.then(Boolean, () => false);
-    if (hasFolder && !isCancelled(error)) log(`error: ${name}: ${supervision.explain(error, flags)}`);
+    if (hasFolder && !hasCode(error, "CANCELLED")) log(`error: ${name}: ${supervision.explain(error, flags)}`);
     return { ...entry, error };
   }
 }
 
-function isCancelled(error: unknown): boolean {
-  return RollpoolError.is(error) && error.code === "CANCELLED";
+function hasCode(error: unknown, code: RollpoolError["code"]): boolean {
+  return RollpoolError.is(error) && error.code === code;
 }
 
 /** Returns the error to throw. Where the entries failed for different reasons, it prints each one first. */
