@@ -72,7 +72,8 @@ export class Datasets {
     if (held) void this.#held.get(keyOf(selection), async () => held);
     const page = pages[offset / ROWS_PER_PAGE];
     const hashes = page?.hashes.toString("hex") ?? "";
-    const description = { selection, fingerprint, hashes, sources: page?.sources ?? "[]", longest };
+    const sources = page?.sources ?? "[]";
+    const description = { selection, fingerprint, hashes, sources, longest, ...(page?.ids && { ids: page.ids }) };
     if (offset > 0 || fileHashers.size === 0) return description;
     // Rows are built once, but a rollout reads its task's files afresh. So each call hashes them again.
     const byTask = await this.#watch(async () => Array.from(fileHashers, ([name, hash]) => [name, hash()]), true);

@@ -26,7 +26,7 @@ export interface HeldRows {
 export interface Described {
   selection: Selection;
   fingerprint: string;
-  pages: { hashes: Buffer; sources: string }[];
+  pages: { hashes: Buffer; sources: string; ids?: string }[];
   longest: RowLength[];
   /** What hashes the files of each task that has some, by its name in `TaskHashes`. */
   fileHashers: Map<string, () => string>;
@@ -76,8 +76,11 @@ class RowHasher {
   #pageHashes: string[] = [];
   /** The open page's sources, with one entry for each stretch of rows that share one. */
   #pageSources: [source: string | null, rows: number][] = [];
+  /** The open page's ids, if they are wanted. */
+  #pageIds: (string | number)[] | undefined;
 
-  constructor(limits: Limits, hasSources: boolean) {
+  constructor(limits: Limits, hasSources: boolean, keepsIds: boolean) {
+    this.#pageIds = keepsIds ? [] : undefined;
     this.#limits = limits;
     this.#hasSources = hasSources;
   }
@@ -100,6 +103,7 @@ class RowHasher {
     if (stretch && stretch[0] === source) stretch[1]++;
     else this.#pageSources.push([source, 1]);
     this.#pageHashes.push(checked.hash);
+    this.#pageIds?.push(checked.row.example_id);
     if (this.#pageHashes.length === ROWS_PER_PAGE) this.#endPage();
   }
 
@@ -116,7 +120,9 @@ class RowHasher {
 
   #endPage(): void {
     const hashes = Buffer.from(this.#pageHashes.join(""), "hex");
-    this.#pages.push({ hashes, sources: JSON.stringify(this.#pageSources) });
+    const ids = this.#pageIds && JSON.stringify(this.#pageIds);
+    this.#pages.push({ hashes, sources: JSON.stringify(this.#pageSources), ids });
+    this.#pageIds &&= [];
     this.#pageHashes = [];
     this.#pageSources = [];
   }
@@ -150,7 +156,7 @@ export async function describeSelection(
 ): Promise<Described> {
   const { split, shuffle_seed } = request;
   const limit = request.limit ?? Number.POSITIVE_INFINITY;
-  const hasher = new RowHasher(limits, hasSources);
+  const hasher = new RowHasher(limits, hasSources, request.with_ids === true);
   const counter = new RowCounter(onProgress);
   const array = await source.array();
   let total: number | null = null;

@@ -6,6 +6,8 @@ export interface SelectionRequest {
   split: "train" | "eval";
   shuffle_seed: number | null;
   limit: number | null;
+  /** Asks for each row's `example_id` too. */
+  with_ids?: boolean;
 }
 
 /** A selection as `describe` found it: enough for any worker to find the same rows. */
@@ -34,6 +36,8 @@ export interface Description {
   hashes: string;
   /** The same rows' sources, as JSON: a list of `[source, how many in a row]`. */
   sources: string;
+  /** The same rows' ids, as a JSON list, if they were asked for. An older host does not say. */
+  ids?: string;
   /** The longest row of each source, in characters. An older host does not say. */
   longest?: RowLength[];
   /** On the first page, if any selected task has files that its row does not cover. An older host does not say. */

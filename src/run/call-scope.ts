@@ -139,10 +139,11 @@ export class CallScope {
     else if (notice.kind === "answered") this.traffic.answered(notice.role);
     else if (notice.kind === "replies") this.#replyKeeper?.add(notice.group, notice.update);
     else if (notice.kind === "overdue") this.traffic.overdue(notice.role, notice.silent_ms);
-    else if (notice.kind === "environment") this.#tellOnce(notice);
+    else if (notice.kind === "environment") this.tellOnce(notice);
   }
 
-  #tellOnce({ code, message }: UserNotice): void {
+  /** Emits a notice, unless this call has emitted the same message before. */
+  tellOnce({ code, message }: UserNotice): void {
     if (this.#told.has(message)) return;
     if (this.#told.size >= MAX_REMEMBERED_NOTICES) this.#told.clear();
     this.#told.add(message);

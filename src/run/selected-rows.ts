@@ -8,6 +8,7 @@ import type { TaskHashes } from "../records/task-hashes.js";
 import type { CallScope } from "./call-scope.js";
 import { checkGroupResults, checkGroupSize } from "./group-limits.js";
 import type { CheckedSelection } from "./options.js";
+import { RowIds } from "./row-ids.js";
 
 const HASH_BYTES = DIGEST_LENGTH / 2;
 const STAGES = { reading: "Reading rows", hashing: "Checking and hashing rows" };
@@ -26,15 +27,19 @@ export interface SelectedRows {
   fingerprint: string;
   taskHashes: TaskHashes | undefined;
   sources: SelectedSource[];
+  /** Only if they were asked for, and the back end tells them. */
+  ids: RowIds | undefined;
   hashOf(position: number): string;
   sourceOf(position: number): SelectedSource;
   /** Whether no other row has this row's hash. The first use sorts all the hashes. */
   isUnique(position: number): boolean;
 }
 
-export function describe(scope: CallScope, options: CheckedSelection, offset: number): Promise<Description> {
+type WantedRows = CheckedSelection & { withIds?: boolean };
+
+export function describe(scope: CallScope, options: WantedRows, offset: number): Promise<Description> {
   const { split, shuffleSeed, shuffle = shuffleSeed !== undefined, numExamples } = options;
-  const selection = { split, shuffle_seed: shuffle ? (shuffleSeed ?? 0) : null, limit: numExamples ?? null };
+  const selection = { split, shuffle_seed: shuffle ? (shuffleSeed ?? 0) : null, limit: numExamples ?? null, ...(options.withIds && { with_ids: true }) };
   const { backend, preparation } = scope;
   const onProgress = ({ stage, rows, total }: DescribeProgress): void => preparation.update(STAGES[stage], rows, total);
   const ask = (): Promise<Description> => scope.ask((id) => backend.describe(id, { selection, offset }, onProgress));
@@ -44,7 +49,7 @@ export function describe(scope: CallScope, options: CheckedSelection, offset: nu
 /** Selects rows to make groups of, and refuses them if a group would be too large. A source's own group size wins. */
 export async function selectRows(
   scope: CallScope,
-  options: CheckedSelection,
+  options: WantedRows,
   groupSize: number,
 ): Promise<SelectedRows> {
   const { info, limits } = scope.backend;
@@ -65,7 +70,7 @@ export async function selectRows(
 /** Asks the back end to describe each further page of the selection. */
 async function collectPages(
   scope: CallScope,
-  options: CheckedSelection,
+  options: WantedRows,
   firstPage: Description,
 ): Promise<SelectedRows> {
   const { selection, fingerprint } = firstPage;
@@ -74,10 +79,12 @@ async function collectPages(
   const indexByName = new Map<string | null, number>(named.map(({ name }, index) => [name, index]));
   const hashes = Buffer.alloc(count * HASH_BYTES);
   const sourceIndexes = new Uint16Array(named.length > 0 ? count : 0);
+  const idPages: string[] = [];
   for (let offset = 0; offset < count; offset += ROWS_PER_PAGE) {
     const page = offset === 0 ? firstPage : await describe(scope, options, offset);
     if (page.fingerprint !== fingerprint) throw readDifferently();
     hashes.write(page.hashes, offset * HASH_BYTES, "hex");
+    if (page.ids !== undefined) idPages.push(page.ids);
     const stretches: [source: string | null, rows: number][] = JSON.parse(page.sources);
     let start = offset;
     for (const [source, rows] of stretches) {
@@ -95,6 +102,7 @@ async function collectPages(
     fingerprint,
     taskHashes: firstPage.task_hashes,
     sources: named.length > 0 ? named.filter((_, index) => present.has(index)) : [ONLY_SOURCE],
+    ids: idPages.length * ROWS_PER_PAGE >= count ? new RowIds(idPages) : undefined,
     hashOf: (position) => hashes.toString("hex", position * HASH_BYTES, (position + 1) * HASH_BYTES),
     sourceOf: (position) => named[sourceIndexes[position] ?? 0] ?? ONLY_SOURCE,
     isUnique(position) {

@@ -47,9 +47,15 @@ conformance("a trainer's feed", ({ shared }) => {
     const model = await startModel(({ last }) => ({ a0: "not a number", a1: "1" })[last] ?? String(calls++));
     const options = { ...model.options, batchSize: 6, rolloutsPerExample: 2, maxOffPolicySteps: 0 };
     const [kept] = (await take(await one(), options, 1)).batches;
-    expect([tasksOf(kept), kept.dropped]).toEqual([["a1", "a2", "a3"], { failed: 1, zero_advantage: 0, stale: 0 }]);
+    expect(tasksOf(kept)).toEqual(["a1", "a2", "a3"]);
+    const failed = { reason: "failed", source: "a", example_id: 0, rewards: [null, null], runs_again: false };
+    expect(kept.dropped).toMatchObject({ failed: 1, zero_advantage: 0, stale: 0, tasks: [failed] });
+    expect(kept.dropped.tasks[0].error?.message).toEqual(expect.any(String));
     const [strict] = (await take(await one(), { ...options, dropZeroAdvantage: true }, 1)).batches;
-    expect([tasksOf(strict), strict.dropped]).toEqual([["a2", "a3", "a4"], { failed: 1, zero_advantage: 1, stale: 0 }]);
+    expect(tasksOf(strict)).toEqual(["a2", "a3", "a4"]);
+    expect(strict.dropped).toMatchObject({ failed: 1, zero_advantage: 1, stale: 0 });
+    const level = { reason: "zero_advantage", example_id: 1, row: 1, policy_version: 0, rewards: [1, 1], error: null };
+    expect(strict.dropped.tasks.toSorted((one, other) => one.row - other.row)).toMatchObject([failed, level]);
   });
 
   test.each([
@@ -88,16 +94,21 @@ conformance("a trainer's feed", ({ shared }) => {
       policyVersion: 5,
     });
     const seen: unknown[] = [];
+    const dropped: unknown[] = [];
     let [version, stale] = [5, 0];
     for await (const batch of feed) {
       await expect.poll(() => model.requests.length).toBeGreaterThanOrEqual(4);
       for (const { policy_version } of batch.rollouts) expect([0, 1]).toContain(version - Number(policy_version));
       seen.push(...tasksOf(batch));
       stale += batch.dropped.stale;
-      feed.setPolicyVersion(++version);
+      dropped.push(...batch.dropped.tasks);
+      version += 2;
+      feed.setPolicyVersion(version);
       if (seen.includes("a2")) break;
     }
     expect(stale).toBeGreaterThanOrEqual(1);
+    const unfinished = { reason: "stale", example_id: 2, policy_version: 5, rewards: [], runs_again: true };
+    expect(dropped).toContainEqual(expect.objectContaining(unfinished));
     await expect.poll(() => model.requests.find(({ last }) => last === "a2")?.dropped).toBe(true);
     expect(() => feed.setPolicyVersion(1)).toThrow(/never goes back/);
   });

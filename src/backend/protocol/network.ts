@@ -137,7 +137,7 @@ export const toHostSchema = z.discriminatedUnion("op", [
     op: z.literal("describe"),
     ...requestHeader,
     body: z.object({
-      selection: z.object({ split, shuffle_seed: z.int().nullable(), limit: wholeNumber(1).nullable() }),
+      selection: z.object({ split, shuffle_seed: z.int().nullable(), limit: wholeNumber(1).nullable(), with_ids: z.boolean().optional() }),
       offset: wholeNumber(0),
     }),
   }),
@@ -155,6 +155,7 @@ const descriptionSchema = z.object({
   fingerprint: z.string(),
   hashes: z.string(),
   sources: z.string(),
+  ids: z.string().optional(),
   longest: z.array(z.object({ position: wholeNumber(0), length: wholeNumber(0) })).optional(),
   task_hashes: z.record(z.string(), z.string()).optional(),
 });

@@ -6,57 +6,49 @@ import type { CallScope } from "../call-scope.js";
 import { heldInMemory, type SelectedRows, selectRows } from "../selected-rows.js";
 import { checkSockets } from "../sockets.js";
 import { WeightedSemaphore } from "../weighted-semaphore.js";
+import { countDropped, type Dropped, type DroppedTask } from "./dropped.js";
+import { FeedSource } from "./feed-source.js";
 import { SourceMix } from "./mix.js";
+import { groupsOfOneNotice, outrunNotice } from "./notices.js";
 import type { CheckedBatches, FeedPosition } from "./options.js";
 import { checkPosition, checkSources, noUsableGroups } from "./refusals.js";
-import { type Draw, SourceSampler } from "./source-sampler.js";
+import { type Attempt, type Room, Schedule } from "./schedule.js";
 
 export interface Batch {
   /** Counts from 0, and goes on from a restored position. */
   index: number;
   /** Whole groups, each one's rollouts together. */
   rollouts: RolloutResult[];
-  /** Groups that were replaced since the batch before. */
-  dropped: { failed: number; zero_advantage: number; stale: number };
+  /** Groups that were dropped since the batch before. */
+  dropped: Dropped;
 }
 
-/** A batch whose sources have been chosen, and that has not been handed over yet. */
-interface UpcomingBatch {
-  /** The source of each of its groups. */
-  sources: SourceSampler[];
-  /** Each source's credit before these were chosen. */
-  creditsBefore: Map<SourceSampler, number>;
-}
+type GroupAttempt = Attempt<FeedSource, RolloutResult[]>;
 
-/** Keeps groups running for the next few batches, and hands each batch over once it is whole. */
+/** Runs the groups that the schedule chooses, and hands each batch over once it is whole. */
 export class Batcher {
   readonly #scope: CallScope;
   readonly #call: Call;
   readonly #options: CheckedBatches;
   readonly #rows: SelectedRows;
-  readonly #sources: SourceSampler[];
-  readonly #mix: SourceMix<SourceSampler>;
+  readonly #sources: FeedSource[];
+  readonly #schedule: Schedule<FeedSource, RolloutResult[]>;
   readonly #slots: WeightedSemaphore;
-  readonly #upcoming: UpcomingBatch[] = [];
-  /** Each source's credit after the last upcoming batch. */
-  readonly #credits: Map<SourceSampler, number>;
-  #dropped = { failed: 0, zero_advantage: 0, stale: 0 };
-  #nextBatchIndex: number;
-  /** The batch that the trainer asked for last. */
-  #askedIndex = Number.NEGATIVE_INFINITY;
+  /** The request of each attempt that is running. */
+  readonly #requestIds = new Map<GroupAttempt, string>();
+  #dropped: DroppedTask[] = [];
   #nextGroup = 0;
-  #version: number;
   /** Set while the trainer waits for a batch. */
   #wakeTrainer: (() => void) | undefined;
 
   /** The version is read only once the rows are known, since the trainer may have announced another meanwhile. */
   static async open(scope: CallScope, options: CheckedBatches, version: () => number): Promise<Batcher> {
-    const rows = await selectRows(scope, { split: "train" }, options.rolloutsPerExample);
+    const rows = await selectRows(scope, { split: "train", withIds: true }, options.rolloutsPerExample);
     return new Batcher(scope, options, rows, version());
   }
 
   private constructor(scope: CallScope, options: CheckedBatches, rows: SelectedRows, version: number) {
-    const { position } = options;
+    const { position, batchSize, maxOffPolicySteps } = options;
     checkPosition(options, rows.fingerprint);
     const isOutOfOrder = rows.sources.length > 1 || options.shuffleSeed !== undefined;
     this.#scope = scope;
@@ -65,195 +57,198 @@ export class Batcher {
     this.#rows = rows;
     this.#sources = rows.sources
       .filter(({ held_out }) => !held_out)
-      .map((source) => new SourceSampler(source, rows, options));
+      .map((source) => new FeedSource(source, rows, options, () => true));
     checkSources(options, this.#sources);
-    this.#mix = new SourceMix(this.#sources, options.batchSize);
+    this.#schedule = new Schedule({
+      mix: new SourceMix(this.#sources, batchSize),
+      maxOffPolicySteps,
+      version,
+      nextBatchIndex: position?.batches ?? 0,
+      sources: this.#sources.map((source) => {
+        const { credit = 0, pending = [] } = position?.sources[source.name] ?? {};
+        return { source, credit, pending: pending.map((number) => source.sampler.turn(number)) };
+      }),
+    });
     this.#slots = new WeightedSemaphore(() => scope.concurrency.limit);
-    this.#credits = new Map(this.#sources.map((source) => [source, position?.sources[source.name]?.credit ?? 0]));
-    this.#nextBatchIndex = position?.batches ?? 0;
-    this.#version = version;
-    scope.ledger.onFreed = () => this.#lineUpAndStart();
-    checkSockets(scope, Math.min(scope.concurrency.max, this.#batchesAhead * options.batchSize));
+    scope.ledger.onFreed = () => this.#startGroups();
+    const batchesAtOnce = 1 + Math.min(maxOffPolicySteps, this.#spareBatches);
+    checkSockets(scope, Math.min(scope.concurrency.max, batchesAtOnce * batchSize));
+    const notice = groupsOfOneNotice(this.#sources);
+    if (notice) scope.tellOnce(notice);
   }
 
-  /**
-   * How many batches to work on at once: enough to keep the allowed rollouts in flight, beside those that have ended and
-   * wait for their siblings. A trainer usually makes a new version after each batch, so working further ahead than
-   * `maxOffPolicySteps` would only make stale groups.
-   */
-  get #batchesAhead(): number {
-    const { batchSize, maxOffPolicySteps } = this.#options;
+  /** Enough batches to keep the allowed rollouts in flight, beside those that have ended and wait for their siblings. */
+  get #spareBatches(): number {
     const { concurrency, ledger } = this.#scope;
-    return 1 + Math.min(maxOffPolicySteps, Math.ceil((concurrency.max + ledger.givenBack) / batchSize));
+    return Math.ceil((concurrency.max + ledger.givenBack) / this.#options.batchSize);
   }
 
   get position(): FeedPosition {
-    const credits = this.#upcoming[0]?.creditsBefore ?? this.#credits;
-    const sources = this.#sources.map((source) => [
-      source.name,
-      { ...source.position, credit: credits.get(source) ?? 0 },
-    ]);
+    const schedule = this.#schedule;
+    const sources = this.#sources.map((source) => {
+      const pending = schedule.drawsOf(source).map(({ number }) => number);
+      pending.sort((one, other) => one - other);
+      return [source.name, { drawn: source.sampler.drawn, pending, credit: schedule.creditOf(source) }];
+    });
     return {
       version: 1,
       dataset_fingerprint: this.#rows.fingerprint,
       shuffle_seed: this.#options.shuffleSeed ?? null,
-      batches: this.#nextBatchIndex,
-      policy_version: this.#version,
+      batches: schedule.nextBatchIndex,
+      policy_version: schedule.version,
       sources: Object.fromEntries(sources),
     };
   }
 
   setPolicyVersion(version: number): void {
-    this.#version = version;
-    // A feed that has stopped keeps its position.
-    if (this.#scope.abort.reason) return;
-    for (const source of this.#sources) this.#dropStaleGroups(source);
-    this.#startGroups();
-  }
-
-  #dropStaleGroups(source: SourceSampler): void {
-    for (const draw of [...source.draws]) {
-      if (this.#version - draw.version <= this.#options.maxOffPolicySteps) continue;
-      const runsAgain = source.dropStale(draw);
-      this.#dropped.stale++;
+    for (const { attempt, wasOutrun, isGivenUp } of this.#schedule.announce(version)) {
+      const { source, outruns } = attempt.draw;
+      this.#cancel(attempt);
+      this.#noteDropped(attempt, "stale", attempt.result ?? [], !isGivenUp);
+      if (isGivenUp) this.#scope.tellOnce(outrunNotice());
       // Versions that come faster than groups end would keep a trainer waiting for ever.
-      const isTrainerWaiting = this.#wakeTrainer !== undefined;
-      if (isTrainerWaiting && !runsAgain && !draw.rollouts) source.unusable.stale++;
+      if (wasOutrun && outruns > 1) source.unusable.stale++;
     }
-    this.#stopIfUnusable(source);
+    for (const source of this.#sources) this.#stopIfUnusable(source);
+    // Of several versions that are announced at once, only the last is worth starting a group under.
+    setImmediate(() => this.#carryOn());
   }
 
   async next(): Promise<Batch> {
     const { abort } = this.#scope;
-    this.#askedIndex = this.#nextBatchIndex;
-    this.#lineUpAndStart();
+    this.#schedule.ask();
+    this.#startGroups();
     for (;;) {
       abort.throwIfAborted();
       const batch = this.#takeBatch();
       if (batch) return batch;
-      const groupEnded = new Promise<void>((resolve) => {
+      const changed = new Promise<void>((resolve) => {
         this.#wakeTrainer = resolve;
       });
-      await abort.race(groupEnded);
+      await abort.race(changed);
       this.#wakeTrainer = undefined;
     }
   }
 
-  /** Batches are counted from the one that was last asked for, so a trainer that does not ask holds the feed back. */
-  #lineUpAndStart(): void {
-    while (this.#nextBatchIndex + this.#upcoming.length < this.#askedIndex + this.#batchesAhead) {
-      const creditsBefore = new Map(this.#credits);
-      this.#upcoming.push({ creditsBefore, sources: this.#mix.next(this.#credits) });
-    }
-    this.#startGroups();
-  }
-
   /** Undefined while any group of the next batch is not ready. */
   #takeBatch(): Batch | undefined {
-    const newestFirst = new Map(this.#sources.map((source) => [source, source.ready.reverse()]));
-    const taken: { source: SourceSampler; draw: Draw }[] = [];
-    for (const source of this.#upcoming[0]?.sources ?? []) {
-      const draw = newestFirst.get(source)?.pop();
-      if (!draw) return undefined;
-      taken.push({ source, draw });
-    }
-    for (const { source, draw } of taken) source.remove(draw);
-    const rollouts = taken.flatMap(({ draw }) => draw.rollouts ?? []);
-    const batch = { index: this.#nextBatchIndex, rollouts, dropped: this.#dropped };
-    this.#upcoming.shift();
-    this.#nextBatchIndex++;
-    this.#dropped = { failed: 0, zero_advantage: 0, stale: 0 };
-    return batch;
+    const index = this.#schedule.nextBatchIndex;
+    const groups = this.#schedule.take();
+    if (!groups) return undefined;
+    const dropped = countDropped(this.#dropped);
+    this.#dropped = [];
+    return { index, rollouts: groups.flatMap(({ result }) => result), dropped };
   }
 
-  /** Starts a group for each place in an upcoming batch that has none under way, the earliest first. */
+  /** Follows any change that may let a group start, or complete a batch. */
+  #carryOn(): void {
+    this.#startGroups();
+    this.#wakeTrainer?.();
+  }
+
   #startGroups(): void {
     if (this.#scope.abort.reason) return;
-    const wantedSoFar = new Map<SourceSampler, number>();
-    for (const { sources } of this.#upcoming) {
-      for (const source of sources) {
-        const wanted = (wantedSoFar.get(source) ?? 0) + 1;
-        wantedSoFar.set(source, wanted);
-        if (wanted <= source.draws.size) continue;
-        if (!this.#slots.hasRoomFor(source.groupSize)) return;
-        if (source.slots.hasRoomFor(source.groupSize)) void this.#runGroup(source);
-      }
-    }
+    const roomFor = ({ groupSize, slots }: FeedSource): Room => {
+      if (!this.#slots.hasRoomFor(groupSize)) return "none";
+      return slots.hasRoomFor(groupSize) ? "free" : "not_for_source";
+    };
+    this.#schedule.startGroups(this.#spareBatches, roomFor, (attempt) => void this.#runGroup(attempt));
   }
 
   /** The caller has seen that there is room for the group. Never rejects. */
-  async #runGroup(source: SourceSampler): Promise<void> {
-    const size = source.groupSize;
-    void this.#slots.acquire(size);
-    void source.slots.acquire(size);
+  async #runGroup(attempt: GroupAttempt): Promise<void> {
+    const { groupSize, slots } = attempt.draw.source;
+    void this.#slots.acquire(groupSize);
+    void slots.acquire(groupSize);
     const group = this.#nextGroup;
     this.#nextGroup++;
-    const releaseSlots = this.#scope.ledger.open(group, size, [source.slots, this.#slots]);
-    const draw = source.draw(this.#version);
+    const releaseSlots = this.#scope.ledger.open(group, groupSize, [slots, this.#slots]);
     try {
-      const block = await this.#request(group, source, draw);
-      if (block && source.draws.has(draw)) {
+      const block = await this.#request(group, attempt);
+      if (block && this.#schedule.isWanted(attempt)) {
         const rollouts = resultsOf(block);
         this.#scope.concurrency.finished(rollouts, this.#slots.inUse);
-        this.#keepOrDrop(source, draw, rollouts);
+        this.#keepOrDrop(attempt, rollouts);
       }
     } catch (error) {
       this.#scope.stop(error);
     }
     releaseSlots();
-    this.#startGroups();
-    this.#wakeTrainer?.();
+    this.#carryOn();
   }
 
-  /** Resolves to undefined for a stale group that failed: nobody wants it, so its failure does not stop the feed. */
-  #request(group: number, source: SourceSampler, draw: Draw): Promise<Buffer | undefined> {
-    const { backend } = this.#scope;
+  /** Resolves to undefined for a group that failed after it was cancelled: its failure does not stop the feed. */
+  #request(group: number, attempt: GroupAttempt): Promise<Buffer | undefined> {
+    const { row, source } = attempt.draw;
     const request: PlayRowRequest = {
       kind: "play_row",
       group,
-      position: draw.row,
+      position: row,
       size: source.groupSize,
-      hash: this.#rows.hashOf(draw.row),
+      hash: this.#rows.hashOf(row),
     };
     return this.#scope.send(async (requestId) => {
-      draw.cancel = () => backend.cancel(requestId);
+      this.#requestIds.set(attempt, requestId);
       try {
-        return await backend.runGroup(requestId, this.#call, request);
+        return await this.#scope.backend.runGroup(requestId, this.#call, request);
       } catch (error) {
-        if (source.draws.has(draw)) throw error;
+        if (this.#schedule.isWanted(attempt)) throw error;
         return undefined;
+      } finally {
+        this.#requestIds.delete(attempt);
       }
     });
   }
 
-  #keepOrDrop(source: SourceSampler, draw: Draw, rollouts: RolloutResult[]): void {
+  #cancel(attempt: GroupAttempt): void {
+    const requestId = this.#requestIds.get(attempt);
+    if (requestId !== undefined) this.#scope.backend.cancel(requestId);
+  }
+
+  #keepOrDrop(attempt: GroupAttempt, rollouts: RolloutResult[]): void {
+    const { draw } = attempt;
+    const { source } = draw;
+    for (const rollout of rollouts) {
+      rollout.policy_version = attempt.version;
+      rollout.row = draw.row;
+    }
     const error = rollouts.find((rollout) => rollout.error)?.error;
     if (error) {
-      this.#dropped.failed++;
+      this.#noteDropped(attempt, "failed", rollouts);
       source.unusable.failed++;
       source.unusable.lastError = error;
     } else if (this.#options.dropZeroAdvantage && rollouts.every(({ advantage }) => !advantage)) {
-      this.#dropped.zero_advantage++;
+      this.#noteDropped(attempt, "zero_advantage", rollouts);
       source.unusable.zeroAdvantage++;
     } else {
-      this.#keep(source, draw, rollouts);
+      this.#schedule.finish(attempt, rollouts);
+      source.unusable = { failed: 0, zeroAdvantage: 0, stale: 0 };
       return;
     }
-    source.remove(draw);
+    this.#schedule.drop(draw);
     this.#stopIfUnusable(source);
   }
 
-  #keep(source: SourceSampler, draw: Draw, rollouts: RolloutResult[]): void {
-    for (const rollout of rollouts) {
-      rollout.policy_version = draw.version;
-      rollout.row = draw.row;
-    }
-    draw.rollouts = rollouts;
-    draw.cancel = undefined;
-    source.unusable = { failed: 0, zeroAdvantage: 0, stale: 0 };
+  /** `rollouts` is empty for a group that had not ended. */
+  #noteDropped(
+    { draw, version }: GroupAttempt,
+    reason: DroppedTask["reason"],
+    rollouts: readonly RolloutResult[],
+    runsAgain = false,
+  ): void {
+    this.#dropped.push({
+      reason,
+      source: draw.source.name || null,
+      example_id: rollouts[0]?.example_id ?? this.#rows.ids?.at(draw.row) ?? null,
+      row: draw.row,
+      policy_version: version,
+      rewards: rollouts.map(({ reward }) => reward),
+      error: rollouts.find(({ error }) => error)?.error ?? null,
+      runs_again: runsAgain,
+    });
   }
 
-  #stopIfUnusable(source: SourceSampler): void {
+  #stopIfUnusable(source: FeedSource): void {
     const { failed, zeroAdvantage, stale } = source.unusable;
     const { maxUnusableGroups } = this.#options;
     if (failed + zeroAdvantage + stale >= maxUnusableGroups)

@@ -1,7 +1,7 @@
 // The reasons for which a feed does not start, or stops.
 import { RollpoolError } from "../../core/errors.js";
+import type { FeedSource } from "./feed-source.js";
 import type { CheckedBatches } from "./options.js";
-import type { SourceSampler } from "./source-sampler.js";
 
 export function checkPosition({ position, shuffleSeed }: CheckedBatches, fingerprint: string): void {
   if (!position) return;
@@ -12,7 +12,7 @@ export function checkPosition({ position, shuffleSeed }: CheckedBatches, fingerp
   );
 }
 
-export function checkSources({ dropZeroAdvantage }: CheckedBatches, sources: readonly SourceSampler[]): void {
+export function checkSources({ dropZeroAdvantage }: CheckedBatches, sources: readonly FeedSource[]): void {
   if (sources.length === 0) {
     throw new RollpoolError("DATASET_EMPTY", "Every source is held out, so there is nothing to train on.");
   }
@@ -24,7 +24,7 @@ export function checkSources({ dropZeroAdvantage }: CheckedBatches, sources: rea
   }
 }
 
-export function noUsableGroups({ name, unusable }: SourceSampler, maxUnusableGroups: number): RollpoolError {
+export function noUsableGroups({ name, unusable }: FeedSource, maxUnusableGroups: number): RollpoolError {
   const { failed, zeroAdvantage, stale, lastError } = unusable;
   const ofSource = name === "" ? "" : ` of "${name}"`;
   const sentences = [
