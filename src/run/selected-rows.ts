@@ -39,7 +39,12 @@ type WantedRows = CheckedSelection & { withIds?: boolean };
 
 export function describe(scope: CallScope, options: WantedRows, offset: number): Promise<Description> {
   const { split, shuffleSeed, shuffle = shuffleSeed !== undefined, numExamples } = options;
-  const selection = { split, shuffle_seed: shuffle ? (shuffleSeed ?? 0) : null, limit: numExamples ?? null, ...(options.withIds && { with_ids: true }) };
+  const selection = {
+    split,
+    shuffle_seed: shuffle ? (shuffleSeed ?? 0) : null,
+    limit: numExamples ?? null,
+    ...(options.withIds && { with_ids: true }),
+  };
   const { backend, preparation } = scope;
   const onProgress = ({ stage, rows, total }: DescribeProgress): void => preparation.update(STAGES[stage], rows, total);
   const ask = (): Promise<Description> => scope.ask((id) => backend.describe(id, { selection, offset }, onProgress));
@@ -47,11 +52,7 @@ export function describe(scope: CallScope, options: WantedRows, offset: number):
 }
 
 /** Selects rows to make groups of, and refuses them if a group would be too large. A source's own group size wins. */
-export async function selectRows(
-  scope: CallScope,
-  options: WantedRows,
-  groupSize: number,
-): Promise<SelectedRows> {
+export async function selectRows(scope: CallScope, options: WantedRows, groupSize: number): Promise<SelectedRows> {
   const { info, limits } = scope.backend;
   // Unless sources have sizes of their own, there is no need to wait for the dataset.
   if (Object.values(info.sources).every(({ group_size }) => group_size === null)) checkGroupSize(scope, groupSize);
@@ -68,11 +69,7 @@ export async function selectRows(
 }
 
 /** Asks the back end to describe each further page of the selection. */
-async function collectPages(
-  scope: CallScope,
-  options: WantedRows,
-  firstPage: Description,
-): Promise<SelectedRows> {
+async function collectPages(scope: CallScope, options: WantedRows, firstPage: Description): Promise<SelectedRows> {
   const { selection, fingerprint } = firstPage;
   const { count } = selection;
   const named = Object.entries(scope.backend.info.sources).map(([name, info]) => ({ name, ...info }));

@@ -137,7 +137,12 @@ export const toHostSchema = z.discriminatedUnion("op", [
     op: z.literal("describe"),
     ...requestHeader,
     body: z.object({
-      selection: z.object({ split, shuffle_seed: z.int().nullable(), limit: wholeNumber(1).nullable(), with_ids: z.boolean().optional() }),
+      selection: z.object({
+        split,
+        shuffle_seed: z.int().nullable(),
+        limit: wholeNumber(1).nullable(),
+        with_ids: z.boolean().optional(),
+      }),
       offset: wholeNumber(0),
     }),
   }),

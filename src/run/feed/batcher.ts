@@ -60,7 +60,7 @@ export class Batcher {
       .map((source) => new FeedSource(source, rows, options, () => true));
     checkSources(options, this.#sources);
     this.#schedule = new Schedule({
-      mix: new SourceMix(this.#sources, batchSize),
+      mix: new SourceMix(new Map(this.#sources.map((source) => [source, source.ratio])), batchSize),
       maxOffPolicySteps,
       version,
       nextBatchIndex: position?.batches ?? 0,

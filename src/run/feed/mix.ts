@@ -2,7 +2,6 @@ import { RollpoolError } from "../../core/errors.js";
 
 interface MixedSource {
   name: string;
-  ratio: number;
   groupSize: number;
 }
 
@@ -13,15 +12,20 @@ interface MixedSource {
 export class SourceMix<S extends MixedSource> {
   readonly #sources: readonly S[];
   readonly #batchSize: number;
-  readonly #totalRatio: number;
+  /** Each source's ratio, as a part of 1. */
+  readonly #shares: Map<S, number>;
   /** A 1 for each number of rollouts that whole groups can add up to. */
   readonly #canFill: Uint8Array;
 
-  constructor(sources: readonly S[], batchSize: number) {
+  /** A source with a ratio of 0 gets no groups. At least one must have more. */
+  constructor(ratios: ReadonlyMap<S, number>, batchSize: number) {
+    const weighted = [...ratios].filter(([, ratio]) => ratio > 0);
+    const sources = weighted.map(([source]) => source);
+    const totalRatio = weighted.reduce((sum, [, ratio]) => sum + ratio, 0);
     const sizes = [...new Set(sources.map(({ groupSize }) => groupSize))];
     this.#sources = sources;
     this.#batchSize = batchSize;
-    this.#totalRatio = sources.reduce((sum, { ratio }) => sum + ratio, 0);
+    this.#shares = new Map(weighted.map(([source, ratio]) => [source, ratio / totalRatio]));
     this.#canFill = reachableSums(sizes, batchSize);
     const misfit = sources.find(({ groupSize }) => !this.#canFill[batchSize - groupSize]);
     if (!misfit) return;
@@ -41,7 +45,7 @@ export class SourceMix<S extends MixedSource> {
     const creditOf = (source: S): number => credits.get(source) ?? 0;
     let rolloutsLeft = this.#batchSize;
     while (rolloutsLeft > 0) {
-      for (const source of this.#sources) credits.set(source, creditOf(source) + source.ratio / this.#totalRatio);
+      for (const [source, share] of this.#shares) credits.set(source, creditOf(source) + share);
       const fitting = this.#sources.filter(({ groupSize }) => this.#canFill[rolloutsLeft - groupSize]);
       const furthestBehind = fitting.reduce((best, source) => (creditOf(source) > creditOf(best) ? source : best));
       credits.set(furthestBehind, creditOf(furthestBehind) - 1);

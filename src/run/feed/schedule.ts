@@ -230,7 +230,9 @@ export class Schedule<S extends ScheduledSource, R> {
     }
     if (running.length === 0) return queue;
     // For each of the source's places, how many batches come before its own.
-    const delays = this.#upcoming.flatMap(({ sources }, delay) => sources.filter((one) => one === source).map(() => delay));
+    const delays = this.#upcoming.flatMap(({ sources }, delay) =>
+      sources.filter((one) => one === source).map(() => delay),
+    );
     const offers = queue
       .map((draw, place) => ({ draw, place, delay: delays[place] ?? Number.POSITIVE_INFINITY }))
       .filter(({ draw, place }) => place >= places && isFinished(draw.attempt));
