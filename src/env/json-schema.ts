@@ -17,8 +17,11 @@ export function compileJsonSchema(given: JsonObject): (value: Json) => string[] 
   // The library marks the schema that it is given.
   const schema: Schema = cloneJson(given);
   const subschemas = dereference(schema);
-  checkSubschemas(schema, subschemas);
   const draft = draftOf(schema);
+  for (const part of partsOf(schema)) {
+    checkPart(part, subschemas);
+    translateOpenApi(part, draft);
+  }
   return (value) => {
     try {
       const { errors } = validate(value, schema, draft, subschemas);
@@ -37,24 +40,49 @@ function draftOf({ $schema = "" }: Schema): SchemaDraft {
   return $schema.includes("2019-09") ? "2019-09" : "2020-12";
 }
 
-/** A schema that no value can satisfy, such as one with the type "float", would have the model blamed for it. */
-function checkSubschemas(root: Schema, subschemas: Subschemas): void {
-  const pending: unknown[] = [root];
-  for (const schema of pending) {
-    if (!isSchema(schema)) continue;
-    const { type = [], required = [], pattern, $ref, __absolute_ref__: target } = schema;
-    const unknownType = [type].flat().find((one) => !TYPES.includes(one));
-    if (unknownType !== undefined) {
-      throw new Error(`${JSON.stringify(unknownType)} is not a type. The types are ${TYPES.join(", ")}.`);
+/** The schema and those within it. Throws if something else stands where a schema should. */
+function partsOf(root: Schema): Schema[] {
+  const parts = [root];
+  for (const { properties, patternProperties, $defs, definitions, ...part } of parts) {
+    const named = [properties, patternProperties, $defs, definitions].flatMap((group) => Object.values(group ?? {}));
+    const unnamed = [part.items, part.prefixItems, part.additionalProperties, part.anyOf, part.oneOf, part.allOf];
+    for (const inner of [...named, ...unnamed.flat()]) {
+      if (isSchema(inner)) parts.push(inner);
+      else if (inner !== undefined && typeof inner !== "boolean") {
+        throw new Error(`${JSON.stringify(inner)} stands where a schema should, such as { "type": "string" }.`);
+      }
     }
-    if (!Array.isArray(required)) throw new Error('"required" must be a list of names.');
-    if ($ref !== undefined && subschemas[target ?? $ref] === undefined) throw new Error(`"${$ref}" is not in it.`);
-    if (pattern !== undefined) new RegExp(pattern, "u");
-    const { properties, patternProperties, $defs, definitions } = schema;
-    for (const named of [properties, patternProperties, $defs, definitions])
-      pending.push(...Object.values(named ?? {}));
-    const { items, prefixItems, additionalProperties, anyOf, oneOf, allOf } = schema;
-    pending.push(...[items, prefixItems, additionalProperties, anyOf, oneOf, allOf].flat());
+  }
+  return parts;
+}
+
+/** A schema that no value can satisfy, such as one with the type "float", would have the model blamed for it. */
+function checkPart(schema: Schema, subschemas: Subschemas): void {
+  const { type = [], required = [], enum: values = [], pattern, $ref, __absolute_ref__: target } = schema;
+  const unknownType = [type].flat().find((one) => !TYPES.includes(one));
+  if (unknownType !== undefined) {
+    throw new Error(`${JSON.stringify(unknownType)} is not a type. The types are ${TYPES.join(", ")}.`);
+  }
+  if (!Array.isArray(required)) throw new Error('"required" must be a list of names.');
+  if (!Array.isArray(values)) throw new Error('"enum" must be a list of values.');
+  if ($ref !== undefined && subschemas[target ?? $ref] === undefined) throw new Error(`"${$ref}" is not in it.`);
+  if (pattern !== undefined) new RegExp(pattern, "u");
+}
+
+const BOUNDS = [
+  ["exclusiveMinimum", "minimum"],
+  ["exclusiveMaximum", "maximum"],
+] as const;
+
+/** Many tools' schemas come from OpenAPI 3.0. A model that follows its keywords must not be refused. */
+function translateOpenApi(schema: Schema, draft: SchemaDraft): void {
+  if (schema.nullable === true) {
+    if (schema.type !== undefined) schema.type = [schema.type, "null" as const].flat();
+    schema.enum?.push(null);
+  }
+  if (draft === "4") return;
+  for (const [exclusive, bound] of BOUNDS) {
+    if (typeof schema[exclusive] === "boolean") schema[exclusive] = schema[exclusive] ? schema[bound] : undefined;
   }
 }
 

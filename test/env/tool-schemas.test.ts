@@ -71,9 +71,23 @@ test.each([
   [seats({ type: "float" }), /"float" is not a type/],
   [seats({ $ref: "#/$defs/lost" }), /"#\/\$defs\/lost" is not in it/],
   [seats({ type: "string", pattern: "(" }), /Invalid regular expression/],
+  [seats({ enum: "aisle" }), /"enum" must be a list/],
+  [seats({ properties: { row: "number" } }), /"number" stands where a schema should/],
   [type("string"), /must take an object/],
 ])("a schema that cannot work is refused with the environment: %#", (schema, message) => {
   expect(() => withSchema(schema)).toThrow(message);
+});
+
+test("OpenAPI's nullable and exclusive bounds mean what they do there", async () => {
+  const row = { type: "number", nullable: true, minimum: 0, exclusiveMinimum: true };
+  const result = await play(
+    withSchema({ type: "object", properties: { row } }),
+    { row: null },
+    { row: 0.5 },
+    { row: 0 },
+  );
+  expect(answersOf(result)).toEqual(['{"row":null}', '{"row":0.5}', expect.stringContaining("invalid arguments")]);
+  expect(result.tools?.[0].function.parameters).toEqual({ type: "object", properties: { row } });
 });
 
 test("the images that tools return follow the last answer of their turn", async () => {
