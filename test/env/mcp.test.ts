@@ -6,7 +6,7 @@ import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { NodeStreamableHTTPServerTransport } from "@modelcontextprotocol/node";
-import { loadEnvironment, ToolEnv } from "rollpool";
+import { callMcpTool, loadEnvironment, ToolEnv } from "rollpool";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import WebSocket from "ws";
 import { column, never, patiently, refusal } from "../conformance/suite.js";
@@ -220,4 +220,24 @@ test("the example is scored on its database, and is replayed without asking its 
   expect(column(again, "reward")).toEqual([1, 0]);
   expect(column(again, "other_calls")).toEqual(column(rollouts, "other_calls"));
   expect(customer.requests).toHaveLength(4);
+});
+
+test("a reward gets the text of a resource that a tool returns", async () => {
+  const server = `
+    const results = {
+      initialize: { protocolVersion: "2024-11-05", capabilities: { tools: {} }, serverInfo: { name: "a", version: "1" } },
+      "tools/list": { tools: [{ name: "read", inputSchema: { type: "object" } }] },
+      "tools/call": { content: [{ type: "resource", resource: { uri: "notes://1", text: "Refunded." } }] },
+    };
+    require("node:readline").createInterface({ input: process.stdin }).on("line", (line) => {
+      const { id, method } = JSON.parse(line);
+      if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, result: results[method] }));
+    });`;
+  await using notes = await loadEnvironment(
+    new ToolEnv({
+      mcpServers: { notes: { command: process.execPath, args: ["-e", server] } },
+      rubric: { noted: async (context) => (await callMcpTool(context, "notes", "read")) === "Refunded." },
+    }),
+  );
+  expect((await notes.score([{ question: "Refund it." }], ["Done."])).rollouts).toMatchObject([{ reward: 1 }]);
 });

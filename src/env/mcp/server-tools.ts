@@ -51,14 +51,15 @@ function findTool(server: string, listed: readonly ListedTool[], wanted: string)
   );
 }
 
-/** A result's text, or its structured content as JSON if it has none. */
+/** A result's text, with that of the resources in it, or its structured content as JSON if it has none. */
 export function textOfResult({ content, structuredContent }: CallToolResult): string {
-  const texts = content.flatMap((block) => (block.type === "text" ? block.text : []));
+  const texts = content
+    .map((block) => (block.type === "resource" ? block.resource : block))
+    .flatMap((held) => ("text" in held ? held.text : []));
   return texts.length === 0 && structuredContent !== undefined ? JSON.stringify(structuredContent) : texts.join("\n");
 }
 
 function partOf(block: CallToolResult["content"][number], tool: string, context: SetupContext): string | ImagePart {
-  if (block.type === "text") return block.text;
   if (block.type === "resource_link") return JSON.stringify(block);
   const held = block.type === "resource" ? block.resource : block;
   if ("text" in held) return held.text;
