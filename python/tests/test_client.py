@@ -133,3 +133,17 @@ def test_a_reply_that_happens_to_hold_a_placeholder_key_is_scored_as_written(scr
         row = {"question": "a placeholder", "answer": "a placeholder"}
         [rollout] = client.run_group([row], model=Model("m", model.url, api_key="placeholder"))
     assert rollout["reward"] == 1
+
+
+def test_a_plans_host_evaluates_only_the_sources_that_a_call_chooses(serve, tmp_path):
+    plan = tmp_path / "plan.toml"
+    train = '[sources.train]\nenv = "wordle"\nargs.games = 2\n'
+    plan.write_text(train + '[sources.test]\nenv = "echo"\nselect.limit = 3\nheld_out = true\n')
+    with Client(serve(str(plan)).url) as client:
+
+        def sources(**selection):
+            return [one["source"] for one in client.evaluate(model="baseline", **selection)["rollouts"]]
+
+        assert sources(held_out=True, num_examples=2) == ["test"] * 2
+        assert sources(held_out=False) == sources(sources=["train"]) == ["train"] * 2
+        assert code_of(lambda: sources(sources=["tran"])) == "INVALID_OPTIONS"

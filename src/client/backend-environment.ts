@@ -10,6 +10,7 @@ import type { MessagesInput } from "../records/messages.js";
 import type { GenerateOutputs, Metadata, RunHeader } from "../records/metadata.js";
 import type { RolloutResult } from "../records/result.js";
 import { CallScope, type ScopeOptions } from "../run/call-scope.js";
+import { sourceFilterOf } from "../run/chosen-sources.js";
 import { type BatchFeed, Feed } from "../run/feed/feed.js";
 import { type BatchOptions, batchOptionsSchema } from "../run/feed/options.js";
 import { addCompletions, inputsWorkload, loneGroupRequest, readInputs } from "../run/inputs.js";
@@ -208,9 +209,13 @@ export class BackendEnvironment implements Environment {
   async getDataset(given?: SelectionOptions): Promise<DatasetRow[]> {
     const options = checkOptions(selectionOptionsSchema, given, "getDataset");
     return this.#runAsCall(callOptionsSchema.parse({}), "none", async (scope) => {
-      const { selection } = await describe(scope, options, 0);
+      const filter = sourceFilterOf(scope, options);
+      const { selection } = await describe(scope, filter?.selection ?? options, 0);
       const rows: DatasetRow[] = [];
-      await scope.readRows(selection, (row) => rows.push(row));
+      await scope.readRows(selection, (row) => {
+        if (!filter || filter.takes(row)) rows.push(row);
+      });
+      filter?.finish();
       return rows;
     });
   }

@@ -117,9 +117,13 @@ export const runHeaderSchema = z.object({
   prices: z.record(z.string(), tariffSchema.nullable()).nullable().default(null),
   sampling_args: jsonObjectSchema,
   selection: z.object({ split: z.enum(["train", "eval"]), shuffle_seed: z.number().nullable() }).nullable(),
-  /** Set if only some of the selected rows were run: those with these ids, or those that the run with this id got wrong. */
+  /** Set if only some of the selected rows were run: by id, by the id of the run that got them wrong, or by source. */
   row_filter: z
-    .object({ ids: z.array(z.string()).nullable(), wrong_in: z.string().nullable() })
+    .object({
+      ids: z.array(z.string()).nullable(),
+      wrong_in: z.string().nullable(),
+      sources: z.array(z.string()).nullable().default(null),
+    })
     .nullable()
     .default(null),
   num_examples: z.number(),

@@ -1,4 +1,4 @@
-// Narrows a selection to the rows with some ids, or to those that another run got wrong. Workers still see the whole
+// Narrows a selection to some sources, some ids, or the rows that another run got wrong. Workers still see the whole
 // selection, as they do for a shard, so each row keeps its seed and its cached replies.
 import { RollpoolError } from "../core/errors.js";
 import { option, words } from "../core/wording.js";

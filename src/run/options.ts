@@ -102,6 +102,10 @@ export interface RunOptions extends CallOptions, InflightOptions {
 export interface SelectionOptions {
   /** Default `"eval"`, which falls back to `"train"`. */
   split?: "eval" | "train";
+  /** Takes only the rows of these sources of a plan or an `EnvGroup`, before `numExamples` are counted. */
+  sources?: readonly string[];
+  /** If true, takes only the held-out sources, and if false only the others. Default both. */
+  heldOut?: boolean;
   /** Shuffles before `numExamples` are taken. Default: whether a `shuffleSeed` is given. */
   shuffle?: boolean;
   /** Chooses the order of the shuffle. Default 0. */
@@ -179,6 +183,8 @@ export const runOptionsSchema = callOptionsSchema.extend({
 
 export const selectionOptionsSchema = z.strictObject({
   split: z.enum(["eval", "train"]).default("eval"),
+  sources: z.array(text, "must be a list of names").min(1, "must have at least one name").optional(),
+  heldOut: z.boolean("must be true or false").optional(),
   shuffle: z.boolean().optional(),
   shuffleSeed: seed.optional(),
   numExamples: wholeNumber(1).optional(),

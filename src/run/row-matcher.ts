@@ -39,7 +39,7 @@ export function idsMatcher(ids: readonly (string | number)[]): RowMatcher {
   const matches: SeenRow[] = [];
   const firstIds: string[] = [];
   return {
-    filter: { ids: [...wanted].sort(), wrong_in: null },
+    filter: { ids: [...wanted].sort(), wrong_in: null, sources: null },
     see(row) {
       const names = [String(row.example_id), qualifiedId(row)];
       if (names.some((name) => wanted.has(name))) matches.push(row);

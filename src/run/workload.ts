@@ -6,6 +6,7 @@ import type { TaskHashes } from "../records/task-hashes.js";
 import type { Layout } from "../store/results.js";
 import type { CallScope } from "./call-scope.js";
 import { allRows, matchingRows, openMatcher } from "./chosen-rows.js";
+import { sourceFilterOf } from "./chosen-sources.js";
 import type { CheckedEvaluate } from "./options.js";
 import { heldInMemory, type SelectedRows, selectRows } from "./selected-rows.js";
 
@@ -37,8 +38,10 @@ export interface Workload extends Layout {
 
 /** A group for each selected row. A source's own group size wins over `rolloutsPerExample`. */
 export async function datasetWorkload(scope: CallScope, options: CheckedEvaluate): Promise<Workload> {
-  const matcher = await openMatcher(scope, options);
-  const rows = await selectRows(scope, options, options.rolloutsPerExample);
+  const filter = sourceFilterOf(scope, options);
+  const byRow = await openMatcher(scope, options);
+  const matcher = filter ? filter.asMatcher(byRow) : byRow;
+  const rows = await selectRows(scope, filter?.selection ?? options, options.rolloutsPerExample);
   const chosen = matcher ? await matchingRows(scope, rows, matcher) : allRows(rows);
   const { shard = { index: 1, count: 1 }, rolloutsPerExample } = options;
   if (shard.count > chosen.count) {

@@ -34,7 +34,7 @@ export async function wrongRowsMatcher(dir: string, scope: CallScope): Promise<R
   // Another environment's row may have the same id by chance.
   const byId = groupBy(env_id === scope.backend.info.env_id ? wrong : [], qualifiedId);
   return {
-    filter: { ids: null, wrong_in: run_id },
+    filter: { ids: null, wrong_in: run_id, sources: null },
     see(row) {
       for (const earlier of [...(byHash.get(row.hash) ?? []), ...(byId.get(qualifiedId(row)) ?? [])]) {
         const likeness = likenessOf(earlier, row);

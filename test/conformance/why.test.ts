@@ -91,7 +91,11 @@ conformance("why a score was given", ({ shared }) => {
     const { rollouts } = await env.evaluate({ ...options, wrongIn });
     const names = rollouts.map(({ source, example_id }) => `${source}/${example_id}`);
     expect(names.sort()).toEqual(["a/1", "a/3", "a/5", "b/1", "b/3", "b/5"]);
-    expect((await loadRun(runDir)).metadata.row_filter).toEqual({ ids: null, wrong_in: whole.metadata.run_id });
+    expect((await loadRun(runDir)).metadata.row_filter).toEqual({
+      ids: null,
+      wrong_in: whole.metadata.run_id,
+      sources: null,
+    });
     expect((await env.evaluate({ ...options, wrongIn })).metadata.num_resumed).toBe(6);
     await expect(env.evaluate(options)).rejects.toMatchObject(refusal("RUN_MISMATCH", /the choice of rows/));
   });

@@ -48,6 +48,8 @@ class RunOptions(CallOptions, Inflight, total=False):
 
 class Selection(TypedDict, total=False):
     split: Literal["train", "eval"]
+    sources: Sequence[str]
+    held_out: bool
     shuffle: bool
     shuffle_seed: int
     num_examples: int

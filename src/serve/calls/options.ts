@@ -67,6 +67,8 @@ export const scoreSchema = callSchema.extend({
 
 export const selectionSchema = z.strictObject({
   split: streamOptions.split,
+  sources: streamOptions.sources,
+  held_out: streamOptions.heldOut,
   shuffle: streamOptions.shuffle,
   shuffle_seed: streamOptions.shuffleSeed,
   num_examples: streamOptions.numExamples,
