@@ -64,7 +64,7 @@ export function textOf({ content }: Message): string {
 export function appendText(messages: readonly Message[], text: string): Message[] {
   const last = messages.at(-1);
   if (last?.role === "user" && typeof last.content === "string") {
-    return messages.with(-1, { ...last, content: `${last.content}\n\n${text}` });
+    return messages.with(-1, { ...last, content: last.content === "" ? text : `${last.content}\n\n${text}` });
   }
   return [...messages, { role: "user", content: text }];
 }

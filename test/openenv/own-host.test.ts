@@ -19,6 +19,8 @@ test("a host's catch is played with tools, or with JSON actions", async () => {
 test("a host's Wordle is played with text", async () => {
   const args = { url: (await startHost("wordle")).url, reset: { row: { prompt: "Play.", answer: "apple" } } };
   const { first, answers } = await evaluate(args, inTurn("[paper]", "[apple]"));
+  expect(first.prompt).toEqual([{ role: "user", content: expect.stringMatching(/\nPlay\./) }]);
+  expect(first.prompt[0].content).not.toMatch(/^(Begin\.|\s)/);
   expect(answers[0]).toContain("Y Y G Y X");
   expect(first.reward).toBe(1);
 });

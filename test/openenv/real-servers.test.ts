@@ -78,7 +78,7 @@ test("a step that throws fails its rollout, and frees the slot for its group", a
 test("a reply is a text action, and only the new part of a history is shown", async (context) => {
   const policy = inTurn("crow", "crow", "<think>Tall.</think> heron");
   const { first, answers, steps } = await evaluate({ url: await urlOf(context, "arena") }, policy);
-  expect(first.prompt).toEqual([{ role: "user", content: "Begin.\n\nGuess the bird." }]);
+  expect(first.prompt).toEqual([{ role: "user", content: "Guess the bird." }]);
   expect(answers).toEqual(["crow is wrong.", "crow is wrong.", "heron is right."]);
   expect(steps).toEqual([0, 0, 1]);
 });

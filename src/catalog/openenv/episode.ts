@@ -3,7 +3,7 @@ import { ToolError } from "../../index.js";
 import { Connection, type Frame } from "./connection.js";
 import type { Controls } from "./discover.js";
 import type { Server } from "./server.js";
-import { asText, type Observation, showNew, textOfMessages } from "./view.js";
+import { asText, hasWords, type Observation, showNew, textOfMessages } from "./view.js";
 
 const object = z.record(z.string(), z.unknown());
 const resultSchema = z.object({
@@ -24,6 +24,8 @@ export class RemoteEpisode {
   /** What the server said about each step. The model never sees it. */
   readonly stepMetadata: Observation[] = [];
   readonly opening: string;
+  /** Whether the opening is a prompt that the server wrote, and not bare data. */
+  readonly hasPrompt: boolean;
   #life: "playing" | "done" | "left" = "playing";
   readonly #server: Server;
   readonly #controls: Controls;
@@ -44,7 +46,9 @@ export class RemoteEpisode {
     // A rollpool host's prompt has the rules, and is written for its tools or its replies.
     const prompt = controls.ours ? textOfMessages(metadata?.prompt) : undefined;
     // MCP environments have no fields to reset, and put their task in `metadata`.
-    this.opening = prompt ?? (showNew(observation) || showNew(metadata ?? {}));
+    const first = showNew(observation) ? observation : (metadata ?? {});
+    this.opening = prompt ?? showNew(first);
+    this.hasPrompt = prompt === undefined ? hasWords(first) : prompt !== "";
   }
 
   /** Whether the server ended it. */

@@ -63,7 +63,7 @@ export default async function openEnv(args: Args): Promise<EnvDefinition> {
   if (controls.kind === "text")
     return new GymEnv({
       ...common,
-      reset: (_, { state }) => state.episode.opening,
+      reset: (_, context) => openingOf(context),
       step: (reply, { state }) => state.episode.step({ [controls.field]: withoutThinking(reply) }),
     });
   if (controls.kind === "json") {
@@ -71,7 +71,7 @@ export default async function openEnv(args: Args): Promise<EnvDefinition> {
     return new GymEnv({
       ...common,
       actionSchema: z.record(z.string(), z.unknown(), "must be a JSON object"),
-      reset: (_, { state }) => `${state.episode.opening}\n\n${instruction}`,
+      reset: (_, context) => `${openingOf(context)}\n\n${instruction}`,
       step: (action, { state }) => state.episode.step(action),
     });
   }
@@ -90,7 +90,7 @@ export default async function openEnv(args: Args): Promise<EnvDefinition> {
   ]);
   return new ToolEnv({
     ...common,
-    opening: ({ state }) => state.episode.opening,
+    opening: openingOf,
     tools: Object.fromEntries(tools),
     async stepReward({ state, completion, text }) {
       if (completion.at(-1)?.role === "assistant") await state.episode.finish(text);
@@ -99,6 +99,13 @@ export default async function openEnv(args: Args): Promise<EnvDefinition> {
       return total(earned);
     },
   });
+}
+
+/** The model is told to begin only if neither the row nor the server has a word for it. */
+function openingOf({ state: { episode }, prompt }: Seen): string {
+  const rowHasPrompt = prompt.at(-1)?.content !== "";
+  if (rowHasPrompt || episode.hasPrompt) return episode.opening;
+  return episode.opening ? `Begin.\n\n${episode.opening}` : "Begin.";
 }
 
 /** A server explains its rewards in the steps' metadata, so that is the reason for the score. */

@@ -2,7 +2,8 @@ import { readDataset } from "../../index.js";
 import type { Args } from "./args.js";
 
 const DEFAULT_EPISODES = 100;
-const PROMPT = "Begin.";
+/** A row must have a prompt, and the opening fills this one in. */
+const NO_PROMPT = [{ role: "user", content: "" }];
 
 export interface EpisodeRow {
   prompt: unknown;
@@ -25,6 +26,6 @@ export async function* rowsOf({
   for await (const { prompt, example_id, ...reset } of rows) {
     const counted = typeof seed === "number" && { seed: seed + position };
     const id = example_id !== undefined && { example_id };
-    yield { ...id, prompt: prompt ?? PROMPT, reset: { ...counted, ...reset }, episode: ++position };
+    yield { ...id, prompt: prompt ?? NO_PROMPT, reset: { ...counted, ...reset }, episode: ++position };
   }
 }

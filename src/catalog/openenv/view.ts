@@ -22,6 +22,14 @@ export function textOfMessages(messages: unknown): string | undefined {
     .join("\n");
 }
 
+/** Whether an observation is shown in the server's own words, and not only as JSON. */
+export function hasWords(observation: Observation): boolean {
+  const { metadata: _, ...fields } = observation;
+  const values = Object.values(fields);
+  const texts = [fields.prompt, textOfMessages(fields.messages), values.length === 1 && values[0]];
+  return texts.some((text) => typeof text === "string" && text.trim() !== "");
+}
+
 /** Leaves out whatever `now` only repeats of the history in `before`. */
 export function showNew(now: Observation, before: Observation = {}): string {
   const history = textOfMessages(now.messages);
