@@ -1,10 +1,14 @@
 """What TRL's GRPOTrainer does with an environment, step by step. examples/trl runs the real one."""
 
+import asyncio
+import functools
 import inspect
+import json
 import pickle
+from collections import Counter
 
 import pytest
-from rollpool import RollpoolError, environment_factory, episode_reward, reward_func, trainer_rows
+from rollpool import RollpoolError, environment_factory, episode_reward, fail_together, reward_func, trainer_rows
 
 PROMPT = [{"role": "user", "content": "Play."}]
 
@@ -113,3 +117,82 @@ def test_a_last_action_shows_the_model_no_score(serve):
     environment = environment_factory(serve("serve/eval-only.mjs").url)()
     environment.reset(prompt=PROMPT)
     assert (environment.act(move=1), environment.done) == ("over", True)
+
+
+def questions_of(rows):
+    return [json.loads(row["rollpool_row"])["question"] for row in rows]
+
+
+def test_trainer_rows_keeps_a_groups_ratios(serve):
+    sources = {"a": {"rows": 4}, "b": {"rows": 3, "ratio": 5}, "c": {"heldOut": True}}
+    url = serve("conformance/mixed.mjs", sources).url
+    rows = trainer_rows(url)
+    assert Counter(questions_of(rows)) == {"a0": 1, "a1": 1, "a2": 1, "a3": 1, "b0": 7, "b1": 7, "b2": 6}
+    assert all(row["prompt"][0]["content"].startswith(row["environment"]) for row in rows)
+    assert Counter(row["environment"] for row in trainer_rows(url, num_examples=12)) == {"a": 2, "b": 10}
+    assert questions_of(trainer_rows(url, keep_ratios=False)) == ["a0", "a1", "a2", "a3", "b0", "b1", "b2"]
+    assert questions_of(trainer_rows(url, sources=["b"])) == ["b0", "b1", "b2"]
+    assert len(trainer_rows(url, split="eval")) == 12
+    with pytest.raises(RollpoolError, match="num_examples"):
+        trainer_rows(url, num_examples=0)
+
+
+def test_ratios_that_would_fill_the_memory_are_refused(serve):
+    url = serve("conformance/mixed.mjs", {"a": {"ratio": 1e-9}, "b": {}}).url
+    with pytest.raises(RollpoolError, match="keep_ratios=False"):
+        trainer_rows(url)
+    assert len(trainer_rows(url, num_examples=7)) == 7
+
+
+def test_each_metric_and_each_environments_reward_is_logged(serve):
+    url = serve("conformance/mixed.mjs", {"a": {"rows": 2}, "b": {"rows": 1}}).url
+    rows, factories = trainer_rows(url, keep_ratios=False), environment_factory(url)
+    environments = [factories[row["environment"]]() for row in rows]
+    for environment, row in zip(environments, rows, strict=True):
+        environment.reset(**row)
+    batch = {"prompts": [row["prompt"] for row in rows], "rollpool_row": [row["rollpool_row"] for row in rows]}
+    for score in episode_reward, reward_func(url):
+        logged = {}
+
+        def log_metric(name, value, logged=logged):
+            logged.setdefault(name, []).append(value)
+
+        rewards = score(completions=["2", "no number", "3"], environments=environments, log_metric=log_metric, **batch)
+        assert rewards == [2, None, 3]
+        assert logged == {
+            "rollpool/a/reward": [2],
+            "rollpool/a/failed": [0, 1],
+            "rollpool/a/metrics/said": [2],
+            "rollpool/b/reward": [3],
+            "rollpool/b/failed": [0],
+            "rollpool/b/metrics/said": [3],
+        }
+
+
+def brevity(completions, **_):
+    return [-len(completion) for completion in completions]
+
+
+async def constant(value, completions, **_):
+    return [value] * len(completions)
+
+
+def test_other_reward_functions_fail_together_with_a_lost_episode(serve):
+    factory = environment_factory(serve("serve/counter.mjs").url)
+    kept, lost, trainers_own = factory(), factory(), object()
+    for environment in kept, lost:
+        environment.reset(prompt=PROMPT)
+        environment.add(amount=1)
+    lost._close()
+    functions = pickle.loads(pickle.dumps(fail_together(episode_reward, brevity, functools.partial(constant, 7))))
+    assert [function.__name__ for function in functions] == ["episode_reward", "brevity", "constant"]
+    hosted, second, third = functions
+    batch = {"prompts": [PROMPT] * 3, "completions": ["a", "bb", "ccc"], "environments": [kept, lost, trainers_own]}
+    with pytest.raises(RollpoolError, match="order"):
+        second(**batch)
+    assert hosted(**batch) == [1, None, None]
+    assert second(**batch) == [-1, None, -3]
+    assert inspect.iscoroutinefunction(third.__call__)
+    assert asyncio.run(third(**batch)) == [7, None, 7]
+    with pytest.raises(RollpoolError, match="reward model"):
+        fail_together(episode_reward, "some/reward-model")

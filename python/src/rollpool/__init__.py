@@ -4,6 +4,7 @@ from ._async_client import AsyncClient, AsyncStream
 from ._client import Client
 from ._environment import environment_factory
 from ._errors import RollpoolError
+from ._fail_together import fail_together
 from ._feed import AsyncFeed, Feed
 from ._load import load, load_async
 from ._model import Model
@@ -22,6 +23,7 @@ __all__ = [
     "RollpoolError",
     "environment_factory",
     "episode_reward",
+    "fail_together",
     "load",
     "load_async",
     "load_environment",

@@ -88,6 +88,14 @@ class Address:
 
     def controls(self) -> dict[str, Any]:
         """How each source is stepped. An environment that is no group has the one source ""."""
+        return dict(self._schema()["controls"])
+
+    def ratios(self) -> dict[str, float] | None:
+        """Each source's ratio, which is none unless the environment is a group. A host of release 0.1.0 does not say."""
+        ratios: dict[str, float] | None = self._schema().get("ratios")
+        return ratios
+
+    def _schema(self) -> dict[str, Any]:
         parts = urlsplit(self.url)
         connection = http_connection(parts, OPEN_TIMEOUT_S)
         try:
@@ -99,7 +107,8 @@ class Address:
         finally:
             connection.close()
         try:
-            return dict(json.loads(body)["controls"])
+            schema = json.loads(body)
+            return {**schema, "controls": dict(schema["controls"])}
         except (ValueError, KeyError, TypeError):
             raise self._refusal(response.status, body) from None
 

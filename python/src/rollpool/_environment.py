@@ -111,6 +111,8 @@ class Factory:
     source: str
     controls: Record
     wait_s: float
+    # What a row's `environment` column calls it. The pickles of release 0.1.0 have none.
+    name: str = ""
 
     def __call__(self) -> Any:
         return type("HostedEnvironment", (HostedEnvironment,), _methods(self.controls))(self)
@@ -164,5 +166,5 @@ def environment_factory(url: str | Mapping[str, str], *, token_var: str = TOKEN_
 
     A reset waits up to `wait_s` for a host that is away or full. Give the trainer `episode_reward` too.
     """
-    factories = {name: Factory(*found, wait_s) for name, found in sources_of(url, token_var).items()}
+    factories = {name: Factory(*found, wait_s, name) for name, found in sources_of(url, token_var).items()}
     return factories[""] if list(factories) == [""] else factories

@@ -1,6 +1,6 @@
-"""Reward functions for TRL. A failure is None, which TRL leaves out, and never 0."""
+"""Reward functions for TRL. A failure is None, and never 0."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Unpack
 
 from ._address import TOKEN_VAR
@@ -13,10 +13,15 @@ from ._rows import host_row, text_of
 # What TRL passes beside the dataset's columns, and columns that are no part of a task.
 NOT_COLUMNS = {"completion_ids", "environments", "environment", "seed"}
 Completions = Sequence[str | Sequence[Record]]
+LogMetric = Callable[[str, float], object]
+LOG_NAME = "rollpool"
 
 
 def episode_reward(
-    completions: Completions, environments: Sequence[object] | None = None, **_: object
+    completions: Completions,
+    environments: Sequence[object] | None = None,
+    log_metric: LogMetric | None = None,
+    **_: object,
 ) -> list[float | None]:
     """Ends each episode of an `environment_factory`, and gives its rubric's reward.
 
@@ -24,10 +29,32 @@ def episode_reward(
     """
     if environments is None:
         raise RollpoolError("INVALID_OPTIONS", "episode_reward needs an environment_factory. Or use reward_func(url).")
-    return [
-        environment._finish(_last_words(completion)) if isinstance(environment, HostedEnvironment) else None
-        for environment, completion in zip(environments, completions, strict=True)
-    ]
+    rewards: list[float | None] = []
+    for environment, completion in zip(environments, completions, strict=True):
+        if not isinstance(environment, HostedEnvironment):
+            rewards.append(None)
+            continue
+        rewards.append(environment._finish(_last_words(completion)))
+        _log_scores(log_metric, LOG_NAME, environment._factory.name, environment.reward, environment.metrics)
+    return rewards
+
+
+def _log_scores(
+    log_metric: LogMetric | None,
+    name: str,
+    source: str | None,
+    reward: float | None,
+    metrics: Mapping[str, float | None],
+) -> None:
+    """Logs one episode. TRL takes the mean of what is logged under a name, so a None is left out of it."""
+    if log_metric is None:
+        return
+    prefix = f"{name}/{source}" if source else name
+    scores = {"reward": reward, "failed": float(reward is None)}
+    scores.update({f"metrics/{metric}": value for metric, value in metrics.items()})
+    for key, value in scores.items():
+        if value is not None:
+            log_metric(f"{prefix}/{key}", value)
 
 
 def _last_words(completion: str | Sequence[Record]) -> str | None:
@@ -46,7 +73,9 @@ class RewardFunc:
         self._wait_s = wait_s
         self._options = options
 
-    def __call__(self, prompts: Sequence[object], completions: Completions, **more: object) -> list[float | None]:
+    def __call__(
+        self, prompts: Sequence[object], completions: Completions, log_metric: LogMetric | None = None, **more: object
+    ) -> list[float | None]:
         if not completions:
             return []
         columns: Mapping[str, Sequence[Any]] = {
@@ -66,14 +95,18 @@ class RewardFunc:
             if error.code not in PASSING:
                 raise
             log.warning("%d completions get no reward: %s", len(rows), error)
+            for row in rows:
+                _log_scores(log_metric, self.__name__, row.get("source"), None, {})
             return [None] * len(rows)
         if errors := [rollout["error"] for rollout in rollouts if rollout["error"]]:
             log.warning("%d completions get no reward. The first: %s", len(errors), errors[0]["message"])
+        for rollout in rollouts:
+            _log_scores(log_metric, self.__name__, rollout["source"], rollout["reward"], rollout["metrics"])
         return [rollout["reward"] for rollout in rollouts]
 
 
 def reward_func(
-    url: str, *, name: str = "rollpool", token_var: str = TOKEN_VAR, wait_s: float = 120, **options: Unpack[RunOptions]
+    url: str, *, name: str = LOG_NAME, token_var: str = TOKEN_VAR, wait_s: float = 120, **options: Unpack[RunOptions]
 ) -> RewardFunc:
     """Scores a batch of completions with a hosted environment's rubric. TRL logs it under `name`."""
     return RewardFunc(Client(url, token_var=token_var), name, wait_s, options)

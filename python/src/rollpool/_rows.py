@@ -8,6 +8,7 @@ from ._address import TOKEN_VAR, Address, encode
 from ._client import Client, Record
 from ._errors import RollpoolError, log
 from ._options import Selection
+from ._ratios import mix_by_ratio
 from ._session import Session
 
 # The host's own row, as JSON text: Arrow would give every row's `info` the keys of all the others.
@@ -30,28 +31,53 @@ def sources_of(urls: str | Mapping[str, str], token_var: str) -> dict[str, tuple
 
 
 def trainer_rows(
-    url: str | Mapping[str, str], *, token_var: str = TOKEN_VAR, **selection: Unpack[Selection]
+    url: str | Mapping[str, str],
+    *,
+    token_var: str = TOKEN_VAR,
+    keep_ratios: bool = True,
+    **selection: Unpack[Selection],
 ) -> list[Record]:
     """Rows for `Dataset.from_list`, with the environment's system prompt and examples.
 
-    The split defaults to train, if there is one.
+    The split defaults to train, if there is one. A group's training rows are repeated so that each source has the
+    share that its ratio gives it, unless `keep_ratios` is false.
     """
     sources = sources_of(url, token_var)
     rows = []
     for address in dict.fromkeys(address for address, _, _ in sources.values()):
         own = {source: (name, controls) for name, (at, source, controls) in sources.items() if at == address}
         session = Session(address, wait_s=120)
+        prompts: dict[str, list[Record]] = {}
         try:
-            for row in _dataset(address, selection):
-                if not (found := own.get("") or own.get(row["source"])):
-                    continue
-                name, controls = found
-                prompt = session.reset({"row": row})["metadata"]["prompt"]
-                prompt = prompt if controls["single_step"] else _before_opening(prompt, row)
-                rows.append({"prompt": prompt, ROW_COLUMN: encode(row), **({"environment": name} if name else {})})
+            for row in _chosen_rows(address, set(own), selection, keep_ratios):
+                name, controls = own.get("") or own[row["source"]]
+                text = encode(row)
+                if text not in prompts:
+                    prompt = session.reset({"row": row})["metadata"]["prompt"]
+                    prompts[text] = prompt if controls["single_step"] else _before_opening(prompt, row)
+                rows.append({"prompt": prompts[text], ROW_COLUMN: text, **({"environment": name} if name else {})})
         finally:
             session.close()
     return rows
+
+
+def _chosen_rows(address: Address, stepped: set[str], selection: Selection, keep_ratios: bool) -> list[Record]:
+    """The selected rows of the sources that can be stepped."""
+    if "" in stepped:
+        return _dataset(address, selection)
+    ratios = address.ratios() if keep_ratios and selection.get("split") != "eval" else {}
+    if ratios is None:
+        log.warning("The host at %s is too old to give its sources' ratios, so each row is given once.", address.url)
+    count = selection.get("num_examples")
+    wanted = selection.copy()
+    # The host would take them all from its first source. It is still sent a bad count, which it refuses.
+    if ratios and isinstance(count, int) and count > 0:
+        del wanted["num_examples"]
+    rows = _dataset(address, wanted)
+    if left_out := sorted({row["source"] for row in rows} - stepped):
+        log.warning("These sources run their own loops, so their rows are left out: %s.", ", ".join(left_out))
+    rows = [row for row in rows if row["source"] in stepped]
+    return mix_by_ratio(rows, ratios, count) if ratios else rows
 
 
 def _dataset(address: Address, selection: Selection) -> list[Record]:
@@ -115,4 +141,5 @@ def unseen(whole: Sequence[Record], prompt: str | Sequence[Record] | None) -> st
         known = max((one for one in shown if text == one or text.startswith(one + "\n\n")), key=len, default="")
         if rest := text.removeprefix(known + "\n\n" if known != text and known else known):
             missing.append(rest)
-    return ("\n\n" if shown else "") + "\n\n".join(missing) if missing else None
+    follows_text = any(text_of(message) for message in _messages(prompt)[-1:])
+    return ("\n\n" if follows_text else "") + "\n\n".join(missing) if missing else None

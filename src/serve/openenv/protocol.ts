@@ -59,6 +59,7 @@ export function openEnvProtocol(host: Host, sessions: Sessions): Protocol {
       return sessions.withTemporarySession((player) => use(player, body));
     });
 
+  const ratios = Object.fromEntries(Object.entries(info.sources).map(([source, { ratio }]) => [source, ratio]));
   const routes: Record<string, HttpHandler> = {
     "GET /metadata": get(() => ({
       name,
@@ -68,7 +69,7 @@ export function openEnvProtocol(host: Host, sessions: Sessions): Protocol {
       author: null,
       documentation_url: null,
     })),
-    "GET /schema": get(() => ({ ...schemasOf(Object.values(info.controls)), controls: info.controls })),
+    "GET /schema": get(() => ({ ...schemasOf(Object.values(info.controls)), controls: info.controls, ratios })),
     "GET /state": get(() => ({ episode_id: null, step_count: 0 })),
     "POST /reset": stateless((player, body) => player.reset(body)),
     "POST /step": stateless(async (player, body) => {
