@@ -28,7 +28,7 @@ export type { Message } from "./records/messages.js";
 export type { GenerateOutputs, Metadata } from "./records/metadata.js";
 export type { RolloutGroup, RolloutResult } from "./records/result.js";
 export { type Sample, toSamples } from "./records/samples.js";
-export type { Batch } from "./run/feed/batcher.js";
+export type { Batch } from "./run/feed/batch.js";
 export type { BatchOptions, FeedPosition } from "./run/feed/options.js";
 export type { CallOptions, EvaluateOptions, RunOptions } from "./run/options.js";
 export type { RolloutStream } from "./run/stream.js";

@@ -9,7 +9,7 @@ export const FORMAT_VERSION = 1;
 
 const counts = z.record(z.string(), z.number());
 
-const figuresSchema = z.object({
+export const figuresSchema = z.object({
   num_examples: z.number(),
   num_rollouts: z.number(),
   num_errors: z.number(),
@@ -79,7 +79,7 @@ export const runHeaderSchema = z.object({
   format_version: z.number(),
   run_id: z.string(),
   created_at: z.string(),
-  method: z.enum(["evaluate", "generate", "score", "rescore"]),
+  method: z.enum(["evaluate", "generate", "score", "rescore", "batches"]),
   /** The run whose completions these are, and whether its steps were run again. */
   rescored_from: z.object({ run_id: z.string(), path: z.string(), replayed: z.boolean() }).nullable().default(null),
   /** The working directory, relative to the run's folder so that both can move together. Null for an unsaved run. */

@@ -139,6 +139,8 @@ export const resultSchema = z.object({
   /** How often its group was handed to a worker. */
   attempts: z.number(),
   policy_version: z.number().nullable(),
+  /** The number of the batch that it was in. Only a feed's rollouts have one. */
+  batch: z.number().optional(),
   state: jsonObjectSchema,
   before_scoring: beforeScoringSchema.optional(),
 });

@@ -26,6 +26,7 @@ export const summarySchema = resultSchema
     stop_condition: true,
     is_truncated: true,
     token_usage: true,
+    batch: true,
   })
   .extend({
     error_code: z.string().nullable(),
@@ -40,7 +41,10 @@ export const summarySchema = resultSchema
 /** What statistics and the index need of a result, so that neither has to decode a transcript. */
 export type Summary = z.infer<typeof summarySchema>;
 
-export function summarise(result: StoredResult): Summary {
+/** A result, as it is stored or as a caller gets it. */
+export type Summarisable = Omit<StoredResult, "trajectory">;
+
+export function summarise(result: Summarisable): Summary {
   const spent = { model: 0, env: 0, scoring: 0 };
   let cacheHits = 0;
   for (const { kind, name, duration_ms, cached } of result.timing.spans) {
@@ -69,6 +73,7 @@ export function summarise(result: StoredResult): Summary {
   };
   if (result.timing.paid_calls) summary.paid_calls = result.timing.paid_calls;
   if (result.timing.held_ms) summary.held_us = Math.round(result.timing.held_ms * 1000);
+  if (result.batch !== undefined) summary.batch = result.batch;
   if (cacheHits > 0) summary.cache_hits = cacheHits;
   return summary;
 }

@@ -4,6 +4,7 @@ import { VERSION } from "../core/version.js";
 import { CHAT, providerOf, routesOf } from "../records/call.js";
 import { FORMAT_VERSION, type RunHeader } from "../records/metadata.js";
 import { mergeSamplingArgs } from "../records/sampling.js";
+import type { Layout } from "../store/results.js";
 import type { CallScope } from "./call-scope.js";
 import type { CheckedRun } from "./options.js";
 import type { Workload } from "./workload.js";
@@ -11,8 +12,8 @@ import type { Workload } from "./workload.js";
 /** What `run.json` says of a new run, before its prices have been looked up. */
 export function runHeaderOf(
   { id, backend: { info }, settings }: CallScope,
-  workload: Workload,
-  options: CheckedRun,
+  workload: Omit<Workload, "request" | keyof Layout> & Pick<Layout, "groups">,
+  options: Pick<CheckedRun, "model" | "modelRevision" | "passThreshold">,
 ): RunHeader {
   const { policy, replicas } = settings;
   const { selection = null } = workload;

@@ -309,7 +309,7 @@ export class Run {
   }
 }
 
-export function checkResume({ resume, runDir }: CheckedRun): void {
+export function checkResume({ resume, runDir }: Pick<CheckedRun, "resume" | "runDir">): void {
   if (resume && runDir === undefined) {
     throw new RollpoolError("INVALID_OPTIONS", "resume needs a runDir to resume from.");
   }

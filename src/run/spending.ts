@@ -15,7 +15,7 @@ import type { CheckedRun } from "./options.js";
 /** The price of each model that the run calls. A scripted policy is no model, and has none. */
 export function pricesOf(
   { settings }: CallScope,
-  options: CheckedRun,
+  options: Pick<CheckedRun, "price" | "models" | "resume">,
   header: RunHeader,
   dir: string | undefined,
 ): Promise<Prices> {

@@ -25,6 +25,8 @@ export const SAVED_REPLIES = "saved-replies.jsonl";
 export const RESULTS = "results.jsonl";
 export const INDEX = "index.jsonl";
 export const METADATA = "metadata.json";
+export const BATCHES = "batches.jsonl";
+export const FEED_POSITION = "feed-position.json";
 
 const CHUNK_BYTES = 2 ** 20;
 const BATCH_BYTES = 2 ** 16;

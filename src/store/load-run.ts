@@ -5,6 +5,8 @@ import { preview } from "../core/validation.js";
 import { resultsOf, summariesOf } from "../records/group-block.js";
 import { type Metadata, metadataSchema, type RunHeader } from "../records/metadata.js";
 import { type RolloutResult, reviveResult, type StoredResult } from "../records/result.js";
+import { readCommit } from "./feed/commit.js";
+import { tallyFeed } from "./feed/read.js";
 import { INDEX, JOURNAL, METADATA, RESULTS, readRecord, unreadable } from "./files.js";
 import { Journal } from "./journal.js";
 import { type LoggedRun, liveLines } from "./reply-log.js";
@@ -31,6 +33,7 @@ export async function loadRun(path: string): Promise<SavedRun> {
   const metadata = readRecord(join(dir, METADATA), metadataSchema);
   if (metadata) return { finished: true, metadata, [Symbol.asyncIterator]: () => finishedRollouts(dir, metadata) };
   const header = requireRunHeader(dir);
+  if (header.method === "batches") return loadUnfinishedFeed(dir, header);
   const tally = new Tally(header);
   const journal = await openJournal(dir, header);
   if (journal) {
@@ -54,6 +57,12 @@ export async function loadRun(path: string): Promise<SavedRun> {
       }
     },
   };
+}
+
+async function loadUnfinishedFeed(dir: string, header: RunHeader): Promise<SavedRun> {
+  const tally = await tallyFeed(dir, header, readCommit(dir).saved);
+  const metadata = tally.metadata(header, { totalMs: 0, resumed: 0, dir });
+  return { finished: false, metadata, [Symbol.asyncIterator]: () => finishedRollouts(dir, metadata) };
 }
 
 /** The groups that have not ended have paid for some calls too. */
@@ -96,13 +105,17 @@ async function* finishedRollouts(dir: string, header: RunHeader): AsyncGenerator
 /** Yields a finished run's lines, and throws when it reaches a damaged one. */
 export async function* checkedLines(
   dir: string,
-  { num_rollouts }: RunHeader,
+  { num_rollouts, method }: RunHeader,
 ): AsyncGenerator<SavedLine & { result: StoredResult }> {
   const path = join(dir, RESULTS);
+  const isFeed = method === "batches";
+  if (isFeed && num_rollouts === 0) return;
   if (!existsSync(path)) throw unreadable(path, "cannot be read: it is missing, so the run has only its figures.");
-  const damaged = (what: string): Error => unreadable(path, `${what}. Resume the run to run the damaged groups again.`);
+  const advice = isFeed ? "" : " Resume the run to run the damaged groups again.";
+  const damaged = (what: string): Error => unreadable(path, `${what}.${advice}`);
   let count = 0;
-  for await (const line of readResults(dir)) {
+  // A feed may have written more since, and may be in the middle of a line.
+  for await (const line of readResults(dir, true, isFeed ? num_rollouts : undefined)) {
     if (!line.written) throw damaged(`has no result on line ${line.number}`);
     if (line.entry && isAltered(line, line.entry.crc32)) {
       throw damaged(`does not match its checksum on line ${line.number} (to read edited results, remove ${INDEX})`);

@@ -90,8 +90,14 @@ function parseEntry(text: string): IndexEntry | null {
   return indexEntrySchema.safeParse(tryParseJson(text)).data ?? null;
 }
 
-/** Yields a finished run's results beside their index entries. Returns whether the index has lines left over. */
-export async function* readResults(dir: string, withIndex = true): AsyncGenerator<SavedLine, boolean> {
+/** Yields up to `limit` results beside their index entries. Returns whether the index has lines that the results lack. */
+export async function* readResults(
+  dir: string,
+  withIndex = true,
+  limit = Number.POSITIVE_INFINITY,
+): AsyncGenerator<SavedLine, boolean> {
+  if (limit === 0) return false;
+  let count = 0;
   const index = withIndex && existsSync(join(dir, INDEX)) ? eachLine(join(dir, INDEX)) : undefined;
   const images = new SavedImages(join(dir, RESULTS));
   try {
@@ -101,6 +107,8 @@ export async function* readResults(dir: string, withIndex = true): AsyncGenerato
       const entry = next?.done === false ? parseEntry(next.value.text) : undefined;
       const written = isStoredResult(parsed) ? parsed : undefined;
       yield { ...line, written, result: written && images.restore(written, line), entry };
+      count++;
+      if (count === limit) return false;
     }
     return (await index?.next())?.done === false;
   } finally {

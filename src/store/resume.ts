@@ -48,6 +48,10 @@ const MAX_VALUE_LENGTH = 300;
 
 /** Describes each setting that keeps two headers from being of one run. */
 export function differences(saved: RunHeader, wanted: RunHeader, builtIn = false): string[] {
+  if ((saved.method === "batches") !== (wanted.method === "batches")) {
+    const was = saved.method === "batches" ? "a feed's record, which only batches() resumes" : "not a feed's record";
+    return [`the method (it is ${was})`];
+  }
   const changed = Object.entries(MUST_MATCH).filter(([key]) =>
     key === "env_hash" ? !isSameCode(saved, wanted) : settingText(saved, key) !== settingText(wanted, key),
   );

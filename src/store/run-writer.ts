@@ -125,7 +125,7 @@ export class RunWriter {
 }
 
 /** The header of a new run, or of the run that is resumed. It throws if writing would destroy what the folder holds. */
-function headerToWrite(dir: string, wanted: WantedRun, resume: boolean): RunHeader {
+export function headerToWrite(dir: string, wanted: WantedRun, resume: boolean): RunHeader {
   const existingFile = fileToKeep(dir);
   if (existingFile === undefined) {
     const continues = resume && (holdsReplies(dir) || isSameRun(dir, wanted.header));
@@ -188,7 +188,11 @@ function fileToKeep(dir: string): string | undefined {
   });
 }
 
-function resumedHeader(dir: string, { header, builtIn, acceptChanges }: WantedRun, existingFile: string): RunHeader {
+export function resumedHeader(
+  dir: string,
+  { header, builtIn, acceptChanges }: WantedRun,
+  existingFile: string,
+): RunHeader {
   const saved = readRunHeader(dir);
   if (!saved) {
     const why = `has ${existingFile} but no ${RUN_HEADER}, so it cannot be resumed. Choose another directory.`;

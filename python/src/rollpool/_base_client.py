@@ -45,6 +45,9 @@ class BaseClient:
             raise RollpoolError("INVALID_OPTIONS", 'A model is rollpool.Model(name, base_url), or else "baseline".')
         # A forked child cannot tell whether the pool still holds its port, so it keeps its keys.
         is_own = self._pool is not None and self._pool.is_owned_here
+        if isinstance(args.get("run_dir"), str | os.PathLike) and (run_dir := os.fspath(args["run_dir"])):
+            # A pool stays in the directory that it started in. On any other host, run_dir is a name.
+            args["run_dir"] = os.path.abspath(run_dir) if self._pool else run_dir
         if "models" in args:
             args["models"] = {role: one._for_host(is_own) for role, one in models.items()}
         if isinstance(model, Relayed):

@@ -36,12 +36,16 @@ class BaseFeed(Generic[Batches]):
 
     def _open(self) -> Batches:
         if not self._batches:
-            options = {**self._options, "policy_version": self._version}
+            # Unless the trainer has named a version, a resumed feed goes on from its record's.
+            is_named = self._version > 0 or "policy_version" in self._options or not self._options.get("resume")
+            options = {**self._options, "policy_version": self._version if is_named else None}
             self._batches = self._open_call("batches", options, self._started.append)
         return self._batches
 
     def _take(self, batch: Record) -> Record:
         self.position = batch.pop("position")
+        if self.position:
+            self._version = max(self._version, self.position["policy_version"])
         return batch
 
     def _close(self) -> None:

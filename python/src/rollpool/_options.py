@@ -38,6 +38,10 @@ class BatchOptions(CallOptions, Inflight, total=False):
     shuffle_seed: int
     policy_version: int
     position: Mapping[str, Any] | None
+    pass_threshold: float
+    run_dir: str | os.PathLike[str] | None
+    resume: bool
+    accept_changes: bool
 
 
 class RunOptions(CallOptions, Inflight, total=False):

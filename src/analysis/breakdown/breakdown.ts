@@ -44,7 +44,7 @@ export async function breakdownOf(dir: string, by: string): Promise<Breakdown> {
   const open = new Map<string, Parameters<typeof add>[0]>();
   for await (const result of run) {
     const waiting = entryOf(open, result.group_id, () => ({ value: column.valueIn(result), group: [] }));
-    waiting.group.push(summarise({ ...result, trajectory: [] }));
+    waiting.group.push(summarise(result));
     if (waiting.group.length !== rollouts_per_example) continue;
     add(waiting);
     open.delete(result.group_id);

@@ -52,6 +52,7 @@ export function addServe(program: Command): void {
     .addOption(flag("--max-queued <n>", "waiting requests of one client (default: 20000)", whole(1)))
     .addOption(flag("--max-connections <n>", "open sockets (default: 16384)", whole(1)))
     .addOption(flag("--max-message-bytes <n>", "one JSON message or body (default: 16 MiB)", whole(1024, 2 ** 28)))
+    .option("--feeds-dir <dir>", "let Python clients record their feeds in this folder")
     .option("-v, --verbose", "log pool events")
     .optionsGroup("Sessions:")
     .addOption(flag("--max-sessions <n>", "OpenEnv sessions (default: 10000)", whole(0)))

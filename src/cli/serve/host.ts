@@ -11,6 +11,7 @@ type SameName =
   | "openToAll"
   | "models"
   | "exposeHidden"
+  | "feedsDir"
   | `max${"Concurrent" | "Queued" | "Connections" | "MessageBytes" | "Sessions"}`;
 
 export interface ServeFlags extends ServiceFlags, Pick<ServerOptions, SameName> {
@@ -24,11 +25,11 @@ export interface ServeFlags extends ServiceFlags, Pick<ServerOptions, SameName> 
 }
 
 function serverOptions(flags: ServeFlags): ServerOptions {
-  const { host, port, tokenVar, openToAll, models, exposeHidden, limits, python } = flags;
+  const { host, port, tokenVar, openToAll, models, exposeHidden, feedsDir, limits, python } = flags;
   const { maxConcurrent, maxQueued, maxConnections, maxMessageBytes, maxSessions } = flags;
   return {
     ...poolOptions(flags),
-    ...{ host, port, tokenVar, openToAll, models, exposeHidden, limits, python },
+    ...{ host, port, tokenVar, openToAll, models, exposeHidden, feedsDir, limits, python },
     ...{ maxConcurrent, maxQueued, maxConnections, maxMessageBytes, maxSessions },
     allowHosts: flags.allowHost,
     allowOrigins: flags.allowOrigin,

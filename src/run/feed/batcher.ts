@@ -14,7 +14,7 @@ import type { CheckedBatches, FeedPosition } from "./options.js";
 import { checkPosition, checkSources, noUsableGroups } from "./refusals.js";
 import { type Attempt, type Room, Schedule } from "./schedule.js";
 
-export interface Batch {
+export interface TakenBatch {
   /** Counts from 0, and goes on from a restored position. */
   index: number;
   /** Whole groups, each one's rollouts together. */
@@ -83,6 +83,10 @@ export class Batcher {
     return Math.ceil((concurrency.max + ledger.givenBack) / this.#options.batchSize);
   }
 
+  get rows(): SelectedRows {
+    return this.#rows;
+  }
+
   get position(): FeedPosition {
     const schedule = this.#schedule;
     const sources = this.#sources.map((source) => {
@@ -114,7 +118,7 @@ export class Batcher {
     setImmediate(() => this.#carryOn());
   }
 
-  async next(): Promise<Batch> {
+  async next(): Promise<TakenBatch> {
     const { abort } = this.#scope;
     this.#schedule.ask();
     this.#startGroups();
@@ -131,7 +135,7 @@ export class Batcher {
   }
 
   /** Undefined while any group of the next batch is not ready. */
-  #takeBatch(): Batch | undefined {
+  #takeBatch(): TakenBatch | undefined {
     const index = this.#schedule.nextBatchIndex;
     const groups = this.#schedule.take();
     if (!groups) return undefined;

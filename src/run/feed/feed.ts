@@ -1,14 +1,17 @@
 import { RollpoolError } from "../../core/errors.js";
 import { validate, wholeNumber } from "../../core/validation.js";
 import type { CallScope } from "../call-scope.js";
-import { type Batch, Batcher } from "./batcher.js";
+import { checkResume } from "../run.js";
+import { type Batch, completeBatch } from "./batch.js";
+import { Batcher } from "./batcher.js";
 import type { CheckedBatches, FeedPosition } from "./options.js";
+import { FeedRecord } from "./record.js";
 
 /** Batches for as long as it is iterated. Leaving the loop cancels what is running. */
 export interface BatchFeed extends AsyncIterable<Batch> {
   /** Says that the model server now has these weights. Groups that are then too far behind are cancelled. */
   setPolicyVersion(version: number): void;
-  /** Where the feed stood after its last batch. Before the first, it is the position that was given, if any. */
+  /** Where the feed stood after its last batch. Before the first, it is the one that was given or resumed, if any. */
   readonly position: FeedPosition | undefined;
 }
 
@@ -18,6 +21,7 @@ type RunAsCall = (work: (scope: CallScope) => Promise<void>) => Promise<void>;
 export class Feed implements BatchFeed, AsyncIterator<Batch, undefined> {
   readonly #options: CheckedBatches;
   readonly #runAsCall: RunAsCall;
+  readonly #record: FeedRecord | undefined;
   #version: number;
   #opening: Promise<Batcher> | undefined;
   #batcher: Batcher | undefined;
@@ -26,14 +30,17 @@ export class Feed implements BatchFeed, AsyncIterator<Batch, undefined> {
   #call: { scope: CallScope; ended: Promise<unknown> } | undefined;
   #wasLeft = false;
 
-  constructor(options: CheckedBatches, runAsCall: RunAsCall) {
+  constructor(given: CheckedBatches, runAsCall: RunAsCall) {
+    checkResume(given);
+    this.#record = given.runDir === undefined ? undefined : new FeedRecord(given.runDir, given);
+    const options = { ...given, position: this.#record?.start ?? given.position };
     this.#options = options;
     this.#runAsCall = runAsCall;
     this.#version = options.policyVersion ?? options.position?.policy_version ?? 0;
   }
 
   get position(): FeedPosition | undefined {
-    return this.#batcher?.position ?? this.#options.position;
+    return this.#record?.positionBeforeUnsaved ?? this.#batcher?.position ?? this.#options.position;
   }
 
   setPolicyVersion(version: number): void {
@@ -44,6 +51,7 @@ export class Feed implements BatchFeed, AsyncIterator<Batch, undefined> {
       "A policy version never goes back, so it",
     );
     this.#batcher?.setPolicyVersion(version);
+    this.#record?.savePosition();
   }
 
   [Symbol.asyncIterator](): this {
@@ -60,8 +68,10 @@ export class Feed implements BatchFeed, AsyncIterator<Batch, undefined> {
     try {
       if (!this.#wasLeft) {
         this.#opening ??= this.#open();
-        this.#batcher = await this.#opening;
-        return { done: false, value: await this.#batcher.next() };
+        const batcher = await this.#opening;
+        const batch = completeBatch(await batcher.next(), this.#version, this.#options.passThreshold);
+        await this.#record?.save(batch, this.#version);
+        return { done: false, value: batch };
       }
     } catch (error) {
       // A loop that ends with an error does not call `return`.
@@ -79,11 +89,19 @@ export class Feed implements BatchFeed, AsyncIterator<Batch, undefined> {
       let scope: CallScope | undefined;
       const ended = this.#runAsCall(async (given) => {
         scope = given;
-        resolve(Batcher.open(given, this.#options, () => this.#version));
+        resolve(this.#openBatcher(given));
         await new Promise<void>((stopped) => given.abort.on(stopped));
+        await this.#record?.close();
       }).catch(reject);
       this.#call = scope && { scope, ended };
     });
+  }
+
+  async #openBatcher(scope: CallScope): Promise<Batcher> {
+    const batcher = await Batcher.open(scope, this.#options, () => this.#version);
+    this.#batcher = batcher;
+    await this.#record?.open(scope, batcher);
+    return batcher;
   }
 
   async return(): Promise<IteratorResult<Batch, undefined>> {

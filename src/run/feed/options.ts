@@ -1,6 +1,12 @@
 import { z } from "zod";
 import { wholeNumber } from "../../core/validation.js";
-import { type CallOptions, callOptionsSchema, type InflightOptions, inflightOptions } from "../options.js";
+import {
+  type CallOptions,
+  callOptionsSchema,
+  type InflightOptions,
+  inflightOptions,
+  runOptionsSchema,
+} from "../options.js";
 
 const sourcePositionSchema = z.object({
   /** How many of the source's tasks have been drawn, over all passes. */
@@ -39,12 +45,21 @@ export interface BatchOptions extends Omit<CallOptions, "cache">, InflightOption
   policyVersion?: number;
   /** Goes on from where another feed stood. */
   position?: FeedPosition;
+  /** Where to save each batch, and the position. Without it nothing is saved. */
+  runDir?: string;
+  /** Goes on from the position in `runDir`, unless `position` is given. If there is no run yet, it starts one. */
+  resume?: boolean;
+  /** Lets `resume` go on after the environment's code or a hidden argument has changed. The run records the change. */
+  acceptChanges?: boolean;
+  /** The least reward that counts as a pass in `pass_at_k`. Default 0.5. */
+  passThreshold?: number;
 }
 
 export const batchOptionsSchema = callOptionsSchema.extend({
   ...inflightOptions,
+  ...runOptionsSchema.pick({ runDir: true, resume: true, acceptChanges: true, passThreshold: true }).shape,
   cache: z.literal(false, "must be left out, since a feed's policy changes under one name").optional(),
-  maxCostUsd: z.undefined("must be left out, since a feed saves nothing to resume from").optional(),
+  maxCostUsd: z.undefined("must be left out, since a feed runs until its trainer stops it").optional(),
   batchSize: wholeNumber(1, 2 ** 20),
   rolloutsPerExample: wholeNumber(1, 65_536).default(1),
   maxOffPolicySteps: wholeNumber(0).default(8),

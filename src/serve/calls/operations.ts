@@ -14,6 +14,8 @@ export interface OperationContext {
   signal: AbortSignal;
   /** Turns checked arguments into the library's options, adding the signal and a route for each model. */
   options(checked: z.output<typeof callSchema>): CallOptions;
+  /** Where a `run_dir` is on the host. It throws if the client may not save there. */
+  locate(runDir: string): string;
   /** Sends one item of the answer, once the client has asked for it. */
   emit(item: unknown): Promise<void>;
   /** Like `emit`, but the item is not made until the client has asked for it. */
@@ -68,8 +70,9 @@ export const OPERATIONS = new Map<string, Operation>([
   ],
   [
     "batches",
-    operation(batchesSchema, async (given, { env, options, emitLazily, onTell }) => {
-      const feed = env.batches({ ...options(given), batchSize: given.batch_size });
+    operation(batchesSchema, async (given, { env, options, locate, emitLazily, onTell }) => {
+      const runDir = given.run_dir === undefined ? undefined : locate(given.run_dir);
+      const feed = env.batches({ ...options(given), batchSize: given.batch_size, runDir });
       const batches = feed[Symbol.asyncIterator]();
       onTell((data) => {
         const { policy_version } = validate(tellSchema, data, "INVALID_OPTIONS", "The tell");

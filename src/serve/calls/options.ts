@@ -1,4 +1,4 @@
-// The options that a client may set. None names a file, a variable or a header of the host.
+// The options that a client may set. None names a variable or a header of the host, and only `run_dir` names a folder.
 import { z } from "zod";
 import { jsonObjectSchema } from "../../core/json.js";
 import { wholeNumber } from "../../core/validation.js";
@@ -56,6 +56,10 @@ export const batchesSchema = callSchema.extend({
   shuffle_seed: feedOptions.shuffleSeed,
   policy_version: feedOptions.policyVersion,
   position: feedOptions.position,
+  pass_threshold: feedOptions.passThreshold,
+  run_dir: feedOptions.runDir,
+  resume: feedOptions.resume,
+  accept_changes: feedOptions.acceptChanges,
 });
 
 export const scoreSchema = callSchema.extend({

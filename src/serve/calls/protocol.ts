@@ -14,6 +14,7 @@ import { OpenCall } from "./open-call.js";
 import { OPERATIONS, type OperationContext, STREAMING_OPS } from "./operations.js";
 import { camelCased, type WireModel } from "./options.js";
 import { Relays } from "./relays.js";
+import { runDirOnHost } from "./run-dir.js";
 
 const PING_EVERY_MS = 10_000;
 const MAX_UNANSWERED_PINGS = 12;
@@ -193,6 +194,7 @@ class CallsConnection {
         models: Object.fromEntries(Object.entries(models).map(([role, other]) => [role, choose(other)])),
         signal,
       }),
+      locate: (runDir) => runDirOnHost(runDir, this.#host.settings),
       emit: async (data) => {
         await call.waitToSend(() => this.#isSocketFull);
         this.#send({ type: "item", id, data });

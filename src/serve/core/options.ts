@@ -48,6 +48,8 @@ export interface ServerOptions extends PoolOptions {
   stepTimeoutMs?: number;
   /** Shows sessions the hidden metrics too. */
   exposeHidden?: boolean;
+  /** Lets Python clients record their feeds in this folder, each under the name that it gives as `run_dir`. */
+  feedsDir?: string;
   /** How long `close` lets work in flight finish. Default 30 s. */
   drainTimeoutMs?: number;
 }
@@ -78,6 +80,7 @@ export const serverOptionsSchema = poolOptionsSchema.extend({
   sessionIdleMs: durationMs.default(3_600_000),
   stepTimeoutMs: durationMs.default(600_000),
   exposeHidden: z.boolean().default(false),
+  feedsDir: z.string().min(1).optional(),
   drainTimeoutMs: z.union([z.literal(0), durationMs]).default(30_000),
 });
 

@@ -1,0 +1,46 @@
+import json
+
+import pytest
+from conftest import FIXTURES
+
+import rollpool
+from rollpool import Client, Model, RollpoolError
+
+
+def train(client, count, **options):
+    batches = []
+    with client.batches(batch_size=4, rollouts_per_example=2, max_off_policy_steps=0, **options) as feed:
+        for _, batch in zip(range(count), feed, strict=False):
+            batches.append(batch)
+            feed.set_policy_version(batch["index"] + 1)
+    return batches
+
+
+def lines_of(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def test_an_owned_pool_records_where_python_is_now_and_resumes(model, tmp_path, monkeypatch):
+    options = {"model": Model("m", model.url), "run_dir": "run", "resume": True}
+    with rollpool.load(FIXTURES / "conformance/scripted.mjs", num_workers=1) as client:
+        monkeypatch.chdir(tmp_path)
+        batches = train(client, 2, **options) + train(client, 2, **options)
+    assert [batch["index"] for batch in batches] == [0, 1, 2, 3]
+    assert [batch["rollouts"][0]["policy_version"] for batch in batches] == [0, 1, 2, 3]
+    assert lines_of(tmp_path / "run/results.jsonl") == [one for batch in batches for one in batch["rollouts"]]
+    assert [line["summary"] for line in lines_of(tmp_path / "run/batches.jsonl")] == [b["summary"] for b in batches]
+    assert batches[0]["summary"]["avg_completion_tokens"] == 1
+    assert json.loads((tmp_path / "run/metadata.json").read_text())["num_rollouts"] == 16
+
+
+def test_a_host_records_only_in_the_folder_that_it_was_given(scripted, serve, model, tmp_path):
+    policy = Model("m", model.url)
+    with Client(scripted) as client, pytest.raises(RollpoolError, match="--feeds-dir"):
+        train(client, 1, model=policy, run_dir="run")
+    with Client(serve("conformance/scripted.mjs", {}, "--feeds-dir", str(tmp_path / "feeds")).url) as client:
+        for path in ["../run", tmp_path / "run", "..", "a/b"]:
+            with pytest.raises(RollpoolError, match="is a name"):
+                train(client, 1, model=policy, run_dir=path)
+        train(client, 1, model=policy, run_dir="run-1")
+    assert [path.name for path in tmp_path.iterdir()] == ["feeds"]
+    assert len(lines_of(tmp_path / "feeds/run-1/results.jsonl")) == 4
