@@ -114,3 +114,12 @@ test("qa sends a row's images, from beside its file, and fails only the row whos
   expect(rollouts.map(({ reward }) => reward)).toEqual([1, 1, 1, 1, null]);
   expect(rollouts[4].error?.message).toContain('"absent.png" does not exist');
 });
+
+test("qa with images off keeps an image column as data", async () => {
+  const dataset = fileOf("question,answer,image\nWhich shell?,bash,ubuntu:22.04\n", "a.csv");
+  const env = await loadEnvironment("qa", { dataset, images: false });
+  onTestFinished(() => env.close());
+  const model = await startModel(() => "bash");
+  const { rollouts } = await env.evaluate(model.options);
+  expect(rollouts).toMatchObject([{ reward: 1, info: { image: "ubuntu:22.04" } }]);
+});

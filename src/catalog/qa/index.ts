@@ -21,6 +21,7 @@ export const argsSchema = z
     parser: z.enum(["think", "xml", "boxed", "hash"]).default("think"),
     systemPrompt: z.string().optional(),
     answerFormat: z.enum(ANSWER_FORMATS).optional(),
+    images: z.boolean().default(true),
     tolerance: margin,
     relativeTolerance: margin,
     decimalMark: z.enum([".", ","]).optional(),
@@ -51,6 +52,7 @@ export default function qa(args: z.output<typeof argsSchema>): EnvDefinition {
     parser: parserName,
     systemPrompt,
     answerFormat,
+    images,
     ...numeric
   } = args;
   const parser = parsers[parserName]();
@@ -78,7 +80,9 @@ export default function qa(args: z.output<typeof argsSchema>): EnvDefinition {
     const noted = (row: QaRow): QaRow => (found && needsNote(row) ? { ...row, [FOUND_FORMAT]: found } : row);
     const checkRow = (row: QaRow): void => check(itemOf(noted(row)), row.prompt ?? row.question);
     const folder = folderOf(dataset);
-    for await (const row of readQuestions(file, checkRow)) yield withImages(noted(row), folder);
+    for await (const row of readQuestions(file, checkRow)) {
+      yield images ? withImages(noted(row), folder) : noted(row);
+    }
   }
 
   function byItsScorer(context: Context): number {
