@@ -12,6 +12,7 @@ import { httpTransport, relayTransport } from "./transports.js";
 import { ServerCalls, withAdmission } from "./wrappers/admission.js";
 import { withCache } from "./wrappers/cache.js";
 import { withOverloadNotice } from "./wrappers/overload.js";
+import { withPolicyVersion } from "./wrappers/policy-version.js";
 import { withRate } from "./wrappers/rate.js";
 import { withRepairs } from "./wrappers/repairs.js";
 import { acrossReplicas, type ReplicaHealth } from "./wrappers/replicas.js";
@@ -88,6 +89,7 @@ export class Endpoints {
     const onOverdue = (silent_ms: number): void => caller.notify({ kind: "overdue", role, silent_ms });
     return wrap(chatApi(transport), [
       settings.paced && withRate(caller),
+      role === POLICY && withPolicyVersion,
       settings.request_timeout_ms !== null && withSilenceLimit(settings.request_timeout_ms, onOverdue),
     ]);
   }

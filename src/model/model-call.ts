@@ -25,6 +25,8 @@ export interface CallContext {
   cache?: { replies: ReplyCache; onKey(key: string, isHit: boolean): void };
   /** Given where the rollout could be run again. */
   saved?: { replies: RolloutReplies; call: SentCall };
+  /** Given in a feed. */
+  policyVersion?: () => number;
   /** Given on every try but the first. */
   retry?: RetryState;
   /** Whether this is the small request that finds out if the server answers anything. */

@@ -156,6 +156,8 @@ export interface Caller {
   waitForPermit(signal: AbortSignal): Promise<boolean>;
   /** Resolves to the number of slots that a group may use, once that is more than it has. It may never settle. */
   waitForSlots(request: SlotRequest, signal: AbortSignal): Promise<number>;
+  /** Resolves to a feed's policy version, once that is not the `known` one. Null means that the call has ended. */
+  waitForVersion(known: number | null, signal: AbortSignal): Promise<number | null>;
   requestAdmission(request: AdmissionRequest): Admission;
   notify(notice: Notice): void;
 }

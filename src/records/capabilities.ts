@@ -38,6 +38,8 @@ export type Capability =
   | "shared_images"
   /** The same for a group's inputs. A host does not offer it, since it checks and hashes each input by itself. */
   | "shared_inputs"
+  /** Following a feed's policy version while groups run, and noting it on each step. */
+  | "policy_version"
   /** Waiting out rate limits, outages and silent requests, with the messages that those need. */
   | "admission";
 
@@ -60,6 +62,7 @@ export const NETWORK_CAPABILITIES: readonly Capability[] = [
   "resume_group",
   "saved_replies",
   "shared_images",
+  "policy_version",
 ];
 
 /** What a back end on the caller's own machine does. */

@@ -37,6 +37,8 @@ export interface PlayRowRequest extends Resumable {
   /** The worker refuses a row that has another hash. */
   hash: string;
   size: number;
+  /** Given by a feed: the version as the group is sent. The worker then follows it, and notes it on each step. */
+  policy_version?: number;
   /** Whether no other selected row has this hash. Only a call with a cache says so. */
   unique?: boolean;
 }

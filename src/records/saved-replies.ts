@@ -12,6 +12,8 @@ export const savedReplySchema = paidCallSchema.pick({ role: true, tokens: true }
   usage: usageSchema.nullable(),
   /** The server's reply as JSON. It is null if the reply cannot be used again, and is only to be counted. */
   body: z.string().nullable(),
+  /** In a feed, the version under which it was first asked for. */
+  policy_version: z.int().optional(),
 });
 export type SavedReply = z.infer<typeof savedReplySchema>;
 

@@ -56,7 +56,8 @@ export class ModelDirectory {
 function scriptedPolicy({ baseline }: EnvSpec): Policy {
   return {
     model: "baseline",
-    async complete({ messages, tools }, { owner }) {
+    async complete({ messages, tools }, { owner, policyVersion }) {
+      const version = policyVersion?.();
       let returned: unknown;
       try {
         returned = await owner.charge(() =>
@@ -73,7 +74,9 @@ function scriptedPolicy({ baseline }: EnvSpec): Policy {
         throw new RollpoolError("ENV_ERROR", `baseline must return text or a message (got ${preview(returned)}).`);
       }
       const calls = "tool_calls" in message && Array.isArray(message.tool_calls) && message.tool_calls.length > 0;
-      return readReply({}, { finish_reason: calls ? "tool_calls" : "stop" }, message, messages.length);
+      const reply = readReply({}, { finish_reason: calls ? "tool_calls" : "stop" }, message, messages.length);
+      reply.policyVersion = version;
+      return reply;
     },
   };
 }

@@ -33,6 +33,8 @@ export interface GroupScope {
   exitGate?: ExitGate;
   /** Absent where nothing could run the group again. */
   replies?: GroupReplies;
+  /** Present in a feed. */
+  policyVersion?: () => number;
   /** Aborted by cancellation, or by a failure that stops the whole run. */
   abort: Abort;
 }

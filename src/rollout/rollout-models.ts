@@ -162,7 +162,8 @@ export class RolloutModels {
     try {
       const onProbeReply = (reply: ModelReply): void => this.#addProbe(name, reply);
       const saved = this.#saved && { replies: this.#saved, call: this.#saved.begin(name, request) };
-      const context = { abort, owner: this.#clock, cache: this.#cacheFor(span), saved, onProbeReply };
+      const { policyVersion } = this.#group;
+      const context = { abort, owner: this.#clock, cache: this.#cacheFor(span), saved, onProbeReply, policyVersion };
       const send = (): Promise<ModelReply> => endpoint.complete(request, context);
       const { exitGate } = this.#group;
       const reply = await (exitGate ? exitGate.pass(send) : send());

@@ -7,6 +7,7 @@ import type { DatasetRow } from "../records/input.js";
 import { readSamplingArgs } from "../records/sampling.js";
 import type { ReplyUpdate } from "../records/saved-replies.js";
 import type { Selection } from "../records/selection.js";
+import { AnnouncedVersion } from "./announced-version.js";
 import { cacheSettings } from "./cache.js";
 import { Concurrency } from "./concurrency.js";
 import { callListener } from "./listeners.js";
@@ -71,6 +72,8 @@ export class CallScope {
   readonly abort = new Abort();
   readonly startedAt = performance.now();
   readonly strays = new StrayTally((notice) => this.emitNotice(notice));
+  /** A feed sets this, and the workers that run its groups follow it. */
+  readonly policyVersion = new AnnouncedVersion();
   readonly traffic: CallTraffic;
   /** Tells whoever listens to this call, or else to its back end. */
   readonly emitNotice: (notice: UserNotice) => void;
@@ -122,6 +125,7 @@ export class CallScope {
         return true;
       },
       waitForSlots: (request) => this.ledger.request(request),
+      waitForVersion: (known, signal) => this.policyVersion.after(known, signal),
       requestAdmission: (request) => this.traffic.requestAdmission(request),
       notify: (notice) => this.#receive(notice),
     };

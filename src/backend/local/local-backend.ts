@@ -26,6 +26,7 @@ import { runResumedGroup } from "../../rollout/resumed-group.js";
 import { LocalSession } from "../../rollout/session.js";
 import type { StrayErrors } from "../../rollout/strays/stray-errors.js";
 import { SessionRows } from "./session-rows.js";
+import { VersionWatch } from "./version-watch.js";
 
 interface LocalOptions {
   limits: Limits;
@@ -58,6 +59,8 @@ export class LocalBackend implements Backend {
   readonly #sessions = new Map<string, { session: LocalSession; call: Call }>();
   readonly #sessionRows: SessionRows;
   readonly #replySaver = new ReplySaver();
+  /** By the id of each feed's call. */
+  readonly #versionWatches = new Map<string, VersionWatch>();
   #buildsRunning = 0;
   /** What `onBuilding` was last told. */
   #reportedBuilding = false;
@@ -110,12 +113,15 @@ export class LocalBackend implements Backend {
   runGroup(requestId: string, call: Call, request: GroupRequest, attempt = 1): Promise<Buffer> {
     return this.#serve(requestId, async (abort) => {
       const asked = request.kind === "fail" ? request.request : request;
+      const watch = asked.kind === "play_row" ? this.#watchVersion(call, asked) : undefined;
+      if (watch) await abort.race(watch.ready);
       const members: Member[] =
         asked.kind === "play_row"
           ? await abort.race(this.#membersOfRow(call, asked))
           : groupWithImages<Member>(JSON.parse(asked.members));
       const labels = { workerId: this.#options.workerId, attempt };
       const scope = this.#scope(call, members, abort);
+      scope.policyVersion = watch?.current;
       scope.replies = this.#repliesOf(requestId, call, request, attempt > 1);
       const run = (): Promise<Buffer> =>
         request.kind !== "fail" && request.earlier
@@ -131,6 +137,14 @@ export class LocalBackend implements Backend {
         scope.replies?.close();
       }
     });
+  }
+
+  #watchVersion(call: Call, { policy_version }: PlayRowRequest): VersionWatch | undefined {
+    if (policy_version === undefined) return undefined;
+    const watch = this.#versionWatches.get(call.id) ?? new VersionWatch(call.caller);
+    this.#versionWatches.set(call.id, watch);
+    watch.raiseTo(policy_version);
+    return watch;
   }
 
   /** Saves the replies that are still only in memory. For a worker that is about to exit. */
@@ -264,6 +278,8 @@ export class LocalBackend implements Backend {
 
   release(call: Call): void {
     this.#datasets.release(call.id);
+    this.#versionWatches.get(call.id)?.close();
+    this.#versionWatches.delete(call.id);
     this.#options.strays?.removeCall(call);
   }
 

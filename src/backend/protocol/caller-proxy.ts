@@ -33,6 +33,10 @@ export class CallerProxy {
         );
         return answer?.op === "slots_reply" ? answer.body.held : request.has;
       },
+      waitForVersion: async (known, signal) => {
+        const answer = await this.#ask({ op: "version", request_id: this.#nextId(), body: { call_id, known } }, signal);
+        return answer?.op === "version_reply" ? answer.body.version : null;
+      },
       requestAdmission: (request) => this.#requestAdmission(call_id, request),
       notify: (notice) => this.#send({ op: "notice", body: { call_id, notice } }),
     };

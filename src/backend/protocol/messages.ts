@@ -15,7 +15,7 @@ export const PROTOCOL_VERSION = 1;
  * A pool and its workers are of one release, so their frames may change freely. Raise this when they do: a pool that
  * is running during an upgrade starts its next worker from the new files.
  */
-export const WORKER_PROTOCOL_VERSION = 3;
+export const WORKER_PROTOCOL_VERSION = 4;
 
 export interface WorkerConfig {
   worker_id: string;
@@ -46,17 +46,26 @@ export type CallerQuestion =
   | { op: "model_call"; request_id: string; body: { call_id: string } & ModelCall }
   | { op: "permit"; request_id: string; body: { call_id: string } }
   | { op: "slots"; request_id: string; body: { call_id: string } & SlotRequest }
+  | { op: "version"; request_id: string; body: { call_id: string; known: number | null } }
   | { op: "admit"; request_id: string; body: { call_id: string; role: string; is_under_way: boolean } };
 
 export type CallerAnswer =
   | { op: "model_reply"; request_id: string; body: Exchange }
   | { op: "permit_reply"; request_id: string; body: { granted: boolean } }
   | { op: "slots_reply"; request_id: string; body: { held: number } }
+  | { op: "version_reply"; request_id: string; body: { version: number | null } }
   | { op: "admit_reply"; request_id: string; body: Grant | null };
 
+const CALLER_ANSWERS: ReadonlySet<string> = new Set([
+  "model_reply",
+  "permit_reply",
+  "slots_reply",
+  "version_reply",
+  "admit_reply",
+]);
+
 export function isCallerAnswer(frame: { op: string }): frame is CallerAnswer {
-  const { op } = frame;
-  return op === "model_reply" || op === "permit_reply" || op === "slots_reply" || op === "admit_reply";
+  return CALLER_ANSWERS.has(frame.op);
 }
 
 /** Everything that goes up to a caller. `cancel` takes a question back. */
@@ -70,6 +79,7 @@ const TO_CALLER: ReadonlySet<string> = new Set([
   "model_call",
   "permit",
   "slots",
+  "version",
   "admit",
   "admit_end",
   "notice",

@@ -95,6 +95,7 @@ const groupRequestSchema = z.union([
     hash,
     size: wholeNumber(1, MAX_GROUP_SIZE),
     position: wholeNumber(0).optional(),
+    policy_version: wholeNumber(0).optional(),
     replies,
     earlier,
   }),
@@ -132,6 +133,7 @@ export const toHostSchema = z.discriminatedUnion("op", [
   z.object({ op: z.literal("model_reply"), request_id, body: exchangeSchema }),
   z.object({ op: z.literal("permit_reply"), request_id, body: z.object({ granted: z.boolean() }) }),
   z.object({ op: z.literal("slots_reply"), request_id, body: z.object({ held: wholeNumber(1) }) }),
+  z.object({ op: z.literal("version_reply"), request_id, body: z.object({ version: wholeNumber(0).nullable() }) }),
   z.object({ op: z.literal("admit_reply"), request_id, body: grantSchema.nullable() }),
   z.object({
     op: z.literal("describe"),
@@ -200,6 +202,7 @@ export const fromHostSchema = z.discriminatedUnion("op", [
   }),
   z.object({ op: z.literal("permit"), request_id, body: z.object({ call_id: id }) }),
   z.object({ op: z.literal("slots"), request_id, body: slotNeedSchema.extend({ call_id: id, has: wholeNumber(0) }) }),
+  z.object({ op: z.literal("version"), request_id, body: z.object({ call_id: id, known: wholeNumber(0).nullable() }) }),
   z.object({
     op: z.literal("admit"),
     request_id,

@@ -111,6 +111,10 @@ async function ask(caller: Caller | undefined, question: Question, signal: Abort
     const held = caller ? await caller.waitForSlots(request, signal) : request.needs;
     return { op: "slots_reply", request_id, body: { held } };
   }
+  if (question.op === "version") {
+    const version = caller ? await caller.waitForVersion(question.body.known, signal) : null;
+    return { op: "version_reply", request_id, body: { version } };
+  }
   const exchange = caller ? await caller.callModel(question.body, signal) : CALL_ENDED;
   return { op: "model_reply", request_id, body: exchange };
 }

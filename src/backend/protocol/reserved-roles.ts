@@ -25,6 +25,8 @@ export function writingReservedRoles(caller: Caller, capabilities: Capabilities)
     // A caller that is never given slots back keeps all of a group's for it.
     waitForSlots: async (request, signal) =>
       capabilities.has("slots") ? caller.waitForSlots(request, signal) : request.needs,
+    waitForVersion: async (known, signal) =>
+      capabilities.has("policy_version") ? caller.waitForVersion(known, signal) : null,
     requestAdmission: (request) => caller.requestAdmission(request),
     notify(notice) {
       if (notice.kind === "slots" && !capabilities.has("slots")) return;
@@ -52,6 +54,7 @@ export function readingReservedRoles(caller: Caller): Caller {
     },
     waitForPermit: (signal) => caller.waitForPermit(signal),
     waitForSlots: (request, signal) => caller.waitForSlots(request, signal),
+    waitForVersion: (known, signal) => caller.waitForVersion(known, signal),
     requestAdmission: (request) => caller.requestAdmission(request),
     notify: (notice) => caller.notify(notice),
   };

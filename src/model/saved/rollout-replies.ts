@@ -65,9 +65,10 @@ export class RolloutReplies {
 
   take(call: SentCall): ModelReply | undefined {
     const index = this.#find(call);
-    const body = index < 0 ? undefined : this.#unused[index]?.body;
-    const reply = body ? readSavedBody(body, call.request) : undefined;
+    const saved = index < 0 ? undefined : this.#unused[index];
+    const reply = saved?.body ? readSavedBody(saved.body, call.request) : undefined;
     if (!reply) return undefined;
+    reply.policyVersion = saved?.policy_version;
     this.#unused.splice(index, 1);
     this.#suspect(call);
     return reply;
@@ -106,6 +107,7 @@ export class RolloutReplies {
         tokens: this.#price(reply, isRolesModel),
         usage: reply.usage,
         body: this.#encode(reply),
+        ...(reply.policyVersion !== undefined && { policy_version: reply.policyVersion }),
       });
     }
     this.#unsaved = [];
