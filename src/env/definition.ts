@@ -17,6 +17,7 @@ import {
 import { readSamplingArgs } from "../records/sampling.js";
 import type { Controls, Refusal } from "../records/session.js";
 import { POLICY } from "../records/summary.js";
+import { forActors } from "../scoring/rubric/actor-scores.js";
 import { type RewardEntry, type RubricInput, readRubric } from "../scoring/rubric/rubric.js";
 import type { CheckedCompaction } from "./kinds/turns.js";
 
@@ -131,9 +132,16 @@ export interface AgentEndpoint {
 /** Sends a chat request to the policy, and records the model call. */
 export type CompleteChat = (body: unknown) => Promise<ChatCompletion>;
 
+/** The ways in which an agent reaches the policy for one actor. */
+export interface ActorAccess {
+  complete: CompleteChat;
+  clientOptions: ClientOptions;
+  endpoint(): Promise<AgentEndpoint>;
+}
+
 /**
  * A loop that makes its own model calls. If it resolves to text, that text is its final answer.
- * An older copy of rollpool may run the agent, and such a copy passes no `clientOptions` or no `endpoint`.
+ * An older copy of rollpool may run the agent, and such a copy leaves out the later arguments.
  */
 export type Agent = (
   context: RunContext,
@@ -141,6 +149,7 @@ export type Agent = (
   complete: CompleteChat,
   clientOptions?: ClientOptions,
   endpoint?: () => Promise<AgentEndpoint>,
+  accessOf?: (actor: string) => ActorAccess,
 ) => Promise<unknown>;
 
 /** The parts of a definition that differ from one kind of environment to another. */
@@ -153,6 +162,10 @@ export interface Behaviour {
   step?: (turn: Turn) => Promise<TurnResult>;
   /** Picks what the policy is sent of the whole conversation, for a kind whose conversation can start afresh. */
   view?: (history: Message[], context: RunContext) => Message[];
+  /** The players of a self-play environment. */
+  actors?: readonly string[];
+  /** Names the actor whose turn it is. Without it, they take turns in order. */
+  nextActor?: Hook;
   /** Whether a given completion must be stepped through, reply by reply, before it can be scored. */
   replays?: boolean;
   /** Whether the rubric checks files that the steps leave behind. A run does not save those files. */
@@ -213,7 +226,7 @@ export function define(
     ...behaviour,
     fewShot: toMessages(options.fewShot, "user", "fewShot"),
     samplingArgs: readSamplingArgs(options.samplingArgs),
-    rubric: readRubric(options.rubric ?? {}),
+    rubric: readRubric(options.rubric ?? {}).map((entry) => forActors(entry, behaviour.actors)),
   };
   Object.defineProperty(definition, SPEC, { value: spec });
 }

@@ -23,10 +23,10 @@ export function specFor(spec: EnvSpec, members: readonly { row: { source: string
   return found;
 }
 
-/** Says how a trainer can step each source. An agent runs its own loop, so it has no entry. */
+/** Says how a trainer can step each source. An agent runs its own loop, and a session has one player, so neither an agent nor self-play has an entry. */
 export function controlsOf(spec: EnvSpec): Record<string, Controls> {
   const sources = spec.sources ?? new Map([["", spec]]);
-  const steppable = [...sources].filter(([, { agent }]) => !agent);
+  const steppable = [...sources].filter(([, { agent, actors }]) => !agent && !actors);
   return Object.fromEntries(
     steppable.map(([source, { step, tools, toolsVary, actions }]) => [
       source,

@@ -77,6 +77,8 @@ export interface Context<S = unknown, R = AnyRow, M extends string = never> exte
   logprobs: number[] | null;
   /** Each of the policy's model calls so far. */
   policyCalls: PolicyCall[];
+  /** In self-play, the actor that was asked last, or the one that `scoreActor` is scoring. Otherwise null. */
+  actor: string | null;
 }
 
 export interface PolicyCall {

@@ -24,6 +24,8 @@ export const messageSchema = z.object({
   reasoning_details: jsonSchema.optional(),
   /** `"length"` on a last reply that was cut off, where scoring would otherwise take it for a move. */
   finish_reason: z.string().nullish(),
+  /** In self-play, the only actor that sees this message. */
+  actor: z.string().nullish(),
 });
 /** An OpenAI chat message. Keys that are not listed here are kept, and sent on to the model. */
 export type Message = z.infer<typeof messageSchema>;
@@ -63,7 +65,7 @@ export function textOf({ content }: Message): string {
 /** Adds text from the user. It joins a last user message, because some chat templates refuse two in a row. */
 export function appendText(messages: readonly Message[], text: string): Message[] {
   const last = messages.at(-1);
-  if (last?.role === "user" && typeof last.content === "string") {
+  if (last?.role === "user" && !last.actor && typeof last.content === "string") {
     return messages.with(-1, { ...last, content: last.content === "" ? text : `${last.content}\n\n${text}` });
   }
   return [...messages, { role: "user", content: text }];

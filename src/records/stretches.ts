@@ -6,6 +6,7 @@ import type { RolloutResult, StoredResult } from "./result.js";
 /** Steps of one actor in which each context only extends the one before, so that they form one sequence. */
 export interface Stretch {
   actor: string | null;
+  firstStep: number;
   ids: number[];
   /** Each of the policy's replies: its place in the trajectory, where it starts in `ids`, and its logprobs. */
   replies: { step: number; start: number; logprobs: ArrayLike<number> }[];
@@ -31,7 +32,7 @@ export function stretchesOf({ id, trajectory }: Pick<RolloutResult | StoredResul
     // A step that drops part of the context cannot continue the sequence, so it starts a new one.
     if (!stretch || kept_tokens < stretch.ids.length) {
       const forkedAt = stretch ? kept_tokens : null;
-      stretch = { actor, ids: stretch?.ids.slice(0, kept_tokens) ?? [], replies: [], forkedAt };
+      stretch = { actor, firstStep: step, ids: stretch?.ids.slice(0, kept_tokens) ?? [], replies: [], forkedAt };
       stretches.push(stretch);
       latest.set(actor, stretch);
     }

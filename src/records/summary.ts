@@ -13,6 +13,9 @@ export const POLICY_NOT_CALLED = "POLICY_NOT_CALLED";
 /** The code of the warning that a rollout gets when one of its agent's requests could not be sent to the policy. */
 export const REQUEST_REFUSED = "REQUEST_REFUSED";
 
+/** The code of the warning that a rollout gets when a step's token ids do not extend the last, although its messages do. */
+export const TOKENS_REWRITTEN = "TOKENS_REWRITTEN";
+
 export const summarySchema = resultSchema
   .pick({
     id: true,

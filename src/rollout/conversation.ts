@@ -1,6 +1,7 @@
 import type { Abort } from "../core/abort.js";
 import { readLogprobs } from "../model/logprobs.js";
 import { type ModelReply, readTokens } from "../model/reply.js";
+import { addressedTo } from "../records/actors.js";
 import { CONTENT_FILTER, isFiltered } from "../records/finish-reason.js";
 import type { Message } from "../records/messages.js";
 import { Compactor, estimateTokens } from "./compaction.js";
@@ -12,42 +13,59 @@ import { CUT_OFF_NOTICE, type PolicyAnswer, type RequestOptions } from "./policy
 export class Conversation {
   readonly #rollout: DrivenRollout;
   readonly #abort: Abort;
-  readonly #compactor: Compactor | undefined;
+  /** Each actor's history is compacted by itself. */
+  #compactors: Map<string | null, Compactor> | undefined;
   #tokensLeft: number;
 
   constructor(rollout: DrivenRollout, abort: Abort) {
-    const { spec, settings } = rollout.group;
+    const { settings } = rollout.group;
     this.#rollout = rollout;
     this.#abort = abort;
     this.#tokensLeft = settings.max_total_tokens ?? Number.POSITIVE_INFINITY;
-    if (spec.compaction) {
-      this.#compactor = new Compactor(spec.compaction, rollout.episode.context, this.#callModel.bind(this));
-    }
   }
 
   /** Gets the policy's reply for one turn. That may take several model calls, to compact the history or to ask again. */
-  ask(history: readonly Message[], options: RequestOptions): Promise<PolicyAnswer> {
-    const takesOneModelCall = !this.#compactor && !this.#rollout.group.spec.lengthRetries;
-    return takesOneModelCall ? this.#callModel(history, options) : this.#askUntilWhole(history, options);
+  ask(history: readonly Message[], options: RequestOptions, actor: string | null): Promise<PolicyAnswer> {
+    const { compaction, lengthRetries } = this.#rollout.group.spec;
+    const takesOneModelCall = !compaction && !lengthRetries;
+    return takesOneModelCall ? this.#callModel(history, options, actor) : this.#askUntilWhole(history, options, actor);
   }
 
-  async #askUntilWhole(history: readonly Message[], options: RequestOptions): Promise<PolicyAnswer> {
+  #compactorOf(actor: string | null): Compactor | undefined {
+    const { episode, group } = this.#rollout;
+    if (!group.spec.compaction) return undefined;
+    this.#compactors ??= new Map();
+    const compactor =
+      this.#compactors.get(actor) ??
+      new Compactor(group.spec.compaction, episode.context, (messages, options) =>
+        this.#callModel(messages, options, actor),
+      );
+    this.#compactors.set(actor, compactor);
+    return compactor;
+  }
+
+  async #askUntilWhole(
+    history: readonly Message[],
+    options: RequestOptions,
+    actor: string | null,
+  ): Promise<PolicyAnswer> {
+    const compactor = this.#compactorOf(actor);
     const { episode, group } = this.#rollout;
     let messages = history;
     for (let retriesLeft = group.spec.lengthRetries ?? 0; ; retriesLeft--) {
-      const answer = await (this.#compactor?.ask(messages, options) ?? this.#callModel(messages, options));
+      const answer = await (compactor?.ask(messages, options) ?? this.#callModel(messages, options, actor));
       if (answer.limit !== "max_tokens_reached" || retriesLeft === 0) return answer;
       // The reply's tool calls are left out, because servers refuse a history with arguments that are not whole JSON.
       const added = [
         { role: "assistant", content: answer.reply?.message.content || "…" },
         { role: "user", content: CUT_OFF_NOTICE },
       ];
-      episode.add(added);
+      episode.add(added.map((message) => addressedTo(actor, message)));
       messages = [...messages, ...added];
     }
   }
 
-  async #callModel(messages: readonly Message[], options: RequestOptions): Promise<PolicyAnswer> {
+  async #callModel(messages: readonly Message[], options: RequestOptions, actor: string | null): Promise<PolicyAnswer> {
     if (this.#tokensLeft <= 0) return { reply: null, limit: "max_total_tokens_reached" };
     const { episode, group, models, trajectory } = this.#rollout;
     let reply: ModelReply;
@@ -62,7 +80,7 @@ export class Conversation {
     this.#abort.throwIfAborted();
     this.#rollout.recordRefusal(undefined);
     const tokens = group.settings.return_tokens ? readTokens(reply) : null;
-    const step = trajectory.record(episode.prompt, messages, reply, tokens);
+    const step = trajectory.record(episode.prompt, messages, reply, tokens, actor);
     const logprobs = options.sampling.logprobs ? readLogprobs(reply) : undefined;
     if (logprobs) step.logprobs = logprobs;
     episode.showPolicyCalls(trajectory.steps);

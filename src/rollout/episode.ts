@@ -2,6 +2,7 @@ import { cloneJson, isCloneOf, type Json, toJson } from "../core/json.js";
 import type { Limits } from "../core/limits.js";
 import { asText } from "../env/actions.js";
 import type { EnvSpec, TurnResult } from "../env/definition.js";
+import { checkActor } from "../env/kinds/actors.js";
 import type { AgentCalls } from "../env/rollout-access.js";
 import type { RunContext, Stop } from "../records/context.js";
 import { promptOf } from "../records/input.js";
@@ -46,6 +47,8 @@ export class Episode {
   /** Set once a hook has called `context.stop`. */
   #stopped: { last: unknown } | undefined;
   #agentStop: string | undefined;
+  /** In self-play, the actor that was asked last. */
+  #actor: string | null = null;
   /** How many of the policy's model calls the context shows, and their tokens. */
   #callsShown = 0;
   #usage: Usage | null = null;
@@ -168,6 +171,17 @@ export class Episode {
   addReward(reward: number): void {
     this.stepRewards.push(reward);
     this.context.stepRewards.push(reward);
+  }
+
+  /** Begins a turn of self-play, and resolves to the actor who takes it. */
+  async passTurn(actors: readonly string[]): Promise<string> {
+    const { nextActor } = this.#start.spec;
+    const inOrder = actors[(actors.indexOf(this.#actor ?? "") + 1) % actors.length];
+    const actor = checkActor(nextActor ? await nextActor(this.context) : inOrder, actors, "nextActor returned");
+    this.#start.abort.throwIfAborted();
+    this.#actor = actor;
+    this.context.actor = actor;
+    return actor;
   }
 
   /** Gets the environment's answer to `reply`, which the driver has already added. */

@@ -3,7 +3,7 @@ import { type Limits, tooLarge } from "../core/limits.js";
 import { linesOf, toBlock } from "../records/group-block.js";
 import type { StoredResult } from "../records/result.js";
 import { ImageSharingWriter } from "../records/shared-images.js";
-import { advantages } from "../scoring/rubric/score-sheet.js";
+import { assignAdvantages } from "../scoring/rubric/advantages.js";
 import { type GroupLabels, type ScoredRollout, toResult } from "./rollout-record.js";
 
 /** A result's two lines in a block, or undefined if the result is longer than any string can be. */
@@ -48,15 +48,6 @@ export function encodeGroup(scored: readonly ScoredRollout[], group: number, lab
   }
 }
 
-/** Turns the group's rewards into advantages, on each result and each of its steps. */
-function assignAdvantages(results: readonly StoredResult[]): void {
-  const values = advantages(results.map((result) => result.reward));
-  for (const [index, result] of results.entries()) {
-    result.advantage = values[index] ?? null;
-    for (const step of result.trajectory) step.advantage = result.advantage;
-  }
-}
-
 function tryEncode(result: StoredResult, images: ImageSharingWriter | undefined): Lines {
   try {
     return linesOf(result, images);
@@ -98,6 +89,7 @@ function dropOtherCalls(result: StoredResult, limit: keyof Limits): boolean {
 function strip(result: StoredResult, { code, message }: RollpoolError): void {
   const emptied = { prompt: [], completion: [], trajectory: [], tools: null, answer: null, info: {}, state: {} };
   Object.assign(result, emptied, { reward: null, error: { code, message }, stop_condition: "error" });
+  for (const actor of Object.values(result.actors ?? {})) actor.reward = null;
   result.reasons = {};
   result.before_scoring = undefined;
   result.timing.spans = [];

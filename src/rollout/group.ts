@@ -131,10 +131,14 @@ export function conclude(rollout: Rollout): ScoredRollout {
   rollout.sheet.warnings.push(...rollout.models.warnings, ...warnings);
   if (error) rollout.fail(error);
   let reward: number | null = null;
+  let actorRewards: (number | null)[] | undefined;
   try {
-    if (!rollout.error) reward = rollout.sheet.reward();
+    if (!rollout.error) {
+      actorRewards = rollout.group.spec.actors?.map((actor) => rollout.sheet.reward(actor));
+      reward = rollout.sheet.reward();
+    }
   } catch (thrown) {
     rollout.fail(wrapError(thrown, "REWARD_FAILED", "Scoring failed"));
   }
-  return { rollout, reward, state, before };
+  return { rollout, reward, actorRewards, state, before };
 }

@@ -38,6 +38,7 @@ export class HookContext implements RunContext {
   usage: RunContext["usage"] = null;
   logprobs: number[] | null = null;
   policyCalls: RunContext["policyCalls"] = [];
+  actor: string | null = null;
   stop: RunContext["stop"];
   declare signal: AbortSignal;
   readonly #abort: Abort;

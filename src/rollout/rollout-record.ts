@@ -5,10 +5,13 @@ import { describeStray, STRAY_ERROR } from "../records/stray-error.js";
 import { cleanMessage, cleanReason, recordError } from "./failure.js";
 import { isTokenLimit } from "./policy-turn.js";
 import type { Rollout } from "./rollout.js";
+import { warnOfRewrittenTokens } from "./token-forks.js";
 
 export interface ScoredRollout {
   rollout: Rollout;
   reward: number | null;
+  /** In the order of the environment's `actors`. A failed rollout has none. */
+  actorRewards?: (number | null)[];
   state: JsonObject;
   /** The state that the rubric was first given, if `state` does not show it. */
   before?: BeforeScoring;
@@ -38,6 +41,18 @@ function stopConditionOf({ error, ending }: Rollout): string {
   return ending?.stopCondition ?? "completed";
 }
 
+function actorsOf({ rollout, reward, actorRewards }: ScoredRollout): StoredResult["actors"] {
+  const outcomes = rollout.group.spec.actors?.map((actor, index) => [
+    actor,
+    {
+      reward: reward === null ? null : (actorRewards?.[index] ?? null),
+      advantage: null,
+      metrics: rollout.sheet.metricsOf(actor),
+    },
+  ]);
+  return outcomes && Object.fromEntries(outcomes);
+}
+
 /** Returns a rollout's stored result. Its advantage is filled in later, from the whole group's rewards. */
 export function toResult(scored: ScoredRollout, group: number, labels: GroupLabels): StoredResult {
   const { rollout, reward, state } = scored;
@@ -46,11 +61,13 @@ export function toResult(scored: ScoredRollout, group: number, labels: GroupLabe
   const { settings } = rollout.group;
   const { stray } = rollout.clock;
   if (stray) sheet.warnings.push({ code: STRAY_ERROR, name: stray.name, message: describeStray(stray) });
+  sheet.warnings.push(...warnOfRewrittenTokens(episode.prompt, rollout.trajectory.steps));
   const hasMessages = error || sheet.warnings.length > 0 || sheet.reasons.length > 0;
   const secrets = hasMessages ? [...rollout.group.secrets, ...secretsOf(settings)] : [];
   const group_id = `${settings.run_id}-${group}`;
   const before = beforeScoring(scored);
-  for (const step of rollout.trajectory.steps) step.reward ??= reward;
+  const actors = actorsOf(scored);
+  for (const step of rollout.trajectory.steps) step.reward ??= ((step.actor && actors?.[step.actor]) || scored).reward;
   const result: StoredResult = {
     id: `${group_id}-${index}`,
     group_id,
@@ -90,5 +107,10 @@ export function toResult(scored: ScoredRollout, group: number, labels: GroupLabe
     state,
   };
   if (before) result.before_scoring = before;
+  if (actors) {
+    result.actors = actors;
+    // As metrics, the actors' rewards are in every summary, comparison and plot.
+    for (const [name, actor] of Object.entries(actors)) result.metrics[`reward/${name}`] ??= actor.reward;
+  }
   return rollout.driver.amendResult?.(result, ending !== undefined) ?? result;
 }

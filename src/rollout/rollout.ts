@@ -186,6 +186,7 @@ export class Rollout implements DrivenRollout {
     // The state changes first, because reading the context can run the environment's getters, which may throw.
     this.#state = { phase: "ended", ending };
     episode.showPolicyCalls(this.trajectory.steps);
+    episode.context.actor = null;
     const wantsColumns = group.settings.state_columns.length > 0;
     if (wantsColumns || episode.savedState || !isObject(episode.context.state)) {
       ending.columns = readColumns(episode, group);

@@ -62,6 +62,11 @@ export class LocalSession {
         "An AgentEnv, or a verifiers environment, runs its own loop and cannot be stepped.",
       );
     }
+    if (scope.spec.actors) {
+      const message =
+        "An environment with several actors cannot be stepped, since a session has one player. Train on it with batches.";
+      throw new RollpoolError("INVALID_INPUT", message);
+    }
     // A row that the trainer sent has no position in a dataset. If it has no id either, only its hash identifies it.
     const isAnonymous = isObject(reset.row) && (reset.row.example_id ?? "") === "";
     const seed = reset.seed ?? groupSeed(scope.settings.env_seed, row.source, isAnonymous ? hash : row.example_id);

@@ -11,7 +11,7 @@ import type { PaidCall, Prices } from "../records/price.js";
 import type { StoredResult } from "../records/result.js";
 import { stringifySharingImages } from "../records/shared-images.js";
 import { POLICY, summarise } from "../records/summary.js";
-import { advantages } from "../scoring/rubric/score-sheet.js";
+import { assignAdvantages } from "../scoring/rubric/advantages.js";
 import { withCalls } from "./spending.js";
 
 /** Tells the back end what is left to do. One that lacks the capability is asked for the whole group. */
@@ -49,8 +49,8 @@ export function joinGroup(saved: Buffer, fresh: Buffer, prices: Prices): Buffer 
     // The first rollout that ran again carries what was spent on the kept ones.
     return withCalls(joinRollout(earlier, again, prices), siblingCalls.splice(0), prices);
   });
-  const values = advantages(results.map(({ reward }) => reward));
-  return blockOf(results.map((result, index) => withAdvantage(result, values[index] ?? null)));
+  assignAdvantages(results);
+  return blockOf(results);
 }
 
 function joinRollout(earlier: StoredResult, again: StoredResult, prices: Prices): StoredResult {
@@ -94,8 +94,4 @@ function hasEnded(result: StoredResult): boolean {
 function wastedCalls(result: StoredResult, prices: Prices): PaidCall[] {
   const summary = summarise(result);
   return callsOfReplaced(summary, { ...summary, cache_hits: undefined }, prices);
-}
-
-function withAdvantage(result: StoredResult, advantage: number | null): StoredResult {
-  return { ...result, advantage, trajectory: result.trajectory.map((step) => ({ ...step, advantage })) };
 }

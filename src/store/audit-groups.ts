@@ -2,7 +2,7 @@ import { preview } from "../core/validation.js";
 import type { RunHeader } from "../records/metadata.js";
 import type { StoredResult } from "../records/result.js";
 import type { Summary } from "../records/summary.js";
-import { advantages } from "../scoring/rubric/score-sheet.js";
+import { actorsIn, advantages } from "../scoring/rubric/advantages.js";
 import { isClose, type Problems } from "./audit-problems.js";
 import { RESULTS } from "./files.js";
 import { placeOfResult, readResults } from "./results.js";
@@ -11,6 +11,7 @@ import { Tally } from "./statistics/tally.js";
 interface Member {
   summary: Summary;
   advantage: number | null;
+  actors: StoredResult["actors"];
   line: number;
 }
 
@@ -64,7 +65,7 @@ export class GroupAudit {
       return;
     }
     this.#checkOrder({ row: result.row, group, index }, members.size, report);
-    members.set(index, { summary, advantage: result.advantage, line });
+    members.set(index, { summary, advantage: result.advantage, actors: result.actors, line });
     this.#open.set(group, members);
     if (members.size === this.#sizeOf(group)) this.#checkAdvantages(this.#close(group, members));
   }
@@ -105,12 +106,30 @@ export class GroupAudit {
   }
 
   #checkAdvantages(members: readonly Member[]): void {
-    const expected = advantages(members.map(({ summary }) => summary.reward));
-    for (const [at, { advantage, line }] of members.entries()) {
+    this.#checkRivals(
+      members.map(({ summary, advantage, line }) => ({ reward: summary.reward, advantage, line })),
+      "",
+    );
+    for (const name of actorsIn(members)) {
+      const rivals = members.flatMap(({ actors, line }) => (actors?.[name] ? { ...actors[name], line } : []));
+      this.#checkRivals(rivals, ` for the actor ${preview(name)}`);
+    }
+  }
+
+  #checkRivals(
+    rivals: readonly { reward: number | null; advantage: number | null; line: number }[],
+    whose: string,
+  ): void {
+    const expected = advantages(rivals.map(({ reward }) => reward));
+    for (const [at, { advantage, line }] of rivals.entries()) {
       // An advantage that overflowed was saved as null, since JSON has no infinity.
       const right = Number.isFinite(expected[at]) ? expected[at] : null;
       if (!isClose(advantage, right)) {
-        this.#problems.ofLine(RESULTS, line, `has the advantage ${advantage}, but its group's rewards give ${right}`);
+        this.#problems.ofLine(
+          RESULTS,
+          line,
+          `has the advantage ${advantage}${whose}, but its group's rewards give ${right}`,
+        );
       }
     }
   }

@@ -12,6 +12,7 @@ import {
   type EnvOptions,
   envOptionsSchema,
 } from "../definition.js";
+import { type ActorOptions, actorsSchema } from "./actors.js";
 import { type TurnOptions, turnOptions } from "./turns.js";
 
 type TextPart = { type: "text"; text: string };
@@ -25,6 +26,11 @@ type SdkMessage =
   | { role: "assistant"; content: string | null }
   | { role: "tool"; content: string; tool_call_id: string };
 
+interface ActorHandle extends ModelHandle {
+  clientOptions: ClientOptions;
+  endpoint(): Promise<AgentEndpoint>;
+}
+
 export interface AgentContext<S = unknown, R = AnyRow, M extends string = never>
   extends Omit<Context<S, R, M>, "prompt">,
     ModelHandle {
@@ -32,28 +38,41 @@ export interface AgentContext<S = unknown, R = AnyRow, M extends string = never>
   clientOptions: ClientOptions;
   /** Serves the policy on a loopback URL, for a program that cannot be given `clientOptions`. */
   endpoint(): Promise<AgentEndpoint>;
+  /** In self-play, gives the ways of calling the policy as one of the `actors`. */
+  actAs(actor: string): ActorHandle;
 }
 
-export interface AgentEnvOptions<S, R, M extends string> extends EnvOptions<S, R, M>, TurnOptions<S, R, M> {
+export interface AgentEnvOptions<S, R, M extends string>
+  extends EnvOptions<S, R, M>,
+    TurnOptions<S, R, M>,
+    ActorOptions {
   /** A harness's own loop. Text that it returns is the final answer; otherwise the last reply is. */
   run: (context: AgentContext<NoInfer<S>, NoInfer<R>, NoInfer<M>>) => unknown;
 }
 
-const optionsSchema = envOptionsSchema.extend({ ...turnOptions, run: functionOf<(context: object) => unknown>() });
+const optionsSchema = envOptionsSchema.extend({
+  ...turnOptions,
+  actors: actorsSchema,
+  run: functionOf<(context: object) => unknown>(),
+});
 
 /** An agent that calls the model itself. Each model call is recorded. */
 export class AgentEnv<S = never, R extends object = AnyRow, M extends string = never> implements EnvDefinition {
   readonly kind = "agent";
 
   constructor(options: AgentEnvOptions<S, R, M>) {
-    const { run, ...common } = validate(optionsSchema, options, "INVALID_ENV", "AgentEnv");
-    const agent: Agent = async (context, model, complete, clientOptions, endpoint = refuseEndpoint) => {
-      Object.assign(context, { model, client: clientFor(complete), clientOptions, endpoint });
+    const { run, actors, ...common } = validate(optionsSchema, options, "INVALID_ENV", "AgentEnv");
+    const agent: Agent = async (context, model, complete, clientOptions, endpoint = refuseEndpoint, accessOf) => {
+      const actAs = (actor: string): ActorHandle => {
+        const { complete, ...access } = accessOf?.(actor) ?? refuseOlderCopy("actAs()");
+        return { model, client: clientFor(complete), ...access };
+      };
+      Object.assign(context, { model, client: clientFor(complete), clientOptions, endpoint, actAs });
       if (!clientOptions)
         Object.defineProperty(context, "clientOptions", { get: () => refuseOlderCopy("clientOptions") });
       return run(context);
     };
-    define(this, common, { maxTurns: common.maxTurns, tools: null, agent });
+    define(this, common, { maxTurns: common.maxTurns, tools: null, actors, agent });
   }
 }
 

@@ -1,7 +1,9 @@
 import { Abort } from "../../core/abort.js";
 import { messageOf, RollpoolError, wrapError } from "../../core/errors.js";
-import type { Agent, AgentEndpoint } from "../../env/definition.js";
+import type { ActorAccess, Agent } from "../../env/definition.js";
+import { checkActor } from "../../env/kinds/actors.js";
 import type { AgentCalls } from "../../env/rollout-access.js";
+import { addressedTo, seenBy } from "../../records/actors.js";
 import { secretsOf } from "../../records/call.js";
 import type { ChatCompletion } from "../../records/context.js";
 import { savedStopCondition } from "../../records/earlier-rollouts.js";
@@ -57,18 +59,15 @@ type OpenConversation = (abort: Abort) => Pick<Conversation, "ask">;
 
 /** Runs the agent on an episode that has been set up, and resolves to the stop condition. */
 export async function driveAgent(rollout: DrivenRollout, agent: Agent, open: OpenConversation): Promise<string> {
-  const { episode } = rollout;
+  const { episode, group } = rollout;
   const modelCalls = new AgentModelCalls(rollout, open);
-  const { complete } = modelCalls;
   episode.agentCalls = modelCalls;
   try {
-    const policy = modelCalls.asServedPolicy();
-    const access = accessTo(policy);
-    const endpoint = (): Promise<AgentEndpoint> => {
-      modelCalls.isProgram = true;
-      return access.endpoint();
-    };
-    const run = (): Promise<unknown> => agent(episode.context, policy.model, complete, access.clientOptions, endpoint);
+    const { complete, clientOptions, endpoint } = modelCalls.accessOf(null);
+    const accessOf = (actor: string): ActorAccess =>
+      modelCalls.accessOf(checkActor(actor, group.spec.actors, "actAs was given"));
+    const run = (): Promise<unknown> =>
+      agent(episode.context, modelCalls.model, complete, clientOptions, endpoint, accessOf);
     const finalAnswer = await rollout.runHook("run", run);
     if (typeof finalAnswer === "string" && finalAnswer !== episode.context.text) {
       episode.add([{ role: "assistant", content: finalAnswer }]);
@@ -107,6 +106,7 @@ class AgentModelCalls implements AgentCalls {
   /** Ends the model calls that the agent leaves running, which must not change a result while it is scored. */
   readonly #abort = new Abort();
   readonly #conversation: Pick<Conversation, "ask">;
+  readonly #access = new Map<string | null, ActorAccess>();
   #latest: ModelCallOutcome = { limit: null };
   /** How many model calls have failed, or were prevented by a limit. */
   #setbacks = 0;
@@ -125,12 +125,27 @@ class AgentModelCalls implements AgentCalls {
     return Boolean(this.#latest.error);
   }
 
-  readonly complete = (body: unknown): Promise<ChatCompletion> =>
-    this.#complete(body).catch((error: unknown) => {
-      const wasRefusal = this.#latest.refusal === messageOf(error);
-      if (!wasRefusal) this.#fail(error);
-      throw error;
-    });
+  get model(): string {
+    return this.#rollout.group.models.policy?.model ?? "";
+  }
+
+  /** An actor is always given the same, so that it has one key and its replies are remembered together. */
+  accessOf(actor: string | null): ActorAccess {
+    const known = this.#access.get(actor);
+    if (known) return known;
+    const policy = this.#servedPolicy(actor);
+    const { clientOptions, endpoint } = accessTo(policy);
+    const access: ActorAccess = {
+      complete: policy.complete,
+      clientOptions,
+      endpoint: () => {
+        this.isProgram = true;
+        return endpoint();
+      },
+    };
+    this.#access.set(actor, access);
+    return access;
+  }
 
   readonly close = (): void => {
     const { abort } = this.#rollout;
@@ -138,15 +153,20 @@ class AgentModelCalls implements AgentCalls {
     this.#abort.abort(abort.reason ?? new RollpoolError("CANCELLED", "The rollout has ended."));
   };
 
-  asServedPolicy(): ServedPolicy {
+  #servedPolicy(actor: string | null): ServedPolicy {
     const { group, models } = this.#rollout;
     return {
-      model: group.models.policy?.model ?? "",
+      model: this.model,
       limits: group.limits,
       secrets: () => secretsOf(group.settings),
       warnings: models.warnings,
       abort: this.#abort,
-      complete: this.complete,
+      complete: (body) =>
+        this.#complete(body, actor).catch((error: unknown) => {
+          const wasRefusal = this.#latest.refusal === messageOf(error);
+          if (!wasRefusal) this.#fail(error);
+          throw error;
+        }),
       fail: (error) => this.#fail(error),
     };
   }
@@ -157,22 +177,30 @@ class AgentModelCalls implements AgentCalls {
     this.#setbacks++;
   }
 
-  async #complete(body: unknown): Promise<ChatCompletion> {
+  async #complete(body: unknown, actor: string | null): Promise<ChatCompletion> {
     const { episode, group } = this.#rollout;
     this.#abort.throwIfAborted();
     this.count++;
     const setbacksBefore = this.#setbacks;
-    const { messages, tools, sampling: requested } = readRequest(body, "the policy", group.limits);
+    if (group.spec.actors && actor === null) {
+      throw new RollpoolError(
+        "ENV_ERROR",
+        "This environment names actors, so make each model call through context.actAs(name).",
+      );
+    }
+    const { messages: given, tools, sampling: requested } = readRequest(body, "the policy", group.limits);
+    const messages = seenBy(actor, given);
     if (!episode.turns.take()) return this.#refuse(MAX_TURNS_REACHED);
-    episode.add(unseenMessages([...episode.prompt, ...episode.completion], messages));
+    const unseen = unseenMessages(seenBy(actor, [...episode.prompt, ...episode.completion]), messages);
+    episode.add(unseen.map((message) => addressedTo(actor, message)));
     if (tools) this.#rollout.recordTools(tools);
 
     // The caller's sampling arguments come last, because a trainer's must hold whatever the agent asks for.
     const agentSampling = mergeSamplingArgs(group.spec.samplingArgs, requested);
     const sampling = mergeSamplingArgs(agentSampling, group.settings.sampling_overrides);
-    const answer = await this.#conversation.ask(messages, { tools, sampling });
+    const answer = await this.#conversation.ask(messages, { tools, sampling }, actor);
     if (!answer.reply) return this.#refuse(answer.limit);
-    episode.add([answer.reply.message]);
+    episode.add([addressedTo(actor, answer.reply.message)]);
     if (!this.isProgram || this.#setbacks === setbacksBefore) this.#latest = { limit: answer.limit };
     return toCompletion(answer.reply);
   }

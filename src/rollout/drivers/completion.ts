@@ -9,6 +9,11 @@ export function completionDriver(completion: readonly Message[]): Driver {
   return {
     runsHooks: true,
     async drive(rollout) {
+      if (rollout.group.spec.actors) {
+        const message =
+          "An environment with several actors cannot score a given completion. Play it, or rescore a run of it.";
+        throw new RollpoolError("INVALID_INPUT", message);
+      }
       await rollout.setUp();
       if (rollout.group.spec.replays) return stepThrough(rollout, completion);
       rollout.episode.add(completion);

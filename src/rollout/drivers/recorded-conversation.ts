@@ -1,9 +1,10 @@
 import { recordedReply } from "../../model/reply.js";
+import { rebuildCalls } from "../../records/actors.js";
 import { savedStopCondition } from "../../records/earlier-rollouts.js";
 import { CONTENT_FILTER, isFiltered } from "../../records/finish-reason.js";
 import type { Message } from "../../records/messages.js";
 import type { StoredResult, StoredStep } from "../../records/result.js";
-import { isTokenLimit, type PolicyAnswer, type ReplyLimit } from "../policy-turn.js";
+import { isTokenLimit, type PolicyAnswer, type ReplyLimit, type RequestOptions } from "../policy-turn.js";
 import { sharedMessages } from "../trajectory.js";
 import { diverged } from "./replay.js";
 
@@ -14,7 +15,7 @@ interface RecordedCall {
 
 /** Answers an agent from a saved trajectory in place of the policy. Each reply is given once, to the same messages. */
 export class RecordedConversation {
-  readonly #unused: RecordedCall[] = [];
+  readonly #unused: RecordedCall[];
   /** The limit that ended the saved episode. If it prevented a reply, no step records that call. */
   readonly #finalLimit: ReplyLimit | undefined;
   readonly #onReply: (count: number) => void;
@@ -23,12 +24,7 @@ export class RecordedConversation {
   /** `onReply` is told how many replies have been given, just before the agent gets the last of them. */
   constructor(saved: StoredResult, onReply: (count: number) => void) {
     this.#onReply = onReply;
-    let context: readonly Message[] = saved.prompt;
-    for (const step of saved.trajectory) {
-      const sent = [...context.slice(0, step.kept_messages), ...step.messages];
-      this.#unused.push({ sent, step });
-      context = [...sent, step.reply];
-    }
+    this.#unused = [...rebuildCalls(saved.prompt, saved.trajectory)];
     const stop = savedStopCondition(saved) ?? "";
     this.#finalLimit = isTokenLimit(stop) || stop === CONTENT_FILTER ? stop : undefined;
   }
@@ -37,10 +33,11 @@ export class RecordedConversation {
     return this.#unused.length === 0;
   }
 
-  async ask(messages: readonly Message[]): Promise<PolicyAnswer> {
+  async ask(messages: readonly Message[], _: RequestOptions, actor: string | null): Promise<PolicyAnswer> {
     const { length } = messages;
     const index = this.#unused.findIndex(
-      ({ sent }) => sent.length === length && sharedMessages(sent, messages) === length,
+      ({ sent, step }) =>
+        (step.actor ?? null) === actor && sent.length === length && sharedMessages(sent, messages) === length,
     );
     const [call] = index < 0 ? [] : this.#unused.splice(index, 1);
     if (call) {

@@ -1,10 +1,11 @@
 import { RollpoolError } from "../../core/errors.js";
 import { canonicalJson } from "../../core/json.js";
+import { addressedTo } from "../../records/actors.js";
 import { savedStopCondition } from "../../records/earlier-rollouts.js";
 import { isFiltered } from "../../records/finish-reason.js";
 import { type Message, textOf } from "../../records/messages.js";
 import type { StoredResult } from "../../records/result.js";
-import { wasCutOff } from "../policy-turn.js";
+import { CUT_OFF_NOTICE, wasCutOff } from "../policy-turn.js";
 import type { DrivenRollout, Driver } from "./driver.js";
 import { restoreStart, withSaved } from "./saved-result.js";
 
@@ -36,6 +37,7 @@ async function replay(rollout: DrivenRollout, saved: StoredResult): Promise<stri
 export async function replaySteps(rollout: DrivenRollout, saved: StoredResult): Promise<void> {
   const { episode, group, trajectory } = rollout;
   const { completion } = saved;
+  const { actors } = group.spec;
   const endedByStep = STEP_STOP_CONDITIONS.includes(savedStopCondition(saved) ?? "");
   const endsAtLength = saved.is_truncated && saved.trajectory.at(-1)?.finish_reason === "length";
   const endsCutOff = endsAtLength || isFiltered(saved.trajectory.at(-1)?.finish_reason);
@@ -44,12 +46,17 @@ export async function replaySteps(rollout: DrivenRollout, saved: StoredResult): 
   for (const [index, message] of completion.entries()) {
     const wasAddedByStep = index < episode.completion.length;
     if (wasAddedByStep) continue;
+    const beginsTurn = message.role === "assistant" && completion[index - 1]?.content !== CUT_OFF_NOTICE;
+    if (actors && beginsTurn) {
+      const actor = await rollout.runHook("step", () => episode.passTurn(actors));
+      if (actor !== message.actor) throw diverged(`The actor of completion[${index}]`);
+    }
     episode.add([message]);
     const isCutOff = wasCutOff(completion, index) || (endsCutOff && index === completion.length - 1);
     if (message.role !== "assistant" || isCutOff || !group.spec.step) continue;
 
     // The step is found by its reply, because model calls that wrote a summary lie between those that took a turn.
-    const stepIndex = stepsLeft.findIndex(({ reply }) => isSame(reply, message));
+    const stepIndex = stepsLeft.findIndex(({ reply, actor = null }) => isSame(addressedTo(actor, reply), message));
     const step = stepsLeft[stepIndex];
     if (step) episode.showPolicyCalls(trajectory.steps, trajectory.steps.indexOf(step) + 1);
     const { messages, stop, reward } = await rollout.runHook("step", () => episode.step(message));

@@ -19,11 +19,22 @@ interface RewardSettings {
 
 export type Reward<S = unknown, R = AnyRow, M extends string = never> =
   | ((context: Context<S, R, M>) => MaybePromise<GivenScore>)
-  | (RewardSettings & { score: (context: Context<S, R, M>) => MaybePromise<GivenScore>; scoreGroup?: never })
+  | (RewardSettings & {
+      score: (context: Context<S, R, M>) => MaybePromise<GivenScore>;
+      scoreGroup?: never;
+      scoreActor?: never;
+    })
   | (RewardSettings & {
       /** Gets the group's rollouts that have no error, and returns one score each. */
       scoreGroup: (contexts: Context<S, R, M>[]) => MaybePromise<readonly GivenScore[]>;
       score?: never;
+      scoreActor?: never;
+    })
+  | (RewardSettings & {
+      /** In self-play, scores each actor in turn. The context's `prompt`, `completion` and `text` are that actor's. */
+      scoreActor: (context: Context<S, R, M> & { actor: string }) => MaybePromise<GivenScore>;
+      score?: never;
+      scoreGroup?: never;
     });
 
 export type Rewards<S = unknown, R = AnyRow, M extends string = never> = Record<string, Reward<S, R, M>>;
@@ -51,8 +62,12 @@ const entrySchema = z
     hidden: z.boolean().default(false),
     score: functionOf<(context: RunContext) => unknown>().optional(),
     scoreGroup: functionOf<(contexts: RunContext[]) => unknown>().optional(),
+    scoreActor: functionOf<(context: RunContext) => unknown>().optional(),
   })
-  .refine(({ score, scoreGroup }) => !score !== !scoreGroup, "it needs either score or scoreGroup");
+  .refine(
+    ({ score, scoreGroup, scoreActor }) => [score, scoreGroup, scoreActor].filter(Boolean).length === 1,
+    "it needs either score or scoreGroup, or in self-play scoreActor",
+  );
 
 export type RewardEntry = z.infer<typeof entrySchema> & { name: string };
 

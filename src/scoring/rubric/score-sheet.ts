@@ -1,7 +1,8 @@
 import { messageOf, RollpoolError } from "../../core/errors.js";
 import { isObject, setOwn } from "../../core/json.js";
 import { preview } from "../../core/validation.js";
-import type { Warning } from "../../records/result.js";
+import type { ActorOutcome, Warning } from "../../records/result.js";
+import { type ActorScore, isActorScores } from "./actor-scores.js";
 import { DetailedScore } from "./detailed-score.js";
 import { ScoreReport } from "./report.js";
 import type { RewardEntry } from "./rubric.js";
@@ -17,8 +18,16 @@ function isReasoned(value: unknown): value is Reasoned {
   return Object.keys(value).every((key) => key === "score" || key === "reason");
 }
 
-function advice(value: unknown): string {
-  return isObject(value) && "score" in value ? " An object may have only score, and a reason that is text." : "";
+/** Returns undefined for a value that is no score. Adding 0 turns -0 into 0. */
+function toScore(value: unknown): number | null | undefined {
+  if (value === null) return null;
+  return typeof value === "boolean" || Number.isFinite(value) ? Number(value) + 0 : undefined;
+}
+
+function describeNoScore(value: unknown): string {
+  const advice =
+    isObject(value) && "score" in value ? " An object may have only score, and a reason that is text." : "";
+  return `it returned ${preview(value)}, and not a finite number, a boolean or null.${advice}`;
 }
 
 /** One rollout's scores, as they come in. */
@@ -29,6 +38,8 @@ export class ScoreSheet {
   readonly #reportedMetrics: Map<string, number | null> | undefined;
   /** The metrics that entries gave beside their scores. Most rubrics have none. */
   #extraMetrics: Map<string, number | null> | undefined;
+  /** What each `scoreActor` entry gave each actor. */
+  #actorScores: Map<RewardEntry, Map<string, number | null>> | undefined;
   readonly warnings: Warning[] = [];
   /** The reasons that entries gave with their scores. */
   readonly reasons: [name: string, reason: string][] = [];
@@ -47,14 +58,37 @@ export class ScoreSheet {
     this.record(entry, value);
   }
 
-  /** Records an entry's score. A value that is no score counts as a failure of the entry. Adding 0 turns -0 into 0. */
+  /** Records an entry's score. A value that is no score counts as a failure of the entry. */
   record(entry: RewardEntry, value: unknown): void {
-    if (value === null) this.#scores.set(entry, null);
-    else if (typeof value === "boolean" || Number.isFinite(value)) this.#scores.set(entry, Number(value) + 0);
+    const score = toScore(value);
+    if (score !== undefined) this.#scores.set(entry, score);
+    else if (isActorScores(value)) this.#recordActors(entry, value.scores);
     else if (ScoreReport.is(value)) this.#recordReport(entry, value);
     else if (DetailedScore.is(value)) this.#recordDetailed(entry, value);
     else if (isReasoned(value)) this.#recordReasoned(entry, value);
-    else this.fail(entry, `it returned ${preview(value)}, and not a finite number, a boolean or null.${advice(value)}`);
+    else this.fail(entry, describeNoScore(value));
+  }
+
+  /** The entry's own score is the mean of its actors'. */
+  #recordActors(entry: RewardEntry, given: readonly ActorScore[]): void {
+    const scores = new Map<string, number | null>();
+    const reasons: string[] = [];
+    for (const { actor, value, noted } of given) {
+      const reasoned = isReasoned(value) ? value : { score: value };
+      const score = toScore(reasoned.score);
+      if (score === undefined) {
+        this.fail(entry, `for the actor "${actor}", ${describeNoScore(reasoned.score)}`);
+        return;
+      }
+      scores.set(actor, score);
+      const reason = reasoned.reason || noted.join("\n");
+      if (reason) reasons.push(`${actor}: ${reason}`);
+    }
+    if (reasons.length > 0) this.reasons.push([entry.name, reasons.join("\n")]);
+    this.#actorScores ??= new Map();
+    this.#actorScores.set(entry, scores);
+    const numbers = [...scores.values()].filter((score) => score !== null);
+    this.#scores.set(entry, numbers.length > 0 ? numbers.reduce((sum, score) => sum + score) / numbers.length : null);
   }
 
   #recordReasoned(entry: RewardEntry, { score, reason }: Reasoned): void {
@@ -110,24 +144,26 @@ export class ScoreSheet {
     return metrics;
   }
 
-  /** The weighted sum, or null if nothing weighted applied. */
-  reward(): number | null {
+  /** One actor's scores from the `scoreActor` entries. */
+  metricsOf(actor: string): ActorOutcome["metrics"] {
+    const entries = this.#entries.filter(({ scoreActor }) => scoreActor);
+    return Object.fromEntries(entries.map((entry) => [entry.name, this.#scoreOf(entry, actor)]));
+  }
+
+  /** An entry that does not score actors gives its one score to them all. */
+  #scoreOf(entry: RewardEntry, actor: string | undefined): number | null {
+    const byActor = this.#actorScores?.get(entry);
+    return (byActor && actor !== undefined ? byActor.get(actor) : this.#scores.get(entry)) ?? null;
+  }
+
+  /** The weighted sum for the rollout or for one actor, or null if nothing weighted applied. */
+  reward(actor?: string): number | null {
     let reward: number | null = null;
     for (const entry of this.#entries) {
-      const score = this.#scores.get(entry) ?? null;
+      const score = this.#scoreOf(entry, actor);
       if (score !== null && entry.weight !== 0) reward = (reward ?? 0) + entry.weight * score;
     }
     if (reward === null || Number.isFinite(reward)) return reward;
     throw new RollpoolError("REWARD_FAILED", "The weighted sum of the rewards is not a finite number.");
   }
-}
-
-/** Each reward minus the mean of the scored ones; all null when fewer than two were scored. */
-export function advantages(rewards: readonly (number | null)[]): (number | null)[] {
-  const scored = rewards.filter((reward) => reward !== null);
-  const [first] = scored;
-  if (first === undefined || scored.length < 2) return rewards.map(() => null);
-  // Summing differences keeps equal rewards at exactly zero advantage.
-  const mean = first + scored.reduce((sum, reward) => sum + (reward - first), 0) / scored.length;
-  return rewards.map((reward) => (reward === null ? null : reward - mean));
 }

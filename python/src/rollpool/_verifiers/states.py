@@ -74,9 +74,13 @@ def _as_float(score: float | None) -> float | None:
 def _trajectory(result: Record, policy: Policy) -> tuple[list[Record], list[Turn]]:
     steps: list[Record] = []
     turns = []
-    context = to_messages(result["prompt"])
+    prompt = to_messages(result["prompt"])
+    contexts: dict[str | None, list[Any]] = {}
     for recorded in result["trajectory"]:
-        context = [*context[: recorded["kept_messages"]], *to_messages([*recorded["messages"], recorded["reply"]])]
+        # A step holds what it adds to the same actor's previous one.
+        actor = recorded.get("actor")
+        kept = contexts.get(actor, prompt)[: recorded["kept_messages"]]
+        context = contexts[actor] = [*kept, *to_messages([*recorded["messages"], recorded["reply"]])]
         if turn := policy.turns.take(context):
             turns.append(turn)
         step = turn.step if turn else _step_without_tokens(context, recorded, result["id"], policy.model)

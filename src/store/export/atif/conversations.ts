@@ -1,4 +1,5 @@
 // An ATIF trajectory is one conversation, and a rollout whose history was branched or rewritten has several.
+import { rebuildCalls, seenBy } from "../../../records/actors.js";
 import { type Message, textOf } from "../../../records/messages.js";
 import type { RolloutResult } from "../../../records/result.js";
 
@@ -12,6 +13,7 @@ export interface Entry {
 
 /** Messages that only ever grew, so that each reply's prompt is all that stands before it. */
 export interface Conversation {
+  actor: string | null;
   entries: Entry[];
   calls: number[];
 }
@@ -19,7 +21,7 @@ export interface Conversation {
 export interface Conversations {
   /** The main conversation, and then each that took its place, as after compaction. */
   main: Conversation[];
-  /** The rest, such as a subagent's or a request for a title. */
+  /** The rest, such as another actor's, a subagent's or a request for a title. */
   side: Conversation[];
 }
 
@@ -30,7 +32,10 @@ export function conversationsOf(result: RolloutResult): Conversations {
   for (const conversation of all) {
     const lastMainCall = sorted.main.at(-1)?.calls.at(-1) ?? -1;
     const followsMain = (conversation.calls[0] ?? 0) > lastMainCall;
-    const isMain = followsMain && isSame(conversation.entries[0]?.message, longest.entries[0]?.message);
+    const isMain =
+      followsMain &&
+      conversation.actor === longest.actor &&
+      isSame(conversation.entries[0]?.message, longest.entries[0]?.message);
     sorted[isMain ? "main" : "side"].push(conversation);
   }
   return sorted;
@@ -39,29 +44,34 @@ export function conversationsOf(result: RolloutResult): Conversations {
 /** Puts each model call in the conversation that its prompt extends, or else in a new one. */
 function split({ prompt, completion, trajectory }: RolloutResult): Conversation[] {
   if (trajectory.length === 0) {
-    return [{ entries: [...prompt, ...completion].map((message) => ({ message })), calls: [] }];
+    return [{ actor: null, entries: [...prompt, ...completion].map((message) => ({ message })), calls: [] }];
   }
   const all: Conversation[] = [];
   const seen = new Set<string>();
   let context = prompt;
+  let call = 0;
   let current: Conversation | undefined;
-  for (const [call, { kept_messages, messages, reply }] of trajectory.entries()) {
-    const sent = [...context.slice(0, kept_messages), ...messages];
+  for (const { step, sent } of rebuildCalls(prompt, trajectory)) {
+    const { actor, reply } = step;
     context = [...sent, reply];
-    current = all.findLast(({ entries }) => entries.every(({ message }, at) => isSame(message, sent[at])));
+    current = all.findLast(
+      (one) => one.actor === actor && one.entries.every(({ message }, at) => isSame(message, sent[at])),
+    );
     if (current) {
       for (const message of sent.slice(current.entries.length)) current.entries.push({ message });
     } else {
-      current = { entries: sent.map((message) => ({ message, isCopy: seen.has(keyOf(message)) })), calls: [] };
+      current = { actor, entries: sent.map((message) => ({ message, isCopy: seen.has(keyOf(message)) })), calls: [] };
       all.push(current);
     }
     current.entries.push({ message: reply, call });
     current.calls.push(call);
+    call++;
     for (const message of context) seen.add(keyOf(message));
   }
   // What followed the last reply, such as its tools' results, is in no model call's prompt.
   const lastReply = completion.findLastIndex((message) => isSame(message, context.at(-1)));
-  if (lastReply >= 0) current?.entries.push(...completion.slice(lastReply + 1).map((message) => ({ message })));
+  if (lastReply >= 0)
+    current?.entries.push(...seenBy(current.actor, completion.slice(lastReply + 1)).map((message) => ({ message })));
   return all;
 }
 

@@ -17,10 +17,10 @@ export function factsOfCalls({ trajectory, timing }: RolloutResult, prices: Pric
   // A cached or a failed call is in only some of these lists, and then their positions say nothing.
   const hasCosts = paid.length === trajectory.length;
   const hasTimes = endsMs.length === trajectory.length;
-  let previousIds: Int32Array = new Int32Array();
-  return trajectory.map(({ usage, tokens, finish_reason, reward }, call) => {
-    const promptIds = tokens && wholePrompt(previousIds, tokens);
-    if (promptIds) previousIds = joined(promptIds, tokens.completion_ids);
+  const previousIds = new Map<string | null, Int32Array>();
+  return trajectory.map(({ usage, tokens, finish_reason, reward, actor }, call) => {
+    const promptIds = tokens && wholePrompt(previousIds.get(actor) ?? new Int32Array(), tokens);
+    if (promptIds) previousIds.set(actor, joined(promptIds, tokens.completion_ids));
     return {
       timestamp: hasTimes ? new Date(timing.started_at + (endsMs[call] ?? 0)).toISOString() : undefined,
       metrics: {
@@ -33,7 +33,7 @@ export function factsOfCalls({ trajectory, timing }: RolloutResult, prices: Pric
         logprobs: tokens?.completion_logprobs,
         extra: usage?.reasoning_tokens ? { reasoning_tokens: usage.reasoning_tokens } : undefined,
       },
-      extra: { call, finish_reason, reward },
+      extra: { call, finish_reason, reward, actor: actor ?? undefined },
     };
   });
 }
