@@ -43,7 +43,8 @@ function TurnTitle({ number, messages }: { number: number; messages: readonly Me
   const images = messages.flatMap(({ content }) => (Array.isArray(content) ? content.filter(imageUrlOf) : []));
   return (
     <>
-      <b>Turn {count(number)}</b> {images.length > 0 && <span class="badge">{counted(images.length, "image")}</span>}{" "}
+      <b>Turn {count(number)}</b> {reply?.actor && <span class="badge">{reply.actor}</span>}{" "}
+      {images.length > 0 && <span class="badge">{counted(images.length, "image")}</span>}{" "}
       <span class="gist">{oneLine(said.slice(0, 1000), 160)}</span>
     </>
   );

@@ -5,6 +5,7 @@ import {
   imageUrlOf,
   partText,
   reasoningOf,
+  speakerOf,
   textsOf,
   unescapedFields,
 } from "../../src/analysis/view/portable/message-text.js";
@@ -62,7 +63,7 @@ function MessageView({ message, toolName }: { message: Message; toolName: string
   return (
     <article class={`message ${TONES.has(role) ? role : ""} ${matched ? "matched" : ""}`}>
       <h3>
-        {role} <span>{message.name ?? toolName}</span>
+        {speakerOf(message)} <span>{message.name ?? toolName}</span>
       </h3>
       {reasoning && (
         <Fold title="Reasoning" open>

@@ -4,12 +4,13 @@ import { score } from "../parts.js";
 import { Messages } from "./message.js";
 import { Facts, Fold, Text } from "./text.js";
 
-function titleOf({ finish_reason, usage, reward }: StoredStep, at: number): string {
+function titleOf({ finish_reason, usage, reward, actor, policy_version }: StoredStep, at: number): string {
   const cached = usage?.cached_tokens ? ` (${count(usage.cached_tokens)} cached)` : "";
   const reasoning = usage?.reasoning_tokens ? ` (${count(usage.reasoning_tokens)} reasoning)` : "";
   const tokens =
     usage && `${count(usage.prompt_tokens)} in${cached}, ${count(usage.completion_tokens)} out${reasoning}`;
-  return [`Call ${at + 1}`, finish_reason, tokens, reward !== null && `reward ${score(reward)}`]
+  const version = typeof policy_version === "number" && `version ${policy_version}`;
+  return [`Call ${at + 1}`, actor, version, finish_reason, tokens, reward !== null && `reward ${score(reward)}`]
     .filter(Boolean)
     .join(" · ");
 }

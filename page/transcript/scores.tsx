@@ -1,7 +1,7 @@
 import { count, counted, duration } from "../../src/analysis/report/text.js";
 import { type RewardSum, type RewardTerm, rewardSum } from "../../src/analysis/view/portable/reward-sum.js";
 import type { Metadata } from "../../src/records/metadata.js";
-import type { StoredResult } from "../../src/records/result.js";
+import type { ActorOutcome, StoredResult } from "../../src/records/result.js";
 import { Hidden, score, signed } from "../parts.js";
 import { CallsOfEntry, CallsOfHooks } from "./other-calls.js";
 import { Fold, Marked, Text } from "./text.js";
@@ -28,7 +28,7 @@ export function Scores({ result, metadata }: Props) {
       <p class="muted">
         {[
           `${stop_condition}${is_truncated ? " (truncated)" : ""}`,
-          advantage !== null && `advantage ${signed(advantage)}`,
+          advantage !== null && !result.actors && `advantage ${signed(advantage)}`,
           token_usage.policy && `${counted(token_usage.policy.completion_tokens, "token")} out`,
           duration(timing.total_ms),
         ]
@@ -44,6 +44,7 @@ export function Scores({ result, metadata }: Props) {
           <Text code text={error.stack ?? ""} />
         </div>
       )}
+      {result.actors && !error && <Actors actors={result.actors} />}
       {rows.length > 0 && <Sum {...{ result, metadata, sum, rows }} />}
       {!sum.addsUp && sum.reward !== null && sum.terms.length > 0 && (
         <p class="muted">The run has no weights that give this reward, so no sum is shown.</p>
@@ -71,6 +72,22 @@ export function Scores({ result, metadata }: Props) {
         </div>
       )}
     </>
+  );
+}
+
+function Actors({ actors }: { actors: Record<string, ActorOutcome> }) {
+  return (
+    <section class="sum" aria-label="Actors">
+      {Object.entries(actors).map(([name, { reward, advantage }]) => (
+        <p key={name} class="term">
+          <b>{name}</b>
+          <span>
+            reward <b>{score(reward)}</b>
+            {advantage !== null && ` · advantage ${signed(advantage)}`}
+          </span>
+        </p>
+      ))}
+    </section>
   );
 }
 

@@ -1,4 +1,5 @@
 import { clip, figure, oneLine, plainText } from "../../analysis/report/text.js";
+import { speakerOf } from "../../analysis/view/portable/message-text.js";
 import { type Message, textOf } from "../../records/messages.js";
 import type { StoredResult } from "../../records/result.js";
 import type { Examples } from "./examples.js";
@@ -12,7 +13,7 @@ function indent(text: string): string {
 function renderMessage(message: Message): string {
   const calls = (message.tool_calls ?? []).map((call) => `${call.function.name}(${call.function.arguments})`);
   const body = [textOf(message), ...calls].filter((part) => part !== "").join("\n");
-  return `  ${oneLine(message.role)}:\n${indent(clip(body, MAX_MESSAGE_LENGTH))}`;
+  return `  ${oneLine(speakerOf(message))}:\n${indent(clip(body, MAX_MESSAGE_LENGTH))}`;
 }
 
 function renderTranscript({ row, reward, stop_condition, prompt, completion }: StoredResult): string {

@@ -1,5 +1,6 @@
 // Text from a row, a model or an environment is indented, so that it cannot pass for a heading or for a score.
 import { count, counted, oneLine, table } from "../../analysis/report/text.js";
+import { speakerOf } from "../../analysis/view/portable/message-text.js";
 import { type RewardSum, type RewardTerm, rewardSum } from "../../analysis/view/portable/reward-sum.js";
 import { type Message, textOf } from "../../records/messages.js";
 import type { Metadata } from "../../records/metadata.js";
@@ -27,6 +28,7 @@ export function renderRollout(result: RolloutResult, metadata: Metadata): string
     renderOutcome(result),
     ...section("Error", error ? [`${error.code}: ${error.message}`, ...(error.stack ? [error.stack] : [])] : []),
     ...section("Sum", renderSum(sum, metadata.hidden_metrics)),
+    ...section("Actors", renderActors(result)),
     ...section("Reasons", sum.terms.flatMap(renderReason)),
     ...section(
       "Warnings",
@@ -72,6 +74,17 @@ function renderSum({ terms, stepRewards, reward, addsUp }: RewardSum, hidden: re
   return [...lines, why, ...steps];
 }
 
+function renderActors({ actors = {} }: RolloutResult): string[] {
+  const [first] = Object.values(actors);
+  if (!first) return [];
+  const entries = Object.keys(first.metrics);
+  const rows = Object.entries(actors).map(([name, { reward, advantage, metrics }]) => [
+    oneLine(name),
+    ...[reward, advantage, ...entries.map((entry) => metrics[entry] ?? null)].map(number),
+  ]);
+  return table([["actor", "reward", "advantage", ...entries.map((entry) => oneLine(entry))], ...rows]);
+}
+
 function renderReason({ entry, reason }: RewardTerm): string[] {
   return reason === null ? [] : [`${oneLine(entry)}:\n${indent(reason)}`];
 }
@@ -88,7 +101,7 @@ function renderMessage(message: Message): string {
   const toolCalls = (message.tool_calls ?? []).map(
     ({ function: called }) => `calls ${oneLine(called.name)}:\n${indent(called.arguments)}`,
   );
-  return [`${oneLine(message.role)}:`, ...body.map(indent), ...toolCalls].join("\n");
+  return [`${oneLine(speakerOf(message))}:`, ...body.map(indent), ...toolCalls].join("\n");
 }
 
 function callHeading({ role, model, hook, entry, after_messages, usage }: OtherCall, position: number): string {

@@ -1,3 +1,4 @@
+import { hasAdvantage } from "../../records/actors.js";
 import type { Call } from "../../records/call.js";
 import { resultsOf } from "../../records/group-block.js";
 import type { PlayRowRequest } from "../../records/group-request.js";
@@ -9,7 +10,7 @@ import { WeightedSemaphore } from "../weighted-semaphore.js";
 import { countDropped, type Dropped, type DroppedTask } from "./dropped.js";
 import { FeedSource } from "./feed-source.js";
 import { SourceMix } from "./mix.js";
-import { groupsOfOneNotice, outrunNotice } from "./notices.js";
+import { groupsOfOneNotice, noStepVersionsNotice, outrunNotice, rewrittenTokensNotice } from "./notices.js";
 import type { CheckedBatches, FeedPosition } from "./options.js";
 import { checkPosition, checkSources, noUsableGroups } from "./refusals.js";
 import { type Attempt, type Room, Schedule } from "./schedule.js";
@@ -38,6 +39,7 @@ export class Batcher {
   readonly #requestIds = new Map<GroupAttempt, string>();
   #dropped: DroppedTask[] = [];
   #nextGroup = 0;
+  #hasToldOfRewrites = false;
   /** Set while the trainer waits for a batch. */
   #wakeTrainer: (() => void) | undefined;
 
@@ -52,6 +54,7 @@ export class Batcher {
     checkPosition(options, rows.fingerprint);
     const isOutOfOrder = rows.sources.length > 1 || options.shuffleSeed !== undefined;
     this.#scope = scope;
+    scope.policyVersion.set(version);
     this.#call = scope.open({ selection: isOutOfOrder ? heldInMemory(rows.selection) : rows.selection });
     this.#options = options;
     this.#rows = rows;
@@ -75,6 +78,7 @@ export class Batcher {
     checkSockets(scope, Math.min(scope.concurrency.max, batchesAtOnce * batchSize));
     const notice = groupsOfOneNotice(this.#sources);
     if (notice) scope.tellOnce(notice);
+    if (!scope.backend.capabilities.has("policy_version")) scope.tellOnce(noStepVersionsNotice());
   }
 
   /** Enough batches to keep the allowed rollouts in flight, beside those that have ended and wait for their siblings. */
@@ -105,6 +109,7 @@ export class Batcher {
   }
 
   setPolicyVersion(version: number): void {
+    this.#scope.policyVersion.set(version);
     for (const { attempt, wasOutrun, isGivenUp } of this.#schedule.announce(version)) {
       const { source, outruns } = attempt.draw;
       this.#cancel(attempt);
@@ -190,6 +195,7 @@ export class Batcher {
       position: row,
       size: source.groupSize,
       hash: this.#rows.hashOf(row),
+      policy_version: attempt.version,
     };
     return this.#scope.send(async (requestId) => {
       this.#requestIds.set(attempt, requestId);
@@ -216,12 +222,13 @@ export class Batcher {
       rollout.policy_version = attempt.version;
       rollout.row = draw.row;
     }
+    this.#tellOfRewrittenTokens(rollouts);
     const error = rollouts.find((rollout) => rollout.error)?.error;
     if (error) {
       this.#noteDropped(attempt, "failed", rollouts);
       source.unusable.failed++;
       source.unusable.lastError = error;
-    } else if (this.#options.dropZeroAdvantage && rollouts.every(({ advantage }) => !advantage)) {
+    } else if (this.#options.dropZeroAdvantage && !rollouts.some(hasAdvantage)) {
       this.#noteDropped(attempt, "zero_advantage", rollouts);
       source.unusable.zeroAdvantage++;
     } else {
@@ -231,6 +238,14 @@ export class Batcher {
     }
     this.#schedule.drop(draw);
     this.#stopIfUnusable(source);
+  }
+
+  /** Each such rollout has its own warning, so the first stands for them all. */
+  #tellOfRewrittenTokens(rollouts: readonly RolloutResult[]): void {
+    const notice = this.#hasToldOfRewrites ? undefined : rewrittenTokensNotice(rollouts);
+    if (!notice) return;
+    this.#hasToldOfRewrites = true;
+    this.#scope.emitNotice(notice);
   }
 
   /** `rollouts` is empty for a group that had not ended. */

@@ -20,6 +20,12 @@ export function partText(part: ContentPart): string {
   return /^data:/i.test(url) ? "[image]" : `[image: ${url}]`;
 }
 
+/** A message's role, and in self-play whose conversation it is in. */
+export function speakerOf({ role, actor }: Message): string {
+  if (!actor) return role;
+  return `${role} ${role === "assistant" ? "as" : "to"} ${actor}`;
+}
+
 export function contentOf({ content }: Message): string {
   if (typeof content === "string") return content;
   return content?.map(partText).join("\n") ?? "";
