@@ -23,7 +23,7 @@ const QUICK = [
   "test/openenv/view.test.ts",
   "test/pool/{dispatcher,health}.test.ts",
   "test/providers/{conversations,keys}.test.ts",
-  "test/run/{chosen-rows,concurrency,throttle,feed-stops,slot-ledger,weighted-semaphore}.test.ts",
+  "test/run/{chosen-rows,concurrency,throttle,feed-schedule,feed-stops,feed-streams,slot-ledger,weighted-semaphore}.test.ts",
   "test/saved/{orders,reply-log}.test.ts",
   "test/serve/fair-queue.test.ts",
   "test/store/{audit,format,images,lines,load-run,refusals}.test.ts",

@@ -30,6 +30,7 @@ export type { RolloutGroup, RolloutResult } from "./records/result.js";
 export { type Sample, toSamples } from "./records/samples.js";
 export type { Batch } from "./run/feed/batch.js";
 export type { BatchOptions, FeedPosition } from "./run/feed/options.js";
+export type { FeedChanges } from "./run/feed/steering.js";
 export type { CallOptions, EvaluateOptions, RunOptions } from "./run/options.js";
 export type { RolloutStream } from "./run/stream.js";
 export type { Sandbox, SandboxFactory, SandboxSettings } from "./sandbox/contract.js";

@@ -12,10 +12,11 @@ import {
 } from "../records/selection.js";
 import { checkDatasetRow, type Described, describeSelection, type HeldRows, holdRows } from "./describe.js";
 import { ForwardReader } from "./reader.js";
+import { RecentRows } from "./recent-rows.js";
 import { type BuildWatch, type DatasetBuilder, RowSource } from "./source.js";
 
 /** What a dataset needs to know of a call: its id, and which rows it selected. */
-type CallSelection = Pick<Call, "id"> & { settings: Pick<Call["settings"], "selection"> };
+type CallSelection = Pick<Call, "id"> & { settings: Pick<Call["settings"], "selection" | "repeats_rows"> };
 
 const KEPT_SELECTIONS = 4;
 
@@ -96,11 +97,13 @@ export class Datasets {
     return checkDatasetRow(row, index, this.#limits);
   }
 
-  #openRows({ id, settings: { selection } }: CallSelection): Promise<HeldRows> | ForwardReader {
+  #openRows({ id, settings: { selection, repeats_rows } }: CallSelection): Promise<HeldRows> | ForwardReader {
     if (!selection) throw new RollpoolError("PROTOCOL_ERROR", "A row was asked for by number, with no selection.");
     const source = this.#source(selection.split);
     const hold = (): Promise<HeldRows> => this.#watch(() => holdRows(source, selection), true);
-    const callRows = selection.held ? this.#held.get(keyOf(selection), hold) : new ForwardReader(source);
+    const callRows = selection.held
+      ? this.#held.get(keyOf(selection), hold)
+      : new ForwardReader(source, repeats_rows ? new RecentRows() : undefined);
     this.#rowsByCall.set(id, callRows);
     return callRows;
   }

@@ -1,11 +1,13 @@
 import { cancelled } from "../core/errors.js";
+import type { RecentRows } from "./recent-rows.js";
 import type { Cursor, RowSource } from "./source.js";
 
 type Waiter = { resolve(row: unknown): void; reject(error: unknown): void };
 
-/** Reads rows as a run asks for them, and holds none. When asked for a row that it has passed, it starts again. */
+/** Reads rows as a run asks for them. When asked for a row that it has passed and has not kept, it starts again. */
 export class ForwardReader {
   readonly #source: RowSource;
+  readonly #recent: RecentRows | undefined;
   readonly #waiting = new Map<number, Waiter[]>();
   #cursor: Cursor | undefined;
   #nextIndex = 0;
@@ -13,12 +15,15 @@ export class ForwardReader {
   #reading = false;
   #closed = false;
 
-  constructor(source: RowSource) {
+  constructor(source: RowSource, recent?: RecentRows) {
+    this.#recent = recent;
     this.#source = source;
   }
 
   /** Resolves to undefined past the end. */
   get(index: number): Promise<unknown> {
+    const kept = this.#recent?.get(index);
+    if (kept !== undefined) return Promise.resolve(kept);
     return new Promise((resolve, reject) => {
       const waiters = this.#waiting.get(index) ?? [];
       waiters.push({ resolve, reject });
@@ -43,6 +48,7 @@ export class ForwardReader {
           for (const wanted of pastTheEnd) this.#answer(wanted, undefined);
           await this.#rewind();
         } else {
+          this.#recent?.add(index, next.value);
           this.#answer(index, next.value);
         }
       }

@@ -195,6 +195,7 @@ export interface Behaviour {
   /** That file and those that it imports, by absolute path. */
   files?: readonly EnvFile[];
   plan?: EnvInfo["plan"];
+  frozenPolicy?: EnvInfo["frozen_policy"];
 }
 
 export type EnvSpec = Behaviour &

@@ -110,6 +110,7 @@ function toLoadedEnv(definition: EnvDefinition, spec: EnvSpec, { id, args, built
     env_files: files.length > 0 ? files : null,
     built_in: builtIn,
     plan: spec.plan ?? null,
+    ...(spec.frozenPolicy && { frozen_policy: spec.frozenPolicy }),
     sampling_args: spec.samplingArgs,
     models: spec.models,
     hidden_metrics: [...new Set(hiddenEntries.map(({ name }) => name))],

@@ -4,17 +4,19 @@ import { RollpoolError } from "../core/errors.js";
 import { canonicalJson } from "../core/json.js";
 import { suggest } from "../core/validation.js";
 import { codeFiles } from "../env/code-hash.js";
-import { type EnvDefinition, specOf, withSpec } from "../env/definition.js";
+import { type EnvDefinition, type EnvSpec, specOf, withSpec } from "../env/definition.js";
 import { EnvGroup } from "../env/kinds/group.js";
+import type { FrozenPolicy } from "../records/backend.js";
 import type { EnvFile } from "../records/env-files.js";
 import { digest } from "../records/identity.js";
+import { readSamplingArgs } from "../records/sampling.js";
 import { checkHeldOut, codeDrift, refuseDrift, taskDrift } from "./drift.js";
 import { hashFiles } from "./files.js";
 import { checkGatedMetrics } from "./gates.js";
 import { helpersOf } from "./helpers.js";
 import { withFilesPinned } from "./pinned-files.js";
 import { type PlanFile, readPlan } from "./read.js";
-import type { PlanSettings } from "./schema.js";
+import type { PlanSettings, WrittenEntry } from "./schema.js";
 import { endPythonOf, type LoadedSource, loadSources, metricsOf, type Task, tasksOf, withDataset } from "./sources.js";
 
 export const argsSchema = z.strictObject({
@@ -87,7 +89,18 @@ export default async function planEnvironment(part: Part, path: string): Promise
   const fileHash = hashForResuming(file);
   const files: EnvFile[] = [{ path, hash: fileHash, kind: "plan" }, ...codeFiles(helpersOf(file))];
   const close = (): Promise<unknown> => Promise.all([group.close?.(), endPythonOf(leftOut)]);
-  return withSpec("group", { ...group, close, fileHash, files, plan });
+  const frozenPolicy = file.frozen && frozenPolicyOf(file.plan, group);
+  return withSpec("group", { ...group, close, fileHash, files, plan, frozenPolicy });
+}
+
+function frozenPolicyOf(plan: PlanSettings, group: EnvSpec): FrozenPolicy {
+  const entries = (plan.matrix ?? [{}]).map(({ model = plan.model, sampling }: WrittenEntry) => ({
+    model: model ?? null,
+    sampling: readSamplingArgs(sampling),
+  }));
+  const trained = [...(group.sources ?? [])].filter(([, { schedule }]) => !schedule?.held_out);
+  const sampling = trained.map(([name, { samplingArgs }]) => [name, samplingArgs]);
+  return { entries, sampling_by_source: Object.fromEntries(sampling) };
 }
 
 /** Sources may share one definition, which is in use if any of them is. */

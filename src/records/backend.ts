@@ -32,10 +32,19 @@ export interface EnvInfo {
   scores_groups?: boolean;
   /** The plan or manifest that the environment was loaded from, if any. */
   plan: { hash: string; frozen: boolean } | null;
+  /** What a manifest pins of the policy. An older host does not say. */
+  frozen_policy?: FrozenPolicy;
   /** How a session steps each source, or a lone environment under "". An agent cannot be stepped, and has no entry. */
   controls: Record<string, Controls>;
   /** The sources of an `EnvGroup`, by name. */
   sources: Record<string, SourceInfo>;
+}
+
+export interface FrozenPolicy {
+  /** The plan's model, or each entry of its matrix, with the sampling that it lays over the sources'. */
+  entries: { model: string | null; sampling: JsonObject }[];
+  /** The sampling arguments of each source that is trained on. */
+  sampling_by_source: Record<string, JsonObject>;
 }
 
 /** What a caller needs to schedule one source of an `EnvGroup`. */

@@ -81,6 +81,8 @@ export interface CallSettings {
   readonly keeps_replies?: boolean;
   /** Whether the caller can read a block that holds each image only once. A client of release 0.1.0 cannot. */
   readonly shares_images?: boolean;
+  /** Whether rows that were asked for may soon be asked for again, as a feed's stale ones are. */
+  readonly repeats_rows?: boolean;
   /** It names a path and holds keys, so it never crosses a network. */
   readonly cache?: CacheSettings;
 }

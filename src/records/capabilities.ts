@@ -40,6 +40,8 @@ export type Capability =
   | "shared_inputs"
   /** Following a feed's policy version while groups run, and noting it on each step. */
   | "policy_version"
+  /** Playing a group with a model name, sampling or a seed other than its call's. */
+  | "group_overrides"
   /** Waiting out rate limits, outages and silent requests, with the messages that those need. */
   | "admission";
 
@@ -63,6 +65,7 @@ export const NETWORK_CAPABILITIES: readonly Capability[] = [
   "saved_replies",
   "shared_images",
   "policy_version",
+  "group_overrides",
 ];
 
 /** What a back end on the caller's own machine does. */

@@ -1,4 +1,5 @@
 // What a back end can be asked to do with one group.
+import type { JsonObject } from "../core/json.js";
 import type { DatasetRow } from "./input.js";
 import type { Message } from "./messages.js";
 import type { StoredResult } from "./result.js";
@@ -28,6 +29,15 @@ interface Resumable {
   earlier?: string;
 }
 
+/** What one group does otherwise than its call's settings say. A feed's trainer may change these while it runs. */
+export interface GroupOverrides {
+  /** The policy's name, on the same servers. */
+  model?: string;
+  /** In place of the settings' `sampling_overrides`. */
+  sampling?: JsonObject;
+  env_seed?: number;
+}
+
 /** Plays and scores `size` rollouts of a row that the worker finds in its own dataset. */
 export interface PlayRowRequest extends Resumable {
   kind: "play_row";
@@ -39,6 +49,8 @@ export interface PlayRowRequest extends Resumable {
   size: number;
   /** Given by a feed: the version as the group is sent. The worker then follows it, and notes it on each step. */
   policy_version?: number;
+  /** `GroupOverrides` as JSON. */
+  overrides?: string;
   /** Whether no other selected row has this hash. Only a call with a cache says so. */
   unique?: boolean;
 }
@@ -73,6 +85,6 @@ export function groupOf(request: GroupRequest): number {
 /** The size of what a request carries as JSON, which must fit in a frame. */
 export function jsonBytesOf(request: GroupRequest): number {
   if (request.kind === "fail") return jsonBytesOf(request.request);
-  const members = request.kind === "play_row" ? "" : request.members;
-  return Buffer.byteLength(members) + Buffer.byteLength(request.earlier ?? "");
+  const json = request.kind === "play_row" ? (request.overrides ?? "") : request.members;
+  return Buffer.byteLength(json) + Buffer.byteLength(request.earlier ?? "");
 }

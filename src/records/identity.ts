@@ -12,6 +12,11 @@ export function groupSeed(envSeed: number, source: string | null, exampleId: num
   return Number.parseInt(digest(JSON.stringify([envSeed, source, exampleId])).slice(0, 8), 16) >>> 1;
 }
 
+/** Stands in for the environment's seed in a later pass of a feed that reseeds. Passes count from 0. */
+export function passSeed(envSeed: number, pass: number): number {
+  return Number.parseInt(digest(`pass:${envSeed}:${pass}`).slice(0, 12), 16);
+}
+
 /** The first `count` places of a seeded shuffle of `0..total-1`. A larger count extends a smaller one. */
 export function shuffledIndices(total: number, count: number, seed: number): Uint32Array {
   const indices = Uint32Array.from({ length: total }, (_, index) => index);

@@ -40,6 +40,11 @@ export function withoutOverridden(base: JsonObject, overlay: JsonObject): JsonOb
   return Object.fromEntries(Object.entries(base).filter(([key]) => !Object.hasOwn(overridden, key)));
 }
 
+/** Joins two overlays into one that does what both would, in this order. It keeps their nulls. */
+export function stackOverrides(earlier: JsonObject, later: JsonObject): JsonObject {
+  return { ...withoutOverridden(earlier, later), ...later };
+}
+
 function clearedLimit(overlay: JsonObject): JsonObject {
   const setsLimit = "max_tokens" in overlay || "max_completion_tokens" in overlay;
   return setsLimit ? { max_tokens: null, max_completion_tokens: null } : {};

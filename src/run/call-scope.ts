@@ -49,7 +49,7 @@ const MAX_REMEMBERED_NOTICES = 10_000;
 type OptionSettings = Omit<CallSettings, keyof RunSettings>;
 
 /** The settings that are known only once the rows have been selected, and a run that is resumed has been found. */
-type RunSettings = Pick<CallSettings, "run_id" | "selection">;
+type RunSettings = Pick<CallSettings, "run_id" | "selection" | "repeats_rows">;
 
 export interface ScopeOptions extends CheckedCall, InflightOptions {
   deadlineMs?: number;
@@ -167,11 +167,11 @@ export class CallScope {
   }
 
   /** Completes the settings, and gives the call that groups and rows are asked for under. A scope has one such call. */
-  open({ run_id = this.id, selection = null }: Partial<RunSettings> = {}, replyKeeper?: ReplyKeeper): Call {
+  open({ run_id = this.id, selection = null, ...rest }: Partial<RunSettings> = {}, replyKeeper?: ReplyKeeper): Call {
     if (this.#call) throw new RollpoolError("INTERNAL", "A call's settings were completed twice.");
     this.#replyKeeper = replyKeeper;
     const keepsReplies = replyKeeper !== undefined && this.backend.capabilities.has("saved_replies");
-    this.#call = this.#callWith(this.id, { run_id, selection, ...(keepsReplies && { keeps_replies: true }) });
+    this.#call = this.#callWith(this.id, { run_id, selection, ...rest, ...(keepsReplies && { keeps_replies: true }) });
     return this.#call;
   }
 

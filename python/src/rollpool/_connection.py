@@ -42,6 +42,10 @@ class Call:
         self.is_cancelled = False
         self._connection = connection
 
+    @property
+    def is_open(self) -> bool:
+        return not self.is_cancelled and not self._connection.failure
+
     def want(self, count: int) -> None:
         self._connection.post({"type": "more", "id": self.id, "count": count})
 

@@ -1,16 +1,18 @@
+import warnings
 from collections.abc import Callable, Generator, Mapping
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, Unpack
 
 from ._async_call import AsyncCall
 from ._connection import Call
 from ._errors import RollpoolError
+from ._options import FeedChanges
 
 Record = dict[str, Any]
 Batches = TypeVar("Batches", Generator[Record, None, Any], AsyncCall)
 
 
 class BaseFeed(Generic[Batches]):
-    """A feed's position and policy version, however its batches are read."""
+    """A feed's position, policy version and steering, however its batches are read."""
 
     def __init__(
         self, open_call: Callable[[str, Record, Callable[[Call], None]], Batches], options: Mapping[str, Any]
@@ -23,6 +25,7 @@ class BaseFeed(Generic[Batches]):
         self._batches: Batches | None = None
         # The call is kept in a list so that its reader need not refer back to the feed, which can then be dropped.
         self._started: list[Call] = []
+        self._early_changes: list[Record] = []
         self._closed = False
 
     def set_policy_version(self, version: int) -> None:
@@ -34,11 +37,27 @@ class BaseFeed(Generic[Batches]):
         for call in self._started:
             call.tell({"policy_version": version})
 
+    def _send_changes(self, given: FeedChanges) -> Batches | None:
+        """Returns the call that makes the changes, or None if they wait for the feed to start."""
+        changes = _for_host(given)
+        if self._closed or not all(call.is_open for call in self._started):
+            raise RollpoolError("CLOSED", "The feed has ended, so it cannot be steered.")
+        if not self._started:
+            self._early_changes.append(changes)
+            return None
+        return self._open_call("steer", {"call": self._started[0].id, "changes": changes}, lambda _: None)
+
+    def _note_steering(self, position: Record | None) -> None:
+        """Only the steering is taken, since the host may have gone on to a batch that has not been read yet."""
+        if self.position and position and "steering" in position:
+            self.position = {**self.position, "steering": position["steering"]}
+
     def _open(self) -> Batches:
         if not self._batches:
             # Unless the trainer has named a version, a resumed feed goes on from its record's.
             is_named = self._version > 0 or "policy_version" in self._options or not self._options.get("resume")
             options = {**self._options, "policy_version": self._version if is_named else None}
+            options["early_changes"] = self._early_changes or None
             self._batches = self._open_call("batches", options, self._started.append)
         return self._batches
 
@@ -46,12 +65,29 @@ class BaseFeed(Generic[Batches]):
         self.position = batch.pop("position")
         if self.position:
             self._version = max(self._version, self.position["policy_version"])
+        for notice in batch.pop("notices", []):
+            warnings.warn(f"{notice['code']}: {notice['message']}", stacklevel=3)
         return batch
 
     def _close(self) -> None:
         self._closed = True
         if self._batches:
             self._batches.close()
+
+
+def _for_host(given: FeedChanges) -> Record:
+    changes: Record = {name: value for name, value in given.items() if value is not None}
+    if not isinstance(changes.get("model", ""), str):
+        raise RollpoolError("INVALID_OPTIONS", "steer takes a model's name. Its server stays the same.")
+    if "retire" in changes:
+        if isinstance(changes["retire"], str | int | Mapping):
+            raise RollpoolError("INVALID_OPTIONS", "retire must be a list of tasks. Put a single one in a list.")
+        # A whole rollout may be given, and only its name need travel.
+        changes["retire"] = [
+            {key: task.get(key) for key in ("source", "example_id")} if isinstance(task, Mapping) else task
+            for task in changes["retire"]
+        ]
+    return changes
 
 
 class Feed(BaseFeed[Generator[Record, None, Any]]):
@@ -64,6 +100,14 @@ class Feed(BaseFeed[Generator[Record, None, Any]]):
         if self._closed:
             raise StopIteration
         return self._take(next(self._open()))
+
+    def steer(self, **changes: Unpack[FeedChanges]) -> None:
+        """Changes ratios, sampling and the model's name, and retires tasks. If it raises, nothing has changed."""
+        if call := self._send_changes(changes):
+            try:
+                next(call)
+            except StopIteration as answer:
+                self._note_steering(answer.value)
 
     def close(self) -> None:
         self._close()
@@ -85,6 +129,12 @@ class AsyncFeed(BaseFeed[AsyncCall]):
         if self._closed:
             raise StopAsyncIteration
         return self._take(await anext(self._open()))
+
+    async def steer(self, **changes: Unpack[FeedChanges]) -> None:
+        """Changes ratios, sampling and the model's name, and retires tasks. If it raises, nothing has changed."""
+        if call := self._send_changes(changes):
+            await anext(call, None)
+            self._note_steering(call.result)
 
     async def aclose(self) -> None:
         self._close()

@@ -1,7 +1,7 @@
 """The library's options, in snake case. The host checks them."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 from ._model import Model
@@ -30,12 +30,26 @@ class Inflight(TypedDict, total=False):
     max_inflight: int
 
 
+class RestOptions(TypedDict, total=False):
+    after_groups: int
+    passes: int
+
+
+class FeedChanges(TypedDict, total=False):
+    ratios: Mapping[str, float]
+    sampling_args: Mapping[str, object]
+    model: str
+    retire: Iterable[str | int | Mapping[str, Any]]
+
+
 class BatchOptions(CallOptions, Inflight, total=False):
     rollouts_per_example: int
     max_off_policy_steps: int
     drop_zero_advantage: bool
     max_unusable_groups: int
     shuffle_seed: int
+    rest_tasks: bool | RestOptions
+    reseed_each_pass: bool
     policy_version: int
     position: Mapping[str, Any] | None
     pass_threshold: float

@@ -25,6 +25,7 @@ import type { StallWatch } from "../../rollout/hook-timer.js";
 import { runResumedGroup } from "../../rollout/resumed-group.js";
 import { LocalSession } from "../../rollout/session.js";
 import type { StrayErrors } from "../../rollout/strays/stray-errors.js";
+import { OverriddenCalls } from "./overridden-calls.js";
 import { SessionRows } from "./session-rows.js";
 import { VersionWatch } from "./version-watch.js";
 
@@ -53,6 +54,7 @@ export class LocalBackend implements Backend {
   readonly #options: LocalOptions;
   readonly #connections: Connections;
   readonly #models: ModelDirectory;
+  readonly #overridden = new OverriddenCalls();
   readonly #datasets: Datasets;
   readonly #loop: EventLoopMonitor;
   readonly #requests = new Map<string, { abort: Abort; settled: Promise<unknown> }>();
@@ -120,7 +122,7 @@ export class LocalBackend implements Backend {
           ? await abort.race(this.#membersOfRow(call, asked))
           : groupWithImages<Member>(JSON.parse(asked.members));
       const labels = { workerId: this.#options.workerId, attempt };
-      const scope = this.#scope(call, members, abort);
+      const scope = this.#scope(call, members, abort, asked.kind === "play_row" ? asked.overrides : undefined);
       scope.policyVersion = watch?.current;
       scope.replies = this.#repliesOf(requestId, call, request, attempt > 1);
       const run = (): Promise<Buffer> =>
@@ -201,9 +203,10 @@ export class LocalBackend implements Backend {
     }
   }
 
-  #scope(call: Call, members: readonly Pick<Member, "row">[], abort: Abort): GroupScope {
+  #scope(opened: Call, members: readonly Pick<Member, "row">[], abort: Abort, overrides?: string): GroupScope {
     const { strays, exitGate } = this.#options;
-    strays?.addCall(call);
+    strays?.addCall(opened);
+    const call = this.#overridden.of(opened, overrides);
     const spec = specFor(this.#env.spec, members);
     const models = this.#models.of(call, spec);
     return {

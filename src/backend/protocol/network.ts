@@ -66,9 +66,16 @@ export const settingsSchema = z.object({
   state_columns: z.array(name).max(1000),
   selection: selectionSchema.nullable(),
   keeps_replies: z.boolean().optional(),
+  repeats_rows: z.boolean().optional(),
   shares_images: z.boolean().optional(),
 });
 export type NetworkSettings = z.infer<typeof settingsSchema>;
+
+export const overridesSchema = z.object({
+  model: name.optional(),
+  sampling: jsonObjectSchema.optional(),
+  env_seed: z.int().optional(),
+});
 
 export const exchangeSchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("reply"), status: z.int(), headers: z.record(name, z.string()), body: z.string() }),
@@ -96,6 +103,10 @@ const groupRequestSchema = z.union([
     size: wholeNumber(1, MAX_GROUP_SIZE),
     position: wholeNumber(0).optional(),
     policy_version: wholeNumber(0).optional(),
+    overrides: z
+      .string()
+      .max(2 ** 22)
+      .optional(),
     replies,
     earlier,
   }),

@@ -7,13 +7,14 @@ import type { CallScope } from "../call-scope.js";
 import { heldInMemory, type SelectedRows, selectRows } from "../selected-rows.js";
 import { checkSockets } from "../sockets.js";
 import { WeightedSemaphore } from "../weighted-semaphore.js";
+import { Curriculum } from "./curriculum.js";
 import { countDropped, type Dropped, type DroppedTask } from "./dropped.js";
-import { FeedSource } from "./feed-source.js";
-import { SourceMix } from "./mix.js";
+import type { FeedSource } from "./feed-source.js";
 import { groupsOfOneNotice, noStepVersionsNotice, outrunNotice, rewrittenTokensNotice } from "./notices.js";
 import type { CheckedBatches, FeedPosition } from "./options.js";
-import { checkPosition, checkSources, noUsableGroups } from "./refusals.js";
+import { checkPosition, noUsableGroups } from "./refusals.js";
 import { type Attempt, type Room, Schedule } from "./schedule.js";
+import type { CheckedChanges } from "./steering.js";
 
 export interface TakenBatch {
   /** Counts from 0, and goes on from a restored position. */
@@ -32,7 +33,8 @@ export class Batcher {
   readonly #call: Call;
   readonly #options: CheckedBatches;
   readonly #rows: SelectedRows;
-  readonly #sources: FeedSource[];
+  readonly #curriculum: Curriculum;
+  readonly #sources: readonly FeedSource[];
   readonly #schedule: Schedule<FeedSource, RolloutResult[]>;
   readonly #slots: WeightedSemaphore;
   /** The request of each attempt that is running. */
@@ -55,21 +57,21 @@ export class Batcher {
     const isOutOfOrder = rows.sources.length > 1 || options.shuffleSeed !== undefined;
     this.#scope = scope;
     scope.policyVersion.set(version);
-    this.#call = scope.open({ selection: isOutOfOrder ? heldInMemory(rows.selection) : rows.selection });
+    const selection = isOutOfOrder ? heldInMemory(rows.selection) : rows.selection;
+    this.#call = scope.open({ selection, repeats_rows: true });
     this.#options = options;
     this.#rows = rows;
-    this.#sources = rows.sources
-      .filter(({ held_out }) => !held_out)
-      .map((source) => new FeedSource(source, rows, options, () => true));
-    checkSources(options, this.#sources);
+    this.#curriculum = new Curriculum(scope, options, rows);
+    this.#sources = this.#curriculum.sources;
     this.#schedule = new Schedule({
-      mix: new SourceMix(new Map(this.#sources.map((source) => [source, source.ratio])), batchSize),
+      mix: this.#curriculum.mix,
       maxOffPolicySteps,
       version,
       nextBatchIndex: position?.batches ?? 0,
       sources: this.#sources.map((source) => {
         const { credit = 0, pending = [] } = position?.sources[source.name] ?? {};
-        return { source, credit, pending: pending.map((number) => source.sampler.turn(number)) };
+        const turns = pending.map((number) => source.sampler.turn(number));
+        return { source, credit, pending: turns.filter((turn) => !this.#curriculum.isRetired(turn)) };
       }),
     });
     this.#slots = new WeightedSemaphore(() => scope.concurrency.limit);
@@ -105,6 +107,7 @@ export class Batcher {
       batches: schedule.nextBatchIndex,
       policy_version: schedule.version,
       sources: Object.fromEntries(sources),
+      ...this.#curriculum.position,
     };
   }
 
@@ -120,6 +123,21 @@ export class Batcher {
     }
     for (const source of this.#sources) this.#stopIfUnusable(source);
     // Of several versions that are announced at once, only the last is worth starting a group under.
+    setImmediate(() => this.#carryOn());
+  }
+
+  steer(changes: CheckedChanges): void {
+    this.#curriculum.steer(changes);
+    this.#schedule.setMix(this.#curriculum.mix);
+    const draws = this.#sources.flatMap((source) => this.#schedule.drawsOf(source));
+    for (const draw of draws.filter((draw) => this.#curriculum.isRetired(draw))) {
+      const { attempt } = draw;
+      this.#schedule.drop(draw);
+      if (!attempt) continue;
+      this.#cancel(attempt);
+      this.#noteDropped(attempt, "retired", attempt.result ?? []);
+    }
+    // The version that goes with a new model's name may be announced next.
     setImmediate(() => this.#carryOn());
   }
 
@@ -144,6 +162,7 @@ export class Batcher {
     const index = this.#schedule.nextBatchIndex;
     const groups = this.#schedule.take();
     if (!groups) return undefined;
+    for (const { draw, result } of groups) this.#curriculum.learnFrom(draw, result);
     const dropped = countDropped(this.#dropped);
     this.#dropped = [];
     return { index, rollouts: groups.flatMap(({ result }) => result), dropped };
@@ -189,6 +208,7 @@ export class Batcher {
   /** Resolves to undefined for a group that failed after it was cancelled: its failure does not stop the feed. */
   #request(group: number, attempt: GroupAttempt): Promise<Buffer | undefined> {
     const { row, source } = attempt.draw;
+    const overrides = this.#curriculum.overridesFor(attempt.draw);
     const request: PlayRowRequest = {
       kind: "play_row",
       group,
@@ -196,6 +216,7 @@ export class Batcher {
       size: source.groupSize,
       hash: this.#rows.hashOf(row),
       policy_version: attempt.version,
+      ...(overrides && { overrides: JSON.stringify(overrides) }),
     };
     return this.#scope.send(async (requestId) => {
       this.#requestIds.set(attempt, requestId);
@@ -231,6 +252,7 @@ export class Batcher {
     } else if (this.#options.dropZeroAdvantage && !rollouts.some(hasAdvantage)) {
       this.#noteDropped(attempt, "zero_advantage", rollouts);
       source.unusable.zeroAdvantage++;
+      this.#curriculum.learnFrom(draw, rollouts);
     } else {
       this.#schedule.finish(attempt, rollouts);
       source.unusable = { failed: 0, zeroAdvantage: 0, stale: 0 };

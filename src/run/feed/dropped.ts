@@ -2,7 +2,7 @@ import type { RolloutResult } from "../../records/result.js";
 
 /** A group that reached no batch. */
 export interface DroppedTask {
-  reason: "failed" | "zero_advantage" | "stale";
+  reason: "failed" | "zero_advantage" | "stale" | "retired";
   /** Null in an environment that has no sources. */
   source: string | null;
   /** Null only for an unfinished group on a host of release 0.1.0, which does not tell its ids. */
@@ -11,7 +11,7 @@ export interface DroppedTask {
   row: number;
   /** The version under which the group began. */
   policy_version: number;
-  /** One for each rollout, and null for one that failed. It is empty if the group went stale before it ended. */
+  /** One for each rollout, and null for one that failed. It is empty if the group had not ended. */
   rewards: (number | null)[];
   /** The first error of a failed group. */
   error: RolloutResult["error"];
@@ -24,11 +24,12 @@ export interface Dropped {
   failed: number;
   zero_advantage: number;
   stale: number;
+  retired: number;
   tasks: DroppedTask[];
 }
 
 export function countDropped(tasks: DroppedTask[]): Dropped {
-  const dropped = { failed: 0, zero_advantage: 0, stale: 0, tasks };
+  const dropped = { failed: 0, zero_advantage: 0, stale: 0, retired: 0, tasks };
   for (const { reason } of tasks) dropped[reason]++;
   return dropped;
 }

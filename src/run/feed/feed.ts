@@ -6,11 +6,17 @@ import { type Batch, completeBatch } from "./batch.js";
 import { Batcher } from "./batcher.js";
 import type { CheckedBatches, FeedPosition } from "./options.js";
 import { FeedRecord } from "./record.js";
+import { type CheckedChanges, checkChanges, type FeedChanges } from "./steering.js";
 
 /** Batches for as long as it is iterated. Leaving the loop cancels what is running. */
 export interface BatchFeed extends AsyncIterable<Batch> {
   /** Says that the model server now has these weights. Groups that are then too far behind are cancelled. */
   setPolicyVersion(version: number): void;
+  /**
+   * Changes ratios from the next batch on, and sampling and the model's name for groups that start from now on. It also
+   * retires tasks. If it throws, nothing has changed. Before the first batch, the loop throws for an unknown name.
+   */
+  steer(changes: FeedChanges): void;
   /** Where the feed stood after its last batch. Before the first, it is the one that was given or resumed, if any. */
   readonly position: FeedPosition | undefined;
 }
@@ -23,6 +29,8 @@ export class Feed implements BatchFeed, AsyncIterator<Batch, undefined> {
   readonly #runAsCall: RunAsCall;
   readonly #record: FeedRecord | undefined;
   #version: number;
+  /** The changes that were made before the feed knew its rows. */
+  readonly #earlyChanges: CheckedChanges[] = [];
   #opening: Promise<Batcher> | undefined;
   #batcher: Batcher | undefined;
   /** The latest call of `next`, which the one after it waits for. */
@@ -51,6 +59,13 @@ export class Feed implements BatchFeed, AsyncIterator<Batch, undefined> {
       "A policy version never goes back, so it",
     );
     this.#batcher?.setPolicyVersion(version);
+    this.#record?.savePosition();
+  }
+
+  steer(given: FeedChanges): void {
+    const changes = checkChanges(given);
+    if (this.#batcher) this.#batcher.steer(changes);
+    else this.#earlyChanges.push(changes);
     this.#record?.savePosition();
   }
 
@@ -99,6 +114,7 @@ export class Feed implements BatchFeed, AsyncIterator<Batch, undefined> {
 
   async #openBatcher(scope: CallScope): Promise<Batcher> {
     const batcher = await Batcher.open(scope, this.#options, () => this.#version);
+    for (const changes of this.#earlyChanges.splice(0)) batcher.steer(changes);
     this.#batcher = batcher;
     await this.#record?.open(scope, batcher);
     return batcher;

@@ -7,6 +7,8 @@ import {
   inflightOptions,
   runOptionsSchema,
 } from "../options.js";
+import { type RestOptions, restingSchema, restOptionsSchema } from "./pass-rates.js";
+import { steeringSchema } from "./steering.js";
 
 const sourcePositionSchema = z.object({
   /** How many of the source's tasks have been drawn, over all passes. */
@@ -24,6 +26,10 @@ const positionSchema = z.object({
   batches: wholeNumber(0),
   policy_version: wholeNumber(0),
   sources: z.record(z.string(), sourcePositionSchema),
+  // Each of these is there only if the feed uses it.
+  steering: steeringSchema.optional(),
+  resting: restingSchema.optional(),
+  reseed_each_pass: z.boolean().optional(),
 });
 /** Where a feed stands. It is plain JSON, to be saved with a checkpoint. */
 export type FeedPosition = z.infer<typeof positionSchema>;
@@ -33,7 +39,7 @@ export interface BatchOptions extends Omit<CallOptions, "cache">, InflightOption
   batchSize: number;
   /** For a source that has no group size of its own. Default 1. */
   rolloutsPerExample?: number;
-  /** A group that began more versions ago than this is cancelled or dropped. Default 8. */
+  /** A group that began more versions ago than this is never handed over. Default 8. */
   maxOffPolicySteps?: number;
   /** Replaces groups whose rollouts all got the same reward. */
   dropZeroAdvantage?: boolean;
@@ -41,6 +47,10 @@ export interface BatchOptions extends Omit<CallOptions, "cache">, InflightOption
   maxUnusableGroups?: number;
   /** Gives each pass through a source an order of its own. Default: the dataset's order. */
   shuffleSeed?: number;
+  /** Remembers pass rates, and rests tasks that are always or never solved. Default `false`, or as in the position. */
+  restTasks?: boolean | RestOptions;
+  /** Gives each task another `seed` in each pass after the first. Default `false`, or as in the position. */
+  reseedEachPass?: boolean;
   /** The version to start from. Default 0, or the position's. */
   policyVersion?: number;
   /** Goes on from where another feed stood. */
@@ -51,7 +61,7 @@ export interface BatchOptions extends Omit<CallOptions, "cache">, InflightOption
   resume?: boolean;
   /** Lets `resume` go on after the environment's code or a hidden argument has changed. The run records the change. */
   acceptChanges?: boolean;
-  /** The least reward that counts as a pass in `pass_at_k`. Default 0.5. */
+  /** The least reward that counts as a pass in `pass_at_k` and for `restTasks`. Default 0.5. */
   passThreshold?: number;
 }
 
@@ -66,6 +76,8 @@ export const batchOptionsSchema = callOptionsSchema.extend({
   dropZeroAdvantage: z.boolean().default(false),
   maxUnusableGroups: wholeNumber(1).default(200),
   shuffleSeed: z.int("must be a whole number").optional(),
+  restTasks: z.union([z.boolean(), restOptionsSchema], "must be true, false or { afterGroups, passes }").optional(),
+  reseedEachPass: z.boolean("must be true or false").optional(),
   policyVersion: wholeNumber(0).optional(),
   position: positionSchema.optional(),
 });

@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { RollpoolError } from "../../core/errors.js";
 import type { Json } from "../../core/json.js";
+import type { BatchFeed } from "../../run/feed/feed.js";
 
 /** One call in flight: how many items its client has asked for, and why it was stopped. */
 export class OpenCall {
@@ -10,6 +11,8 @@ export class OpenCall {
   onTell: (data: Json) => void = () => {
     throw new RollpoolError("PROTOCOL_ERROR", "This call takes no tell.");
   };
+  /** The feed of a `batches` call, for later calls to steer. */
+  feed: BatchFeed | undefined;
   /** Whether the call's work is done, so that only its answer is left to send. */
   isFinishing = false;
   #itemsWanted = 0;

@@ -1,12 +1,24 @@
 // What each `op` of the calls protocol does: it checks its arguments, and calls one method of the environment.
 import { z } from "zod";
 import type { Environment } from "../../client/environment.js";
+import { RollpoolError } from "../../core/errors.js";
 import type { Json } from "../../core/json.js";
 import { validate } from "../../core/validation.js";
+import type { UserNotice } from "../../records/call.js";
 import type { RolloutInput } from "../../records/input.js";
 import type { MessagesInput } from "../../records/messages.js";
+import type { BatchFeed } from "../../run/feed/feed.js";
+import { FEED_NOTICE_CODES } from "../../run/feed/notices.js";
 import type { CallOptions } from "../../run/options.js";
-import { batchesSchema, callSchema, camelCased, evaluateSchema, scoreSchema, selectionSchema } from "./options.js";
+import {
+  batchesSchema,
+  callSchema,
+  camelCased,
+  evaluateSchema,
+  scoreSchema,
+  selectionSchema,
+  steerSchema,
+} from "./options.js";
 
 export interface OperationContext {
   env: Environment;
@@ -22,6 +34,11 @@ export interface OperationContext {
   emitLazily(make: () => Promise<unknown>): Promise<void>;
   /** Says that the work is done and only items are left to send. A draining host waits for those. */
   markFinishing(): void;
+  /** Lets other calls of the same connection find this call's feed. */
+  offerFeed(feed: BatchFeed): void;
+  feedOf(id: number): BatchFeed | undefined;
+  /** Emits a notice on the host, as a call does that has no `onNotice`. */
+  tellOperator(notice: UserNotice): void;
   /** Takes the `data` of each `tell` that the client sends to this call. What it throws ends the call. */
   onTell(listener: (data: Json) => void): void;
 }
@@ -70,9 +87,17 @@ export const OPERATIONS = new Map<string, Operation>([
   ],
   [
     "batches",
-    operation(batchesSchema, async (given, { env, options, locate, emitLazily, onTell }) => {
+    operation(batchesSchema, async ({ early_changes, ...given }, context) => {
+      const { env, options, locate, emitLazily, onTell } = context;
+      const notices: UserNotice[] = [];
+      const onNotice = (notice: UserNotice): void => {
+        if (FEED_NOTICE_CODES.has(notice.code)) notices.push(notice);
+        else context.tellOperator(notice);
+      };
       const runDir = given.run_dir === undefined ? undefined : locate(given.run_dir);
-      const feed = env.batches({ ...options(given), batchSize: given.batch_size, runDir });
+      const feed = env.batches({ ...options(given), batchSize: given.batch_size, runDir, onNotice });
+      for (const changes of early_changes) feed.steer(camelCased(changes));
+      context.offerFeed(feed);
       const batches = feed[Symbol.asyncIterator]();
       onTell((data) => {
         const { policy_version } = validate(tellSchema, data, "INVALID_OPTIONS", "The tell");
@@ -80,7 +105,7 @@ export const OPERATIONS = new Map<string, Operation>([
       });
       const nextBatch = async (): Promise<object> => {
         const { value: batch } = await batches.next();
-        return { ...batch, position: feed.position };
+        return { ...batch, position: feed.position, ...(notices.length > 0 && { notices: notices.splice(0) }) };
       };
       try {
         // A feed has no end, so this loop stops only when the call is cancelled or fails.
@@ -88,6 +113,15 @@ export const OPERATIONS = new Map<string, Operation>([
       } finally {
         await batches.return?.();
       }
+    }),
+  ],
+  [
+    "steer",
+    operation(steerSchema, async ({ call, changes }, { feedOf }) => {
+      const feed = feedOf(call);
+      if (!feed) throw new RollpoolError("CLOSED", "The feed has ended, so it cannot be steered.");
+      feed.steer(camelCased(changes));
+      return feed.position ?? null;
     }),
   ],
   [

@@ -3,6 +3,8 @@ import { z } from "zod";
 import { jsonObjectSchema } from "../../core/json.js";
 import { wholeNumber } from "../../core/validation.js";
 import { batchOptionsSchema } from "../../run/feed/options.js";
+import { restOptionsSchema } from "../../run/feed/pass-rates.js";
+import { changesSchema } from "../../run/feed/steering.js";
 import { streamOptionsSchema } from "../../run/options.js";
 
 const streamOptions = streamOptionsSchema.shape;
@@ -45,6 +47,19 @@ const inflight = {
   max_inflight: rolloutCount.optional(),
 };
 
+const changes = changesSchema.shape;
+const wireChangesSchema = z.strictObject({
+  ratios: changes.ratios,
+  sampling_args: jsonObjectSchema.optional(),
+  model: changes.model,
+  retire: changes.retire,
+});
+/** `call` is the id of a `batches` call on the same connection. */
+export const steerSchema = z.strictObject({ call: wholeNumber(0), changes: wireChangesSchema });
+
+const rest = restOptionsSchema.shape;
+const restSchema = z.strictObject({ after_groups: rest.afterGroups, passes: rest.passes }).transform(camelCased);
+
 const feedOptions = batchOptionsSchema.shape;
 export const batchesSchema = callSchema.extend({
   ...inflight,
@@ -54,6 +69,10 @@ export const batchesSchema = callSchema.extend({
   drop_zero_advantage: feedOptions.dropZeroAdvantage,
   max_unusable_groups: feedOptions.maxUnusableGroups,
   shuffle_seed: feedOptions.shuffleSeed,
+  rest_tasks: z.union([z.boolean(), restSchema], "must be true, false or { after_groups, passes }").optional(),
+  reseed_each_pass: feedOptions.reseedEachPass,
+  /** The changes that the client made before it asked for a batch. */
+  early_changes: z.array(wireChangesSchema).default([]),
   policy_version: feedOptions.policyVersion,
   position: feedOptions.position,
   pass_threshold: feedOptions.passThreshold,

@@ -206,6 +206,11 @@ class CallsConnection {
       markFinishing: () => {
         call.isFinishing = true;
       },
+      offerFeed: (feed) => {
+        call.feed = feed;
+      },
+      feedOf: (otherId) => this.#calls.get(otherId)?.feed,
+      tellOperator: (notice) => this.#host.pool.emitNotice?.(notice),
       onTell: (listener) => {
         call.onTell = listener;
       },

@@ -1,5 +1,6 @@
-import { settingsSchema } from "../../backend/protocol/network.js";
+import { overridesSchema, settingsSchema } from "../../backend/protocol/network.js";
 import { toJson, tryParseJson } from "../../core/json.js";
+import type { Limits } from "../../core/limits.js";
 import { validate } from "../../core/validation.js";
 import type { Backend } from "../../records/backend.js";
 import type { CallSettings } from "../../records/call.js";
@@ -25,4 +26,11 @@ export function readCallSettings(
     replicas: replicas.map((route) => allowlist.route(route)),
     models: Object.fromEntries(declaredModels.map(([name, route]) => [name, allowlist.route(route)])),
   };
+}
+
+/** Checks a group's overrides in the same way, and gives them back as JSON. */
+export function readOverrides(text: string, limits: Limits): string {
+  const parsed = toJson(tryParseJson(text), "A group's overrides", limits.maxDepth + SETTINGS_DEPTH);
+  const { sampling, ...rest } = validate(overridesSchema, parsed, "PROTOCOL_ERROR", "A group's overrides");
+  return JSON.stringify({ ...rest, sampling: sampling && readSamplingArgs(sampling) });
 }

@@ -12,6 +12,7 @@ import { frameBytesOf } from "../../records/saved-replies.js";
 import type { DescribeRequest, Description, OnDescribeProgress } from "../../records/selection.js";
 import { checkGroupSize } from "../../run/group-limits.js";
 import type { SlotLedger, SlotSource } from "../../run/slot-ledger.js";
+import { readOverrides } from "./call-settings.js";
 import { KnownSelections } from "./known-selections.js";
 import { checkEarlier, readMembers } from "./members.js";
 
@@ -69,9 +70,12 @@ export class RequestChecker {
     if (request.kind === "play_row") {
       checkGroupSize(callParts, request.size);
       checkEarlier(request.earlier, request.size);
+      const { overrides } = request;
+      const checked =
+        overrides === undefined ? request : { ...request, overrides: readOverrides(overrides, this.#backend.limits) };
       const confirmation = this.#confirmRow(call, request.position ?? request.group);
       const bytes = jsonBytesOf(request) + replyBytes;
-      return { rollouts: request.size, bytes, confirmation, start: startFor(request, request.size) };
+      return { rollouts: request.size, bytes, confirmation, start: startFor(checked, request.size) };
     }
     if (request.kind === "fail" || request.kind === "rescore") {
       throw new RollpoolError("PROTOCOL_ERROR", `A client cannot ask to ${request.kind} a group.`);
