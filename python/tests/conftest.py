@@ -51,7 +51,9 @@ class ModelHandler(BaseHTTPRequestHandler):
     """Echoes the last message, unless that is "hang" or "refuse"."""
 
     def do_POST(self):
-        last = json.loads(self.rfile.read(int(self.headers["content-length"])))["messages"][-1]["content"]
+        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        last = request["messages"][-1]["content"]
+        self.server.names.append(request["model"])
         key = self.headers.get("authorization")
         self.server.requests.append((last, key))
         if last == "hang":
@@ -78,6 +80,7 @@ class ModelServer(ThreadingHTTPServer):
 def model():
     server = ModelServer(("127.0.0.1", 0), ModelHandler)
     server.requests, server.hung_up, server.url = [], [], f"http://127.0.0.1:{server.server_port}/v1"
+    server.names = []
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     yield server
     server.shutdown()
