@@ -2,7 +2,6 @@ import asyncio
 import json
 
 import pytest
-
 from rollpool import AsyncClient, Client, Model, RollpoolError
 
 OPTIONS = {"model": "baseline", "batch_size": 8, "rollouts_per_example": 2, "max_off_policy_steps": 0}
