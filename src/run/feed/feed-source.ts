@@ -1,7 +1,6 @@
 import type { SelectedRows, SelectedSource } from "../selected-rows.js";
 import { WeightedSemaphore } from "../weighted-semaphore.js";
 import type { DroppedTask } from "./dropped.js";
-import type { CheckedBatches } from "./options.js";
 import type { ScheduledSource } from "./schedule.js";
 import { SourceSampler, type Turn } from "./source-sampler.js";
 
@@ -11,6 +10,13 @@ export interface UnusableGroups {
   zeroAdvantage: number;
   stale: number;
   lastError?: DroppedTask["error"];
+}
+
+/** What a source needs of its feed's options. */
+interface SourceOptions {
+  rolloutsPerExample: number;
+  shuffleSeed?: number;
+  position?: { sources: Record<string, { drawn: number }> };
 }
 
 /** One source that a feed trains on. */
@@ -27,7 +33,7 @@ export class FeedSource implements ScheduledSource {
   unusable: UnusableGroups = { failed: 0, zeroAdvantage: 0, stale: 0 };
   readonly #isWanted: (turn: Turn) => boolean;
 
-  constructor(source: SelectedSource, rows: SelectedRows, options: CheckedBatches, isWanted: (turn: Turn) => boolean) {
+  constructor(source: SelectedSource, rows: SelectedRows, options: SourceOptions, isWanted: (turn: Turn) => boolean) {
     this.name = source.name;
     this.ratio = source.ratio;
     this.groupSize = source.group_size ?? options.rolloutsPerExample;
