@@ -7,6 +7,7 @@ import { Data } from "./harness/data.js";
 import { toMarkdown } from "./report/markdown.js";
 import { combine, publish, readSaved } from "./report/publish.js";
 import { containerCommand } from "./scenarios/containers.js";
+import { fairFeed } from "./scenarios/feed.js";
 import { harborTrials } from "./scenarios/harbor-trials.js";
 import { sessions, throughHost } from "./scenarios/hosting.js";
 import { slowReplies, straggler } from "./scenarios/latency.js";
@@ -45,6 +46,7 @@ const SCENARIOS: Record<string, Scenario> = {
   soak,
   sessions,
   "through-host": throughHost,
+  "fair-feed": fairFeed,
   adaptive,
   "rate-limits": rateLimits,
   cluster,

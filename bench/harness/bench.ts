@@ -5,6 +5,7 @@ import { type Measurement, measure, type Workload } from "./measure.js";
 export type Column =
   | keyof Measurement
   | "stepsPerS"
+  | "batchesPerS"
   | "refusedPercent"
   | "failedRollouts"
   | "callsOverNeeded"

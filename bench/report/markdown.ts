@@ -10,6 +10,7 @@ export interface Results {
 
 const HEADINGS: Record<Column, string> = {
   wallS: "Time, s",
+  batchesPerS: "Batches/s",
   trialsPerMinute: "Trials/min",
   wholeRolloutsPerS: "Rollouts/s",
   firstResultS: "First result, s",
