@@ -8,11 +8,14 @@ import type { RunningHost } from "./start.js";
 export class EnvServer implements AsyncDisposable {
   /** The URL has the port that the host really got, even if port 0 was asked for. */
   readonly url: string;
+  /** With `primeRl`, the address that a prime-rl source names, with the port that it really got. */
+  readonly primeRlAddress: string | null;
   readonly #running: RunningHost;
   #closing: Promise<void> | undefined;
 
   private constructor(running: RunningHost) {
     this.url = running.url;
+    this.primeRlAddress = running.primeRlAddress;
     this.#running = running;
   }
 

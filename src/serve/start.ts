@@ -10,19 +10,23 @@ import { Listener } from "./http/listener.js";
 import { monitoringProtocol } from "./http/monitoring.js";
 import { openEnvProtocol } from "./openenv/protocol.js";
 import { Sessions } from "./openenv/sessions.js";
+import { bindPrimeRl, primeRlProtocol } from "./prime-rl/start.js";
 
 export interface RunningHost {
   url: string;
+  primeRlAddress: string | null;
   pool: Pool;
   listener: Listener;
 }
 
-/** Puts a pool and every protocol behind one port. Options are refused before any worker starts. */
+/** Puts a pool and every protocol behind one port, or two with prime-rl. Options are refused before any worker starts. */
 export async function startHost(env: EnvToLoad, settings: ServerSettings): Promise<RunningHost> {
   const guard = new Guard(settings);
   const allowlist = new ModelAllowlist(settings.allowModels);
-  const pool = await Pool.open(env, settings);
+  const primeRl = settings.primeRl === undefined ? undefined : await bindPrimeRl(settings.primeRl, settings);
+  let pool: Pool | undefined;
   try {
+    pool = await Pool.open(env, settings);
     const host = new Host(pool, settings, allowlist);
     const listener = new Listener(host, guard);
     const sessions = new Sessions(host);
@@ -30,9 +34,10 @@ export async function startHost(env: EnvToLoad, settings: ServerSettings): Promi
     listener.add(callsProtocol(host));
     listener.add(openEnvProtocol(host, sessions));
     listener.add(monitoringProtocol(host, () => ({ sessions: sessions.size, connections: listener.sockets.size })));
-    return { url: await listener.listen(), pool, listener };
+    if (primeRl) listener.add(primeRlProtocol(host, primeRl));
+    return { url: await listener.listen(), primeRlAddress: primeRl?.address ?? null, pool, listener };
   } catch (error) {
-    await pool.close().catch(() => {});
+    await Promise.allSettled([pool?.close(), primeRl?.close()]);
     throw error;
   }
 }

@@ -5,6 +5,7 @@ import { missing } from "./needs.js";
 import { checkout } from "./program.js";
 
 const VENVS = {
+  "0.4.0": { folder: ".venv-verifiers-0.4", requirements: "requirements-0.4.txt" },
   "0.3.1": { folder: ".venv-verifiers", requirements: "requirements.txt" },
   "0.1.14": { folder: ".venv-verifiers-0.1", requirements: "requirements-0.1.txt" },
 };

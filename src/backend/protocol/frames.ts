@@ -25,7 +25,7 @@ const ENVELOPE_BYTES = 2 ** 20;
 
 const BIN_32 = 0xc6;
 
-const packr = new Packr({
+export const packr = new Packr({
   useRecords: false,
   variableMapSize: true,
   encodeUndefinedAsNil: true,
@@ -73,7 +73,8 @@ export function decodeFrame({ header, body }: RawFrame): Header {
   return Object.assign(header, { body: unpack(body, "a body") });
 }
 
-function unpack(bytes: Buffer, part: string): Header | null {
+/** Throws `PROTOCOL_ERROR`, naming `part`, for anything but plain msgpack. The type is taken on trust. */
+export function unpack(bytes: Buffer, part: string): Header | null {
   try {
     if (isPlainMsgpack(bytes)) return packr.unpack(bytes);
   } catch {

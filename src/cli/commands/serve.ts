@@ -12,8 +12,10 @@ const EPILOGUE = `
 Examples:
   rollpool serve wordle --port 0
   ROLLPOOL_TOKEN=... rollpool serve ./my-env.ts --host 0.0.0.0 --allow-model http://gpu:8000/v1
+  rollpool serve wordle --prime-rl 5000 --allow-model http://localhost:8000/v1
 
-It prints its URL on stdout once it is ready. SIGTERM and Ctrl-C drain it, and it exits with 0.`;
+Once it is ready, it prints its URL on stdout, and then any address for prime-rl.
+SIGTERM and Ctrl-C drain it, and it exits with 0.`;
 
 /** The first worker starts before stdin is read, so it needs `--isolation` as a flag. */
 const OWNED_FLAGS = new Set(["--owned", "--isolation", "--verbose"]);
@@ -31,12 +33,13 @@ export function addServe(program: Command): void {
   const command = program
     .command("serve")
     .summary("Host an environment for trainers and clients.")
-    .description("Host an environment for rollpool, OpenEnv and Python clients.")
+    .description("Host an environment for rollpool, OpenEnv, prime-rl and Python clients.")
     .argument("<env>", ENV_ARGUMENT, environmentId)
     .addHelpText("after", EPILOGUE)
     .optionsGroup("Access:")
     .addOption(flag("--host <address>", "any but loopback needs a token or --open-to-all (default: 127.0.0.1)", text))
-    .addOption(flag("--port <n>", "0 picks a free one (default: 8000)", whole(0, 65_535)))
+    .addOption(flag("--port <n>", "0 picks a free one (default: 8000, or 0 with --prime-rl)", whole(0, 65_535)))
+    .addOption(flag("--prime-rl <address>", "also answer prime-rl there, as PORT or tcp://HOST:PORT", text))
     .option("--owned", "for Python's rollpool.load: take all settings on stdin, and end when it closes")
     .option("--open-to-all", "let anyone who can reach the address in, with no token")
     .addOption(flag("--allow-host <names>", "other names that it is reached by, such as a proxy's", commaList))

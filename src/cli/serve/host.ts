@@ -7,6 +7,7 @@ import { runService, type ServiceFlags } from "./service.js";
 type SameName =
   | "host"
   | "port"
+  | "primeRl"
   | "tokenVar"
   | "openToAll"
   | "models"
@@ -25,11 +26,11 @@ export interface ServeFlags extends ServiceFlags, Pick<ServerOptions, SameName> 
 }
 
 function serverOptions(flags: ServeFlags): ServerOptions {
-  const { host, port, tokenVar, openToAll, models, exposeHidden, feedsDir, limits, python } = flags;
+  const { host, port, primeRl, tokenVar, openToAll, models, exposeHidden, feedsDir, limits, python } = flags;
   const { maxConcurrent, maxQueued, maxConnections, maxMessageBytes, maxSessions } = flags;
   return {
     ...poolOptions(flags),
-    ...{ host, port, tokenVar, openToAll, models, exposeHidden, feedsDir, limits, python },
+    ...{ host, port, primeRl, tokenVar, openToAll, models, exposeHidden, feedsDir, limits, python },
     ...{ maxConcurrent, maxQueued, maxConnections, maxMessageBytes, maxSessions },
     allowHosts: flags.allowHost,
     allowOrigins: flags.allowOrigin,
@@ -44,6 +45,7 @@ function serverOptions(flags: ServeFlags): ServerOptions {
 export function serve(id: string, flags: ServeFlags): Promise<number> {
   return runService(flags, async () => {
     const server = await EnvServer.start(id, flags.envArgs, serverOptions(flags));
-    return { ready: server.url, pool: server, close: () => server.close() };
+    const ready = server.primeRlAddress === null ? server.url : `${server.url}\n${server.primeRlAddress}`;
+    return { ready, pool: server, close: () => server.close() };
   });
 }

@@ -14,7 +14,7 @@ export interface ServiceFlags extends EnvironmentFlags, PoolFlags {
 }
 
 interface Service {
-  /** The line for stdout. */
+  /** What is printed on stdout. */
   ready: string;
   pool: Watched;
   /** Resolves if it cannot go on. */

@@ -16,8 +16,10 @@ export interface AllowedModel {
 export interface ServerOptions extends PoolOptions {
   /** The address to listen on. Default 127.0.0.1. An address that is not loopback needs a token, or `openToAll`. */
   host?: string;
-  /** Default 8000. With 0 a free one is picked. */
+  /** Default 8000, or 0 with `primeRl`. With 0 a free one is picked. */
   port?: number;
+  /** Also answers prime-rl at this ZeroMQ address, or this port of loopback. It needs the package `zeromq`. */
+  primeRl?: string;
   /** The variable that holds the token which clients must send. Default `ROLLPOOL_TOKEN`, if that is set. */
   tokenVar?: string;
   /** The token itself, in place of `tokenVar`. */
@@ -30,7 +32,7 @@ export interface ServerOptions extends PoolOptions {
   allowOrigins?: readonly string[];
   /** The model servers that the host calls itself. Every other model call is relayed to the client. */
   allowModels?: readonly AllowedModel[];
-  /** The environment's other models, for sessions, which have no client to relay to. */
+  /** The environment's other models, for sessions and prime-rl, which have no client to relay to. */
   models?: Record<string, ModelChoice>;
   /** Rollouts in flight, shared fairly among clients. Default 1,024. */
   maxConcurrent?: number;
@@ -65,7 +67,8 @@ const allowModelsOption = z
 
 export const serverOptionsSchema = poolOptionsSchema.extend({
   host: z.string().min(1).default("127.0.0.1"),
-  port: wholeNumber(0, 65_535).default(8000),
+  port: wholeNumber(0, 65_535).optional(),
+  primeRl: z.string().optional(),
   ...tokenOptions,
   openToAll: z.boolean().default(false),
   allowHosts: z.array(z.string()).default([]),

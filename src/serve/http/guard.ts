@@ -13,8 +13,11 @@ export interface HttpRefusal {
   message: string;
 }
 
-const LOOPBACK = /^(localhost|127\.\d+\.\d+\.\d+|::1)$/i;
 const sha256 = (text: string): Buffer => hash("sha256", text, "buffer");
+
+export function isLoopback(host: string): boolean {
+  return /^(localhost|127\.\d+\.\d+\.\d+|::1)$/i.test(host);
+}
 
 /** Decides which requests a host lets in, by their `Host`, `Origin` and token. */
 export class Guard {
@@ -25,7 +28,7 @@ export class Guard {
   constructor(settings: ServerSettings) {
     const { host, openToAll, allowHosts, allowOrigins } = settings;
     const token = readToken(settings);
-    if (!token && !openToAll && !LOOPBACK.test(host)) {
+    if (!token && !openToAll && !isLoopback(host)) {
       throw new RollpoolError(
         "INVALID_OPTIONS",
         words`${host} can be reached from other machines. Put a token in ${DEFAULT_TOKEN_VAR}, or ${hint("open-to-all", "set openToAll")} to let anyone in.`,

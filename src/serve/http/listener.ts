@@ -15,6 +15,7 @@ const STATUS_OF: Record<string, number> = {
   HOST_UNAVAILABLE: 503,
   CAPACITY_REACHED: 503,
 };
+const DEFAULT_PORT = 8000;
 const NOT_FOUND = { status: 404, code: "NOT_FOUND", message: "There is no such route." };
 const DRAINING = { status: 503, code: "HOST_UNAVAILABLE", message: "It is shutting down." };
 /** This many connections are accepted beyond `maxConnections`, so that they can still be sent a refusal. */
@@ -56,7 +57,9 @@ export class Listener {
 
   /** Resolves to the URL at which it listens. */
   async listen(): Promise<string> {
-    const { host, port } = this.#host.settings;
+    const { host, primeRl } = this.#host.settings;
+    // prime-rl's own model server listens on the default port.
+    const port = this.#host.settings.port ?? (primeRl === undefined ? DEFAULT_PORT : 0);
     try {
       await once(this.#http.listen({ host, port, backlog: 4096 }), "listening");
     } catch (thrown) {
