@@ -15,7 +15,7 @@ const QUICK = [
   "test/catalog/{advocacy,catch,echo,gsm8k,qa,qa-options,question-files,wordle}.test.ts",
   "test/catalog/benchmarks/{bbh,gpqa,math500,mmlu-pro,simpleqa}.test.ts",
   "test/cli/report.test.ts",
-  "test/compare/{causes,gate,pairing,summary}.test.ts",
+  "test/compare/{causes,gaming-over-batches,gate,pairing,summary}.test.ts",
   "test/dataset/{encoding,formats,no-header,parquet}.test.ts",
   "test/env/{forward-reader,gym-actions,reward-order,tool-schemas}.test.ts",
   "test/harbor/tasks.test.ts",

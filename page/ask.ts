@@ -5,7 +5,7 @@ import { offlineRoutes, report } from "./offline.js";
 const RETRY_MS = 2000;
 const STILL_READING = 202;
 /** These read whole runs. To leave the machine to a run that is going, they rest for longer than they took. */
-const COSTLY = new Set<keyof Answers>(["compare", "moved", "causes", "columns", "breakdown", "leaderboard"]);
+const COSTLY = new Set<keyof Answers>(["batches", "compare", "moved", "causes", "columns", "breakdown", "leaderboard"]);
 const REST_FACTOR = 4;
 
 /** Even a finished run may be resumed. While no run changes, the server answers from memory. */

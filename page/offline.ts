@@ -60,6 +60,7 @@ export const offlineRoutes: { [Route in keyof Answers]: (params: URLSearchParams
   timeline: (params) => runOf(params).rollouts.timeline(params),
   rollout: (params) => runOf(params).rollouts.rollout(params),
   group: (params) => runOf(params).rollouts.group(params),
+  batches: (params) => runOf(params).batches ?? refuse("any batch of that run"),
   causes: (params) => runOf(params).causes,
   columns: () => report?.columns ?? [],
   breakdown: (params) => byColumn(params, runOf(params).breakdowns, ({ by }) => by),

@@ -94,7 +94,7 @@ function Environment({ env, runs, picks }: { env: string; runs: ListedRun[]; pic
       <div class="heading">
         <h2>{env}</h2>
         <span class="muted">{counted(wholes.length, "run")}</span>
-        {!report && wholes.filter((run) => run.status === "finished").length > 1 && (
+        {!report && wholes.filter((run) => run.status === "finished" && run.method !== "batches").length > 1 && (
           <a href={linkTo({ view: "trends", env })}>Plot over runs</a>
         )}
       </div>
@@ -137,7 +137,9 @@ function Environment({ env, runs, picks }: { env: string; runs: ListedRun[]; pic
                   <td class="muted">{moment(run.created_at)}</td>
                   <td class="number">
                     {count(run.num_rollouts)}
-                    {run.status !== "finished" && <span class="muted"> of {count(run.num_planned)}</span>}
+                    {run.status !== "finished" && run.num_planned !== null && (
+                      <span class="muted"> of {count(run.num_planned)}</span>
+                    )}
                   </td>
                   <td class={run.num_errors > 0 ? "number bad" : "number muted"}>{count(run.num_errors)}</td>
                   <td class="number">

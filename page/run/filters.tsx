@@ -43,6 +43,7 @@ export function Filters({ run: { metadata }, params }: RunProps) {
           </a>
         ))}
       </nav>
+      {metadata.method === "batches" && <Field name="batch" label="Batch" type="number" resets={RELISTED} />}
       <Choice name="source" label="Source" options={Object.keys(metadata.sources)} resets={RELISTED} />
       <Choice name="stop" label="Stop condition" options={Object.keys(metadata.stop_conditions)} resets={RELISTED} />
       <Choice name="error" label="Error" options={Object.keys(metadata.errors)} resets={RELISTED} />

@@ -4,6 +4,7 @@ import { FILTERS, SELECTION } from "../../src/analysis/view/portable/select.js";
 import { hasSieve, SIEVES } from "../../src/analysis/view/portable/sieve.js";
 import { only } from "../address.js";
 import { useAnswer } from "../ask.js";
+import { report } from "../offline.js";
 import { Pager, pageTurner } from "../pager.js";
 import { Pending } from "../parts.js";
 import type { TurnPage } from "../stepping.js";
@@ -76,6 +77,7 @@ function Nothing({ run, params }: RunProps) {
     <p class="empty">
       {filtered ? "No rollout matches" : "There are no rollouts here"}
       {run.status === "running" ? " yet." : "."}
+      {report && params.has("batch") && ' A report may hold only some batches. "rollpool view" shows them all.'}
       {params.get("outcome") === "failed" && ' A failure is an error. Wrong answers are under "Not passed".'}
     </p>
   );

@@ -5,6 +5,7 @@ import { useAnswer } from "../ask.js";
 import { useKeys } from "../keys.js";
 import { report } from "../offline.js";
 import { moment, Notices, Pending, StatusBadge } from "../parts.js";
+import { Batches } from "./batches.js";
 import { BreakdownTab } from "./breakdown.js";
 import { Causes } from "./causes.js";
 import { Filters } from "./filters.js";
@@ -33,6 +34,7 @@ export function RunScreen({ params }: { params: URLSearchParams }) {
   if (!run) return <Pending of={asked} />;
   const { metadata, status } = run;
   const tab = Object.keys(TABS).find((name) => name === params.get("tab")) ?? "rollouts";
+  const isFeed = metadata.method === "batches";
   const props = { run, params };
   return (
     <>
@@ -41,9 +43,10 @@ export function RunScreen({ params }: { params: URLSearchParams }) {
           {metadata.env_id} <span class="muted">with</span>{" "}
           {metadata.scripted_policy ? "its scripted policy" : (metadata.model ?? "no model")}
         </h1>
+        {isFeed && <span class="badge">feed</span>}
         <StatusBadge status={status} />
         <span class="muted">{moment(metadata.created_at)}</span>
-        {status !== "finished" && <Progress run={run} />}
+        {status !== "finished" && run.num_planned !== null && <Progress run={run} planned={run.num_planned} />}
       </div>
       <Pending of={asked} />
       <Notices list={run.notices} />
@@ -51,6 +54,7 @@ export function RunScreen({ params }: { params: URLSearchParams }) {
         <Group {...props} />
       ) : (
         <>
+          {isFeed && <Batches key={run.name} {...props} />}
           <Summary {...props} />
           {metadata.num_errors > 0 && <Causes {...props} />}
           <nav class="tabs" aria-label="Views">
@@ -83,11 +87,11 @@ export function RunScreen({ params }: { params: URLSearchParams }) {
   );
 }
 
-function Progress({ run: { metadata, num_planned, share_read, status } }: { run: RunView }) {
+function Progress({ run: { metadata, share_read, status }, planned }: { run: RunView; planned: number }) {
   return (
     <span class="muted">
-      <progress value={metadata.num_rollouts} max={num_planned} aria-label="Saved rollouts" />{" "}
-      {count(metadata.num_rollouts)} of {count(num_planned)}
+      <progress value={metadata.num_rollouts} max={planned} aria-label="Saved rollouts" />{" "}
+      {count(metadata.num_rollouts)} of {count(planned)}
       {share_read < 1 && `; ${percent(share_read, 1)} of the journal read`}
       {share_read === 1 && status === "stopped" && !report && "; resume it with --resume"}
     </span>

@@ -27,7 +27,7 @@ export function Summary({ run: { metadata, interval, status } }: RunProps) {
           </Stat>
         )}
         <Stat label="Rollouts" value={count(num_rollouts)}>
-          {counted(metadata.num_examples, "example")}
+          {counted(metadata.num_examples, metadata.method === "batches" ? "group" : "example")}
           {num_truncated > 0 && `, ${count(num_truncated)} truncated`}
         </Stat>
         <Stat label="Errors" value={count(num_errors)}>

@@ -36,6 +36,7 @@ function Rows({ run: { metadata }, params, rows, turnPage }: RunProps & { rows: 
   const selected = params.get("rollout");
   const metrics = Object.keys(metadata.avg_metrics).slice(0, MAX_METRIC_COLUMNS);
   const hasSources = Object.keys(metadata.sources).length > 0;
+  const isFeed = metadata.method === "batches";
   const linkOf = (place: string | null | undefined) => document.getElementById(`row-${place}`);
   useStepping({
     ids: rows.map(({ place }) => place),
@@ -55,6 +56,7 @@ function Rows({ run: { metadata }, params, rows, turnPage }: RunProps & { rows: 
         <thead>
           <tr>
             <Sortable by="row" label="Rollout" params={params} />
+            {isFeed && <th class="number extra">Batch</th>}
             <Sortable by="reward" label="Reward" params={params} kind="number" />
             {hasSources && <Sortable by="source" label="Source" params={params} kind="extra" />}
             <th class="prompt">Prompt</th>
@@ -75,6 +77,7 @@ function Rows({ run: { metadata }, params, rows, turnPage }: RunProps & { rows: 
                   {row.place}
                 </a>
               </td>
+              {isFeed && <td class="number muted extra">{row.batch}</td>}
               <td class="number">
                 <Reward value={row.reward} failed={row.error_code !== null} threshold={metadata.pass_threshold} />
               </td>

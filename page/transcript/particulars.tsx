@@ -57,7 +57,9 @@ export function Particulars({ result }: { result: StoredResult }) {
         />
       </Fold>
       <Fold title="Record">
-        <Facts of={{ ...facts, worker_id: timing.worker_id }} />
+        <Facts
+          of={{ ...facts, ...(result.batch !== undefined && { batch: result.batch }), worker_id: timing.worker_id }}
+        />
       </Fold>
     </div>
   );

@@ -2,6 +2,7 @@ import { RollpoolError } from "../core/errors.js";
 import { canonicalJson, type JsonObject } from "../core/json.js";
 import type { RunHeader } from "../records/metadata.js";
 import { mergeSamplingArgs, readSamplingArgs } from "../records/sampling.js";
+import { refuseFeed } from "../store/feed/refuse.js";
 import { readResults } from "../store/results.js";
 import { requireRunHeader } from "../store/resume.js";
 import { increment } from "../store/statistics/figures.js";
@@ -19,6 +20,7 @@ export async function auditAgainst(dir: string, manifestPath: string): Promise<s
     throw new RollpoolError("INVALID_PLAN", `${manifestPath} is not frozen. Make a manifest with rollpool freeze.`);
   }
   const run = requireRunHeader(dir);
+  refuseFeed(dir, run, "be checked against a manifest: a feed runs each task any number of times");
   const problems: string[] = [];
   if (run.plan?.hash !== hash) problems.push(`The run was not made from ${manifestPath} as it is now.`);
   problems.push(...entryDrift(plan, run));

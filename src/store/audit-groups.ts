@@ -39,12 +39,12 @@ export class GroupAudit {
     this.#closed = new Uint8Array(header.num_examples);
   }
 
-  static async open(dir: string, header: RunHeader, problems: Problems): Promise<GroupAudit> {
+  static async open(dir: string, header: RunHeader, problems: Problems, limit?: number): Promise<GroupAudit> {
     const size = header.rollouts_per_example;
     if (size !== null) return new GroupAudit(header, problems, () => size);
     // The header has no sizes for groups that differ in size, so a first pass finds where each group ends.
     const sizes = new Uint32Array(header.num_examples);
-    for await (const { result } of readResults(dir, false)) {
+    for await (const { result } of readResults(dir, false, limit)) {
       const place = result && placeOfResult(result, header.run_id);
       if (place) sizes[place.group] = Math.max(sizes[place.group] ?? 0, place.index + 1);
     }
@@ -64,7 +64,9 @@ export class GroupAudit {
       report(`repeats the id ${preview(result.id)}`);
       return;
     }
-    this.#checkOrder({ row: result.row, group, index }, members.size, report);
+    // A feed takes its rows in any order, and saves its groups in the order of their numbers.
+    const row = this.#header.method === "batches" ? group : result.row;
+    this.#checkOrder({ row, group, index }, members.size, report);
     members.set(index, { summary, advantage: result.advantage, actors: result.actors, line });
     this.#open.set(group, members);
     if (members.size === this.#sizeOf(group)) this.#checkAdvantages(this.#close(group, members));

@@ -16,6 +16,8 @@ import type { StoredResult } from "../records/result.js";
 import { type Summary, summarise, summarySchema } from "../records/summary.js";
 import { GroupAudit } from "./audit-groups.js";
 import { disagreements, Problems } from "./audit-problems.js";
+import { auditBatches } from "./feed/audit-batches.js";
+import { readCommit, savedBytes } from "./feed/commit.js";
 import { INDEX, JOURNAL, METADATA, RESULTS, RUN_HEADER, readRecord } from "./files.js";
 import { isAltered, LOST_IMAGE, readResults, type SavedLine } from "./results.js";
 import { differences, requireRunHeader } from "./resume.js";
@@ -39,6 +41,7 @@ interface AuditReport {
 export async function auditRun(path: string, options: AuditOptions = {}): Promise<AuditReport> {
   const dir = resolve(path);
   const header = requireRunHeader(dir);
+  if (header.method === "batches") return auditFeed(dir, header, options);
   const problems = new Problems();
   const has = (name: string): boolean => existsSync(join(dir, name));
   if (!has(METADATA) && (has(JOURNAL) || !has(RESULTS))) {
@@ -62,6 +65,26 @@ export async function auditRun(path: string, options: AuditOptions = {}): Promis
   return { rollouts, problems: problems.list() };
 }
 
+/** A feed has no end, so one that is running or was killed is sound if all that it has saved is. */
+async function auditFeed(dir: string, started: RunHeader, options: AuditOptions): Promise<AuditReport> {
+  const problems = new Problems();
+  const metadata = readOrReport(join(dir, METADATA), metadataSchema, problems);
+  const { saved } = readCommit(dir);
+  const missing = savedBytes(saved).filter(([name, bytes]) => bytes > 0 && !existsSync(join(dir, name)));
+  if (missing.length > 0) return { rollouts: 0, problems: missing.map(([name]) => `${name} is missing.`) };
+  const header = { ...started, num_examples: saved.groups, num_rollouts: saved.rollouts };
+  const limit = metadata ? undefined : saved.rollouts;
+  const groups = await GroupAudit.open(dir, header, problems, limit);
+  const rollouts = await checkLines(dir, groups, options, problems, limit);
+  if (rollouts !== saved.rollouts) {
+    problems.ofRun(`${RESULTS} has ${rollouts} results, and the feed saved ${saved.rollouts}.`);
+  }
+  const tally = groups.finish();
+  if (metadata) checkMetadata(metadata, header, tally, problems);
+  await auditBatches(dir, header, saved, problems);
+  return { rollouts, problems: problems.list() };
+}
+
 function readOrReport<T>(path: string, schema: z.ZodType<T>, problems: Problems): T | undefined {
   try {
     return readRecord(path, schema);
@@ -72,9 +95,15 @@ function readOrReport<T>(path: string, schema: z.ZodType<T>, problems: Problems)
 }
 
 /** Checks each line of the results, and returns how many of them are results. */
-async function checkLines(dir: string, groups: GroupAudit, options: AuditOptions, problems: Problems): Promise<number> {
+async function checkLines(
+  dir: string,
+  groups: GroupAudit,
+  options: AuditOptions,
+  problems: Problems,
+  limit?: number,
+): Promise<number> {
   const indexed = existsSync(join(dir, INDEX));
-  const lines = readResults(dir);
+  const lines = readResults(dir, true, limit);
   let rollouts = 0;
   let shift = 0;
   for (;;) {

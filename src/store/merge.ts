@@ -6,6 +6,7 @@ import { blockOf, summariesOf } from "../records/group-block.js";
 import { type Metadata, type RunHeader, runHeaderSchema } from "../records/metadata.js";
 import type { StoredResult } from "../records/result.js";
 import { auditRun } from "./audit.js";
+import { refuseFeed } from "./feed/refuse.js";
 import { loadRun } from "./load-run.js";
 import { type Layout, readResults } from "./results.js";
 import { differences } from "./resume.js";
@@ -85,6 +86,7 @@ export async function readShards(dirs: readonly string[]): Promise<Shard[]> {
   let first: Shard | undefined;
   for (const dir of dirs) {
     const { metadata } = await loadRun(dir);
+    refuseFeed(dir, metadata, "be merged: only the shards of an evaluation can");
     const { shard } = metadata;
     if (!shard) throw refuse(words`${dir} is not a shard: it was run without ${option("shard", "the shard option")}.`);
     const current = { dir, metadata, shard };

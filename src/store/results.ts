@@ -134,7 +134,10 @@ function placeOf(id: string, runId: string): Place | undefined {
 }
 
 /** Returns undefined unless the result's id, `group_id` and `rollout_index` agree with each other and with the run. */
-export function placeOfResult({ id, group_id, rollout_index }: StoredResult, runId: string): Place | undefined {
+export function placeOfResult(
+  { id, group_id, rollout_index }: Pick<StoredResult, "id" | "group_id" | "rollout_index">,
+  runId: string,
+): Place | undefined {
   return id === `${group_id}-${rollout_index}` ? placeOf(id, runId) : undefined;
 }
 

@@ -6,6 +6,7 @@ import { hint, words } from "../core/wording.js";
 import { type Metadata, metadataSchema } from "../records/metadata.js";
 import type { StoredResult } from "../records/result.js";
 import { groupWithImages } from "../records/shared-images.js";
+import { refuseFeed } from "./feed/refuse.js";
 import { METADATA, RESULTS, readAt, readRecord, unreadable } from "./files.js";
 import { checkedLines } from "./load-run.js";
 import { type Layout, placeOfResult } from "./results.js";
@@ -13,7 +14,7 @@ import { requireRunHeader } from "./resume.js";
 
 export function requireFinished(dir: string): Metadata {
   const metadata = readRecord(join(dir, METADATA), metadataSchema);
-  requireRunHeader(dir);
+  refuseFeed(dir, requireRunHeader(dir), "be rescored: its rewards are those that the trainer learnt from");
   if (!metadata) throw unreadable(dir, words`is not finished. ${hint("resume-first", "Resume it first")}.`);
   if (!existsSync(join(dir, RESULTS))) throw unreadable(dir, `has lost its ${RESULTS}.`);
   return metadata;

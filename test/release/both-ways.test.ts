@@ -9,6 +9,7 @@ import { promisify } from "node:util";
 import * as today from "rollpool";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { anthropic, startApi } from "../support/apis/server.js";
+import { take } from "../support/feeds.js";
 import { imagePart, png } from "../support/images.js";
 import { completion, send, startModel } from "../support/model-server.js";
 import { missing } from "../support/needs.js";
@@ -50,6 +51,19 @@ beforeEach((context) => {
 const rewardsOf = ({ rollouts }) => rollouts.map(({ reward }) => reward);
 const firstRow = (count: number) => Array(count).fill({ question: "Double 1", answer: "2" });
 const startQuizModel = () => startModel(({ last }) => replyTo(last));
+
+test("the release refuses a feed's record, and leaves it as it was", async () => {
+  const runDir = join(folder, "feed");
+  const options = { ...(await startQuizModel()).options, runDir, resume: true };
+  const env = await today.loadEnvironment(quiz);
+  const released = await release.loadEnvironment(quiz);
+  onTestFinished(() => Promise.all([env.close(), released.close()]));
+  await take(env.batches({ ...options, batchSize: 2 }), 1);
+  await expect(release.loadRun(runDir)).rejects.toMatchObject({ code: "RUN_UNREADABLE", message: expect.stringContaining("method") });
+  await expect(released.evaluate(options)).rejects.toMatchObject({ code: "RUN_UNREADABLE" });
+  await expect(released.evaluate({ ...options, resume: false })).rejects.toMatchObject({ code: "RUN_EXISTS" });
+  expect((await take(env.batches({ ...options, batchSize: 2 }), 1))[0].index).toBe(1);
+});
 
 describe.each([
   ["today's client on a released host", () => ({ EnvClient: today.EnvClient, EnvServer: release.EnvServer })],

@@ -1,5 +1,6 @@
 // Examples are numbered, and their figures are kept in columns: an object for each of a million would fill the heap.
 
+import { NOT_COMPARED, refuseFeed } from "../../store/feed/refuse.js";
 import { loadRun, type SavedRun } from "../../store/load-run.js";
 import { entryOf } from "../../store/statistics/figures.js";
 import { indexReader, type Reader, resultReader, type Scores } from "./readers.js";
@@ -63,6 +64,7 @@ export class Examples {
 
   static async read(dir: string, numbering: Numbering): Promise<Examples> {
     const run = await loadRun(dir);
+    refuseFeed(dir, run.metadata, NOT_COMPARED);
     const indexed = new Examples(run, indexReader(dir, run));
     if (await indexed.#scan(numbering)) return indexed;
     // The index is missing or does not fit the results, so the results themselves are read.

@@ -83,7 +83,7 @@ function largestError({ metric, count }: Point, unit: number): number {
   return Math.sqrt(variance / (count - 1));
 }
 
-function unpairedChange(mean_a: number, mean_b: number, stderr: number, count: number): Change {
+export function unpairedChange(mean_a: number, mean_b: number, stderr: number, count: number): Change {
   const difference = changeOf(mean_a, mean_b);
   return { mean_a, mean_b, difference, interval: interval95(difference, stderr, count) };
 }

@@ -4,7 +4,7 @@ import { withoutMergedShards } from "../view/shards.js";
 import { type Entrant, entrantsOf } from "./entrants.js";
 import { gapsInSlices, type Rivals, rivalsOf, rowGapsOf } from "./gaps.js";
 import { absentEntries, leaderboardNotes } from "./notes.js";
-import { runDirsOf } from "./run-dirs.js";
+import { leftOutFeeds, runDirsOf } from "./run-dirs.js";
 import { readScoredRun, type ScoredRun } from "./scored-run.js";
 import type { Leaderboard, LeaderboardBreakdown, LeaderboardRow, RowGaps, Score } from "./shapes.js";
 import { countsOf, type Slice, slicesOf } from "./slices.js";
@@ -45,7 +45,12 @@ export async function leaderboardOf(
     gaps,
   );
   const breakdown = by === undefined ? null : breakdownOf(by, entrants, rivals);
-  const notes = [...absentEntries(paths), ...merges, ...leaderboardNotes({ sources, rows }, entrants)];
+  const notes = [
+    ...absentEntries(paths),
+    ...leftOutFeeds(paths),
+    ...merges,
+    ...leaderboardNotes({ sources, rows }, entrants),
+  ];
   return { sources, rows, gaps, breakdown, notes };
 }
 

@@ -1,4 +1,5 @@
 import type { Metadata } from "../../records/metadata.js";
+import { NOT_COMPARED, refuseFeed } from "../../store/feed/refuse.js";
 import { loadRun } from "../../store/load-run.js";
 import { entryOf } from "../../store/statistics/figures.js";
 import type { Column, Value } from "../breakdown/column.js";
@@ -30,6 +31,7 @@ export interface ScoredRun {
 
 export async function readScoredRun(dir: string, column: Column | undefined): Promise<ScoredRun> {
   const run = await loadRun(dir);
+  refuseFeed(dir, run.metadata, NOT_COMPARED);
   const groups = (await scan(indexReader(dir, run))) ?? (await scan(resultReader(run))) ?? new Map();
   for await (const { group, value } of column ? groupValues(dir, run, column) : []) {
     const scored = groups.get(group);

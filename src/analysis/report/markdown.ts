@@ -6,6 +6,7 @@ import { breakdownTable } from "../breakdown/render.js";
 import type { Comparison } from "../compare/comparison.js";
 import type { Leaderboard } from "../leaderboard/shapes.js";
 import { leaderboardTables, legend } from "../leaderboard/tables.js";
+import type { BatchPlots } from "../view/portable/shapes.js";
 import {
   capped,
   comparisonTables,
@@ -28,6 +29,7 @@ import { runTime } from "./time.js";
 interface Extras {
   causes?: readonly RowCause[];
   breakdown?: Breakdown | undefined;
+  batches?: BatchPlots | null;
 }
 
 /** Describes a run for a pull request. If there is a comparison, this run is its B. */
@@ -37,10 +39,15 @@ export function markdownReport(
   finished = true,
   extras: Extras = {},
 ): string {
-  const { causes = [], breakdown } = extras;
+  const { causes = [], breakdown, batches } = extras;
   const caveat = finished ? [] : ["**This run is not finished.** The figures cover what it has saved so far."];
   const tables = [...runTables(metadata, causes), ...(breakdown ? [breakdownTable(breakdown, codeInCell)] : [])];
-  const blocks = [...headline(metadata, finished), caveat, ...tables.map(markdownTable)];
+  const blocks = [
+    ...headline(metadata, finished),
+    caveat,
+    ...(batches ? feedBlocks(batches) : []),
+    ...tables.map(markdownTable),
+  ];
   return `${paragraphs(comparison ? [...blocks, ...comparisonBlocks(comparison)] : blocks)}\n`;
 }
 
@@ -48,6 +55,11 @@ export function markdownLeaderboard(board: Leaderboard): string {
   const tables = leaderboardTables(board, codeInCell).map(markdownTable);
   const notes = remarks({ findings: [], notes: board.notes }).map((line) => `- ${prose(line)}`);
   return `${paragraphs([["### Leaderboard"], ...tables, legend(board), notes])}\n`;
+}
+
+function feedBlocks({ indexes, findings }: BatchPlots): string[][] {
+  const cover = `This is a feed's record. Its figures are means over all its batches (${count(indexes.length)}), whatever their weights.`;
+  return [[cover], findings.map(({ message }) => `- **Warning:** ${prose(message)}`)];
 }
 
 function headline(metadata: Metadata, finished: boolean): string[][] {

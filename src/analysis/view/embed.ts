@@ -86,10 +86,13 @@ export async function embedRun(
     ...(metadata.num_errors > 0 ? ["some failures"] : []),
     "an even spread over the run",
   ]);
+  const saved =
+    view.num_planned === null
+      ? counted(metadata.num_rollouts, "rollout")
+      : `${count(metadata.num_rollouts)} of ${counted(view.num_planned, "rollout")}`;
   const notices = [
     ...view.notices,
-    view.status !== "finished" &&
-      `The run was not finished: it had saved ${count(metadata.num_rollouts)} of ${counted(view.num_planned, "rollout")}.`,
+    view.status !== "finished" && `The run was not finished: it had saved ${saved}.`,
     rollouts.length < total &&
       `This file holds ${count(rollouts.length)} of ${counted(total, "rollout")}, in whole groups${rollouts.length > 0 ? `: ${chosen}` : ""}. The summary covers them all; the table, search and timeline cover only these. "rollpool view" shows every one.`,
     (metadata.return_tokens || Boolean(metadata.sampling_args.logprobs)) && "Token ids and logprobs are left out.",
@@ -101,6 +104,7 @@ export async function embedRun(
     view: { ...view, notices, metadata: { ...metadata, path_to_save: null, rescored_from } },
     rollouts: rollouts.map((one) => ({ ...one, values: readers.map((column) => column.valueIn(one.result)) })),
     causes,
+    batches: metadata.method === "batches" ? reader.batches(Number.POSITIVE_INFINITY) : null,
     breakdowns: total === 0 ? [] : await forColumns(columns, (by) => breakdownOf(reader.dir, by)),
   };
 }

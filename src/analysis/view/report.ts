@@ -5,7 +5,7 @@ import { readMatrix } from "../../store/matrix.js";
 import { readRunHeader } from "../../store/resume.js";
 import { breakdownOf } from "../breakdown/breakdown.js";
 import { absentEntries } from "../leaderboard/notes.js";
-import { runDirsOf, runsBelow } from "../leaderboard/run-dirs.js";
+import { leftOutFeeds, runDirsOf, runsBelow } from "../leaderboard/run-dirs.js";
 import { markdownLeaderboard, markdownReport } from "../report/markdown.js";
 import { counted } from "../report/text.js";
 import { findRuns } from "./find-runs.js";
@@ -41,7 +41,11 @@ export async function makeReport(dir: string, baseline: string | undefined, opti
   const comparison = compared?.byColumn.find((one) => one.breakdown?.by === by) ?? compared?.comparison;
   return {
     html,
-    markdown: markdownReport(metadata, comparison, status === "finished", { causes: own.causes, breakdown }),
+    markdown: markdownReport(metadata, comparison, status === "finished", {
+      causes: own.causes,
+      breakdown,
+      batches: own.batches,
+    }),
     notices: [...notices, ...(other?.view.notices.map((notice) => `Baseline: ${notice}`) ?? [])],
   };
 }
@@ -52,7 +56,7 @@ export function isForLeaderboard(paths: readonly string[]): boolean {
 }
 
 export async function makeLeaderboardReport(paths: readonly string[], options: PageOptions): Promise<Report> {
-  const absent = absentEntries(paths);
+  const absent = [...absentEntries(paths), ...leftOutFeeds(paths)];
   const { html, runs, boards } = await leaderboardPage(runDirsOf(paths), absent, options);
   const board = boards.find(({ breakdown }) => breakdown?.by === options.by);
   if (!board) throw new Error("A report has no leaderboard.");

@@ -1,8 +1,10 @@
 import { dirname, posix } from "node:path";
+import { NOT_COMPARED, refuseFeed } from "../../store/feed/refuse.js";
 import { breakdownOf } from "../breakdown/breakdown.js";
 import { compareRuns } from "../compare/compare.js";
 import { trendsOf } from "../compare/trends.js";
 import { absentEntries } from "../leaderboard/notes.js";
+import { feedNote } from "../leaderboard/run-dirs.js";
 import { failureCauses } from "../report/failures.js";
 import { boardOf } from "./board.js";
 import { columnNamesOf } from "./column-names.js";
@@ -28,6 +30,7 @@ export function routesOf(runs: RunFolder): Map<string, Routes[keyof Routes]> {
   const routes: Routes = {
     runs: () => runs.list(),
     run: (params) => open(params).view(),
+    batches: (params) => open(params).batches(),
     rollouts: (params) => open(params).use(({ rollouts }) => rollouts.rollouts(params)),
     timeline: (params) => open(params).use(({ rollouts }) => rollouts.timeline(params)),
     rollout: (params) => open(params).use(({ rollouts }) => rollouts.rollout(params)),
@@ -77,11 +80,13 @@ async function picked(runs: RunFolder, params: URLSearchParams): Promise<{ names
   if (params.has("pick")) return { names: params.getAll("pick"), notes: [] };
   const matrix = params.get("matrix");
   const list = await runs.list();
-  const names = list.runs.flatMap((run) => (matrix === null || run.matrix === matrix ? run.name : [])).reverse();
+  const chosen = list.runs.filter((run) => matrix === null || run.matrix === matrix);
+  const names = chosen.flatMap(({ name, method }) => (method === "batches" ? [] : name)).reverse();
   const unreadable = list.unreadable.filter(({ name }) => matrix === null || posix.dirname(name) === matrix);
   const matrixDirs = matrix === null ? [] : names.slice(0, 1).map((name) => dirname(runs.open(name).dir));
   const notes = [
     ...absentEntries(matrixDirs),
+    ...chosen.flatMap(({ name, method }) => (method === "batches" ? feedNote(name) : [])),
     ...unreadable.map(({ name, problem }) => `${name} has no row: ${problem}`),
   ];
   return { names, notes };
@@ -110,8 +115,10 @@ async function trends(runs: RunFolder, params: URLSearchParams): Promise<Answers
     ? params.getAll("pick")
     : (await runs.list()).runs
         .filter(({ env_id, status }) => env_id === params.get("env") && status === "finished")
+        .filter(({ method }) => method !== "batches")
         .map(({ name }) => name);
   const { views, notes: shardNotes } = withoutMergedShards(await viewsOf(runs, names));
+  for (const { name, metadata } of views) refuseFeed(name, metadata, NOT_COMPARED);
   if (views.length < 2) {
     throw new Refusal(404, ["A plot needs two or more finished runs of one environment.", ...shardNotes].join(" "));
   }

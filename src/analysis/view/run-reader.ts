@@ -4,15 +4,26 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { isLocked } from "../../core/file-lock.js";
 import { digest } from "../../records/identity.js";
 import { type Metadata, metadataSchema, type RunHeader } from "../../records/metadata.js";
-import { INDEX, JOURNAL, METADATA, RESULTS, RUN_HEADER, readRecord, unreadable } from "../../store/files.js";
+import {
+  FEED_POSITION,
+  INDEX,
+  JOURNAL,
+  METADATA,
+  RESULTS,
+  RUN_HEADER,
+  readRecord,
+  unreadable,
+} from "../../store/files.js";
 import { requireRunHeader } from "../../store/resume.js";
 import { runInterval } from "../../store/statistics/interval.js";
 import { count, counted } from "../report/text.js";
+import { BatchReader } from "./feed/batch-reader.js";
+import { FeedRolloutSource } from "./feed/feed-source.js";
 import { FileChanged, type FileRolloutSource } from "./file-source.js";
 import { FinishedRolloutSource } from "./finished-source.js";
 import { JournalRolloutSource } from "./journal-source.js";
 import { Rollouts, TURN_MS } from "./portable/rollouts.js";
-import { type ListedRun, Refusal, type RunView, StillReading } from "./portable/shapes.js";
+import { type BatchPlots, type ListedRun, Refusal, type RunView, StillReading } from "./portable/shapes.js";
 
 const MAX_TRIES = 4;
 const LOCK_WAIT_MS = 50;
@@ -20,9 +31,9 @@ const LOCK_WAIT_MS = 50;
 type IndexState = "used" | "missing" | "wrong";
 
 /** What has been read of one generation of a run. */
-type Reading = { generation: string; rollouts: Rollouts } & (
+type Reading = { generation: string; rollouts: Rollouts; batches?: BatchReader } & (
   | { finished: true; header: Metadata; rolloutSource: FinishedRolloutSource; index: IndexState }
-  | { finished: false; header: RunHeader; rolloutSource: JournalRolloutSource }
+  | { finished: false; header: RunHeader; rolloutSource: JournalRolloutSource | FeedRolloutSource }
 );
 
 /** One run directory, followed through its finish and any resume. It takes no lock, and writes nothing. */
@@ -64,7 +75,7 @@ export class RunReader {
         status: reading.finished ? "finished" : unfinishedStatus,
         metadata,
         interval: runInterval(metadata),
-        num_planned: reading.header.num_rollouts,
+        num_planned: metadata.method === "batches" ? null : reading.header.num_rollouts,
         share_read: reading.finished ? 1 : reading.rolloutSource.share,
         generation: reading.generation,
         notices: reading.finished ? noticesOf(reading) : [],
@@ -72,10 +83,21 @@ export class RunReader {
     }, budgetMs);
   }
 
+  /** A feed's figures over its batches. */
+  batches(budgetMs = TURN_MS): BatchPlots {
+    return this.#use((reading) => {
+      if (reading.header.method !== "batches") throw new Refusal(404, `${this.name} is not a feed's record.`);
+      reading.batches ??= new BatchReader(this.dir, reading.header);
+      return reading.batches.plots(budgetMs);
+    }, 0);
+  }
+
   /** Differs between runs, and changes whenever this one saves anything. */
   version(): string {
-    const journal = statSync(join(this.dir, JOURNAL), { throwIfNoEntry: false });
-    return JSON.stringify([this.dir, this.#generation(), journal?.size]);
+    const [journal, position] = [JOURNAL, FEED_POSITION].map((name) =>
+      statSync(join(this.dir, name), { throwIfNoEntry: false }),
+    );
+    return JSON.stringify([this.dir, this.#generation(), journal?.size, position?.mtimeMs]);
   }
 
   /** Another machine's lock takes seconds to judge, and counts as live meanwhile. */
@@ -137,6 +159,11 @@ export class RunReader {
       return { generation, finished: true, header: metadata, rolloutSource, index, rollouts };
     }
     const header = requireRunHeader(this.dir);
+    if (header.method === "batches") {
+      const rolloutSource = new FeedRolloutSource(this.dir, header);
+      const rollouts = new Rollouts(rolloutSource, header, "The feed has not saved it yet.");
+      return { generation, finished: false, header, rolloutSource, rollouts };
+    }
     if (!has(JOURNAL) && has(RESULTS)) {
       throw unreadable(this.dir, `has lost its ${METADATA}. Resume the run to write it again.`);
     }
@@ -161,7 +188,7 @@ function noticesOf({ index, rolloutSource, header }: Extract<Reading, { finished
 }
 
 export function listed({ name, status, interval, num_planned, share_read, metadata }: RunView): ListedRun {
-  const { env_id, model, created_at, shard, num_examples, num_rollouts, num_errors, avg_reward } = metadata;
+  const { env_id, model, method, created_at, shard, num_examples, num_rollouts, num_errors, avg_reward } = metadata;
   const figures = { num_examples, num_rollouts, num_errors, avg_reward };
   return {
     name,
@@ -171,6 +198,7 @@ export function listed({ name, status, interval, num_planned, share_read, metada
     share_read,
     env_id,
     model,
+    method,
     created_at,
     shard,
     merged_into: null,

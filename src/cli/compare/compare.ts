@@ -8,6 +8,7 @@ import { leaderboardOf } from "../../analysis/leaderboard/leaderboard.js";
 import { renderLeaderboard } from "../../analysis/leaderboard/render.js";
 import { runsBelow } from "../../analysis/leaderboard/run-dirs.js";
 import { MOVED_EACH_WAY, renderComparison } from "../../analysis/report/comparison.js";
+import { NOT_COMPARED, refuseFeed } from "../../store/feed/refuse.js";
 import { INDEX, RESULTS } from "../../store/files.js";
 import { loadRun, type SavedRun } from "../../store/load-run.js";
 import { requireRunHeader } from "../../store/resume.js";
@@ -65,7 +66,11 @@ async function showLeaderboard(paths: readonly string[], { json, by }: CompareFl
 
 async function showTrends(dirs: readonly string[], { json, by }: CompareFlags): Promise<void> {
   const runs: SavedRun[] = [];
-  for (const dir of dirs) runs.push(await loadRun(dir));
+  for (const dir of dirs) {
+    const run = await loadRun(dir);
+    refuseFeed(dir, run.metadata, NOT_COMPARED);
+    runs.push(run);
+  }
   const headers = runs.map((run) => run.metadata);
   const trends = trendsOf(headers);
   for (const [at, run] of runs.entries()) if (!run.finished) trends.notes.push(`${dirs[at]} is not finished.`);

@@ -1,6 +1,8 @@
 // Finds the earlier run that each new one is compared with, before any model is called.
+
 import { existsSync, realpathSync } from "node:fs";
 import { listOf } from "../../analysis/report/text.js";
+import { NOT_COMPARED, refuseFeed } from "../../store/feed/refuse.js";
 import { entryDirs, readMatrix } from "../../store/matrix.js";
 import { readRunHeader, requireRunHeader } from "../../store/resume.js";
 import type { RunFlags } from "../flags/run.js";
@@ -18,7 +20,7 @@ export function findBaselines(names: readonly string[], flags: Gates & RunFlags)
   if (!readMatrix(baseline) && !readRunHeader(baseline))
     throw new UsageError(`--baseline: there is no run or matrix in ${baseline}.`);
   const found = baselinesIn(baseline, names);
-  for (const dir of found.values()) requireRunHeader(dir);
+  for (const dir of found.values()) refuseFeed(dir, requireRunHeader(dir), NOT_COMPARED);
   for (const target of [flags.runDir, flags.resume]) {
     if (typeof target !== "string" || !existsSync(target)) continue;
     if ([baseline, ...found.values()].some((dir) => realpathSync(dir) === realpathSync(target)))

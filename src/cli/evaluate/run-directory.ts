@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { builtInNames } from "../../env/resolve.js";
 import type { RunHeader } from "../../records/metadata.js";
+import { holdsFeed } from "../../store/feed/continuing.js";
 import { MATRIX, slug } from "../../store/matrix.js";
 import { explainOutdatedRun, findResumable, readRunHeader } from "../../store/resume.js";
 import type { RunFlags } from "../flags/run.js";
@@ -27,6 +28,8 @@ export function runLocator(flags: RunFlags): (header: RunHeader) => Promise<stri
     throw new UsageError(`${exact} holds a matrix. Name its entries with --matrix, or choose another folder.`);
   if (exact !== undefined && runDir === undefined && !readRunHeader(exact))
     throw new UsageError(`-R/--resume: there is no run in ${exact}. To resume or else start there, use -R --run-dir.`);
+  if (exact !== undefined && holdsFeed(exact))
+    throw new UsageError(`${exact} is a feed's record, which only batches() resumes. Choose another folder.`);
   const base = outputDir ?? OUTPUT_DIR;
   return async (header) => {
     if (exact !== undefined) return exact;

@@ -1,20 +1,10 @@
 import type { BatchSummary } from "../../records/batch.js";
-import type { RolloutResult } from "../../records/result.js";
-import { summariseBatch } from "../../store/statistics/batch-summary.js";
+import { groupsOf, summariseBatch } from "../../store/statistics/batch-summary.js";
 import type { TakenBatch } from "./batcher.js";
 
 export interface Batch extends TakenBatch {
   /** Its figures, under the names that a run's metadata has, ready to log. */
   summary: BatchSummary;
-}
-
-export function groupsOf(rollouts: readonly RolloutResult[]): RolloutResult[][] {
-  const groups: RolloutResult[][] = [];
-  for (const rollout of rollouts) {
-    if (rollout.rollout_index === 0) groups.push([]);
-    groups.at(-1)?.push(rollout);
-  }
-  return groups;
 }
 
 /** Tells each rollout which batch it is in, and adds the batch's figures. */

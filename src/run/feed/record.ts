@@ -10,11 +10,12 @@ import { holdsFeed } from "../../store/feed/continuing.js";
 import { FeedWriter } from "../../store/feed/feed-writer.js";
 import type { Rewound } from "../../store/feed/rewind.js";
 import { FEED_POSITION, saveFailed } from "../../store/files.js";
+import { groupsOf } from "../../store/statistics/batch-summary.js";
 import type { CallScope } from "../call-scope.js";
 import { runHeaderOf } from "../header.js";
 import type { SelectedRows } from "../selected-rows.js";
 import { pricesOf } from "../spending.js";
-import { type Batch, groupsOf } from "./batch.js";
+import type { Batch } from "./batch.js";
 import { batchOptionsSchema, type CheckedBatches, type FeedPosition } from "./options.js";
 
 /** The feed that a record is kept of. */

@@ -3,13 +3,14 @@ import { RollpoolError } from "../../core/errors.js";
 import type { FeedSource } from "./feed-source.js";
 import type { CheckedBatches } from "./options.js";
 
-export function checkPosition({ position, shuffleSeed }: CheckedBatches, fingerprint: string): void {
+export function checkPosition({ position, shuffleSeed, resume, runDir }: CheckedBatches, fingerprint: string): void {
   if (!position) return;
   if (position.dataset_fingerprint === fingerprint && position.shuffle_seed === (shuffleSeed ?? null)) return;
-  throw new RollpoolError(
-    "RUN_MISMATCH",
-    "That position is of a feed with other rows or another shuffleSeed. Leave it out to start afresh.",
-  );
+  const other = "of a feed with other rows or another shuffleSeed";
+  const message = resume
+    ? `The run in ${runDir} cannot be resumed, because the position is ${other}. Run it as it was, or use another directory.`
+    : `That position is ${other}. Leave it out to start afresh.`;
+  throw new RollpoolError("RUN_MISMATCH", message);
 }
 
 export function checkSources({ dropZeroAdvantage }: CheckedBatches, sources: readonly FeedSource[]): void {

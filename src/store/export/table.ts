@@ -20,12 +20,17 @@ const json = (value: unknown): string | null => (value === null ? null : JSON.st
 const column = (name: string, type: Column["type"], read: Column["read"]): Column => ({ name, type, read });
 
 /** The columns of a table that has a row for each rollout. Each metric has a column, and nested data is JSON text. */
-export function columnsOf({ avg_metrics }: Metadata): Column[] {
+export function columnsOf({ avg_metrics, method }: Metadata): Column[] {
+  const feedColumns = [
+    column("batch", "INT32", ({ batch }) => batch ?? null),
+    column("policy_version", "DOUBLE", ({ policy_version }) => policy_version),
+  ];
   return [
     column("id", "STRING", ({ id }) => id),
     column("group_id", "STRING", ({ group_id }) => group_id),
     column("row", "INT32", ({ row }) => row),
     column("rollout_index", "INT32", ({ rollout_index }) => rollout_index),
+    ...(method === "batches" ? feedColumns : []),
     column("example_id", "STRING", ({ example_id }) => String(example_id)),
     column("source", "STRING", ({ source }) => source),
     column("task", "STRING", ({ task }) => task),

@@ -64,6 +64,7 @@ export function toClassicResult(result: RolloutResult, firstRow: number): object
     },
     reward: result.reward ?? 0,
     advantage: result.advantage,
+    ...(result.batch !== undefined && { batch: result.batch }),
     error: error && { error: error.code, message: error.message, error_chain_repr: chain, error_chain_str: error.code },
     timing: toTiming(result.timing),
     is_completed: true,

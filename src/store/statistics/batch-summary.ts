@@ -13,6 +13,16 @@ interface Handover {
   numDropped: BatchSummary["num_dropped"];
 }
 
+/** Splits a batch's rollouts, in which each group's are together. */
+export function groupsOf<T extends Pick<StoredResult, "rollout_index">>(rollouts: readonly T[]): T[][] {
+  const groups: T[][] = [];
+  for (const rollout of rollouts) {
+    if (rollout.rollout_index === 0) groups.push([]);
+    groups.at(-1)?.push(rollout);
+  }
+  return groups;
+}
+
 /** A batch's figures. They are counted as a run's are, so the same name means the same thing in both. */
 export function summariseBatch(groups: readonly (readonly Rollout[])[], handover: Handover): BatchSummary {
   const tally = new Tally({ pass_threshold: handover.passThreshold, prices: null });

@@ -63,7 +63,9 @@ export class Columns {
   length = 0;
   readonly group = new Column(Uint32Array);
   readonly index = new Column(Uint32Array);
+  /** A feed comes back to its rows, so there this is the group, which keeps them in the order of training. */
   readonly row = new Column(Uint32Array);
+  readonly batch = new Column(Float64Array, Number.NaN);
   readonly reward = new Column(Float64Array, Number.NaN);
   readonly tokens = new Column(Float32Array, Number.NaN);
   readonly time = new Column(Float32Array);
@@ -82,7 +84,8 @@ export class Columns {
     const [group, index] = groupAndIndexOf(summary.id) ?? [at, 0];
     this.group.set(at, group);
     this.index.set(at, index);
-    this.row.set(at, summary.row);
+    this.row.set(at, summary.batch === undefined ? summary.row : group);
+    if (summary.batch !== undefined) this.batch.set(at, summary.batch);
     this.reward.set(at, summary.reward);
     this.tokens.set(at, summary.token_usage.policy?.completion_tokens);
     const totalUs = summary.time_us.reduce((sum, part) => sum + part);

@@ -39,6 +39,7 @@ export function rowOf(place: Place, result: StoredResult, match?: string): Row {
   const reply = result.completion.findLast(({ role }) => role === "assistant");
   return {
     place,
+    batch: result.batch ?? null,
     example_id,
     source,
     reward,

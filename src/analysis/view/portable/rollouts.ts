@@ -74,7 +74,7 @@ export class Rollouts implements Answering {
   #members(group: number, subject: string, pick: (positions: number[]) => number[]): GroupView {
     const { columns, orderedCount } = this.#rolloutSource;
     // The members of a group made from a caller's inputs may lie anywhere.
-    const adjacent = orderedCount !== undefined && this.#header.method === "evaluate";
+    const adjacent = orderedCount !== undefined && ["evaluate", "batches"].includes(this.#header.method);
     this.#rolloutSource.load(() => adjacent && columns.group.at(columns.length - 1) > group);
     const all = columns.where((at) => columns.group.at(at) === group);
     const rollouts = pick(all).map((at) => this.#rolloutSource.read(at));

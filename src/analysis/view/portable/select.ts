@@ -1,7 +1,7 @@
 import type { Columns } from "./columns.js";
 import { Refusal } from "./shapes.js";
 
-export const FILTERS = ["outcome", "source", "stop", "error", "min", "max", "below"] as const;
+export const FILTERS = ["outcome", "batch", "source", "stop", "error", "min", "max", "below"] as const;
 /** The parameters that decide which rollouts are listed, and in what order. */
 export const SELECTION = [...FILTERS, "sort"] as const;
 
@@ -36,6 +36,8 @@ function testsOf(params: URLSearchParams, columns: Columns, passThreshold: numbe
     const wanted = params.get(name);
     if (wanted !== null) tests.push((at) => columns[name].at(at) === wanted);
   }
+  const batch = numberIn(params, "batch");
+  if (batch !== undefined) tests.push((at) => columns.batch.at(at) === batch);
   const [min, max, below] = ["min", "max", "below"].map((name) => numberIn(params, name));
   if (min !== undefined) tests.push((at) => columns.reward.at(at) >= min);
   if (max !== undefined) tests.push((at) => columns.reward.at(at) <= max);

@@ -21,7 +21,8 @@ export interface RunView {
   metadata: Metadata;
   /** The 95% interval of the mean reward. */
   interval: Interval | null;
-  num_planned: number;
+  /** Null for a feed, which has no end. */
+  num_planned: number | null;
   /** The share of an unfinished run's journal that the figures cover. */
   share_read: number;
   /** Changes when the run is finished, resumed or replaced. */
@@ -30,7 +31,7 @@ export interface RunView {
 }
 
 export type ListedRun = Pick<RunView, "name" | "status" | "interval" | "num_planned" | "share_read"> &
-  Pick<RunHeader, "env_id" | "model" | "created_at"> &
+  Pick<RunHeader, "env_id" | "model" | "created_at" | "method"> &
   Pick<Figures, "num_examples" | "num_rollouts" | "num_errors" | "avg_reward"> & {
     shard: { index: number; count: number } | null;
     /** For a shard, the name of the run that it was merged into, if that is listed too. */
@@ -52,6 +53,7 @@ export type Place = string;
 
 export interface Row extends Pick<StoredResult, "example_id" | "source" | "reward" | "metrics" | "stop_condition"> {
   place: Place;
+  batch: number | null;
   error_code: string | null;
   tokens: number | null;
   total_ms: number;
@@ -93,9 +95,28 @@ export interface BoardView extends Leaderboard {
   places: ({ run: string; source: string | null } | null)[][];
 }
 
+export interface BatchPlot {
+  title: string;
+  /** One for each batch. It is null where a batch lacks the figure, or the source. */
+  values: (number | null)[];
+  source: string | null;
+  /** Whether a finding is about it. */
+  warned: boolean;
+}
+
+/** A feed's figures over its batches. */
+export interface BatchPlots {
+  indexes: number[];
+  plots: BatchPlot[];
+  /** The hidden metrics that did not rise with the reward. */
+  findings: { metric: string; message: string }[];
+  notes: string[];
+}
+
 export interface Answers extends RolloutAnswers {
   runs: RunList;
   run: RunView;
+  batches: BatchPlots;
   causes: Cause<number>[];
   /** What the picked runs can be broken down by. */
   columns: string[];
@@ -113,6 +134,8 @@ export interface EmbeddedRun {
   rollouts: { summary: Summary; result: StoredResult; values: (string | null)[] }[];
   causes: Answers["causes"];
   breakdowns: Breakdown[];
+  /** Null unless the run is a feed's. */
+  batches: BatchPlots | null;
 }
 
 export interface EmbeddedComparison {

@@ -1,5 +1,6 @@
 import { closeSync, mkdirSync, mkdtempSync, openSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import { placeOfResult } from "../../results.js";
 import type { Selected } from "../table.js";
 import type { MediaFiles } from "./content.js";
 import { type Trajectory, toTrajectories } from "./trajectories.js";
@@ -11,7 +12,9 @@ export async function writeAtif({ metadata, rollouts }: Selected, path: string):
   try {
     mkdirSync(whole);
     for await (const result of rollouts) {
-      const folder = join(whole, `${result.row}-${result.rollout_index}`);
+      // A feed comes back to its rows, so its rollouts are named by their groups.
+      const number = result.batch === undefined ? result.row : placeOfResult(result, metadata.run_id)?.group;
+      const folder = join(whole, `${number}-${result.rollout_index}`);
       mkdirSync(folder);
       const media: MediaFiles = new Map();
       for (const [name, trajectory] of toTrajectories(result, metadata, media)) {

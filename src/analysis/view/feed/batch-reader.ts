@@ -1,0 +1,38 @@
+import { existsSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { savedBatchSchema } from "../../../records/batch.js";
+import type { RunHeader } from "../../../records/metadata.js";
+import { readCommit } from "../../../store/feed/commit.js";
+import { BATCHES, METADATA, reading } from "../../../store/files.js";
+import { type BatchPlots, StillReading } from "../portable/shapes.js";
+import { BatchSeries } from "./batch-series.js";
+import { GrowingFile } from "./growing-file.js";
+
+const lineSchema = savedBatchSchema.pick({ index: true, summary: true });
+
+/** Follows a feed's batches.jsonl, and gives the plots of what it has read. */
+export class BatchReader {
+  readonly #file: GrowingFile;
+  readonly #series: BatchSeries;
+  #plots: BatchPlots | undefined;
+
+  constructor(dir: string, header: RunHeader) {
+    const path = join(dir, BATCHES);
+    const isFinished = existsSync(join(dir, METADATA));
+    const wholeFile = (): number => reading(path, () => statSync(path).size);
+    this.#file = new GrowingFile(path, isFinished ? wholeFile : () => readCommit(dir).saved.batches_bytes);
+    this.#series = new BatchSeries(header.hidden_metrics);
+  }
+
+  /** Throws `StillReading` if the time runs out first. */
+  plots(budgetMs: number): BatchPlots {
+    const stopAt = performance.now() + budgetMs;
+    while (this.#file.readMore(lineSchema, ({ index, summary }) => this.#series.add(index, summary))) {
+      this.#plots = undefined;
+      if (this.#file.share === 1) break;
+      if (performance.now() > stopAt) throw new StillReading(this.#file.share);
+    }
+    this.#plots ??= this.#series.plots();
+    return this.#plots;
+  }
+}
