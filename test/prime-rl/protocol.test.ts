@@ -129,6 +129,16 @@ test("whatever fails is a failed episode with no trace, and the rollouts beside 
   expect(evaluated.deltas[0]?.nodes[1]?.message).toEqual({ role: "user", content: [picture] });
 });
 
+test("an episode waits for a model server that answered an earlier one, and is now restarting", async () => {
+  const { model, peer, tasks, notices } = await start();
+  await peer.run(tasks[0]);
+  await model.close();
+  const run = peer.run(tasks[1]);
+  await expect.poll(() => notices).toEqual(["MODEL_UNAVAILABLE"]);
+  await model.restart();
+  expect(outcomeOf(await run)).toBe("ok");
+});
+
 test("a malformed request is answered, and the host goes on", async () => {
   const { peer, tasks } = await start({}, { maxMessageBytes: 4096 });
   const [task] = tasks;

@@ -24,7 +24,7 @@ export function primeRlProtocol(host: Host, socket: RouterSocket): Protocol {
   if (pool.info.scores_groups) {
     throw new RollpoolError(
       "INVALID_ENV",
-      `The environment "${pool.info.env_id}" scores a group's rollouts together (scoreGroup), and prime-rl asks for each rollout alone. Score each by itself, or train from a feed.`,
+      `The environment "${pool.info.env_id}" scores a group's rollouts together (scoreGroup, or reward functions that take a list of completions), and prime-rl asks for each rollout alone. Score each by itself, or train from a feed.`,
     );
   }
   // This refuses an environment whose judge the operator has not named.
