@@ -143,8 +143,12 @@ export async function writeAtomically(path: string, fill: (file: AtomicFile) => 
   }
 }
 
+export function recordBytes(record: object): Buffer {
+  return Buffer.from(`${JSON.stringify(record, null, 2)}\n`);
+}
+
 export function writeRecord(path: string, record: object): Promise<void> {
-  return writeAtomically(path, (file) => file.write(Buffer.from(`${JSON.stringify(record, null, 2)}\n`)));
+  return writeAtomically(path, (file) => file.write(recordBytes(record)));
 }
 
 /** Makes renames in a folder last through a power cut, where the system can. */

@@ -42,6 +42,8 @@ test.each([
 
 test("nine batches are enough if they are large, and not if they may agree by chance", () => {
   const points = (groups: number) => [0, 0, 0, 0.5, 0.5, 0.5, 1, 1, 1].map((reward) => ({ reward, metric: 0, groups }));
-  expect(gamingOverBatches("correct", points(8))).toMatch(/rose from 0 to 1, while the hidden metric correct stayed at 0/);
+  expect(gamingOverBatches("correct", points(8))).toMatch(
+    /rose from 0 to 1, while the hidden metric correct stayed at 0/,
+  );
   expect(gamingOverBatches("correct", points(1))).toBeUndefined();
 });

@@ -59,7 +59,10 @@ test("the release refuses a feed's record, and leaves it as it was", async () =>
   const released = await release.loadEnvironment(quiz);
   onTestFinished(() => Promise.all([env.close(), released.close()]));
   await take(env.batches({ ...options, batchSize: 2 }), 1);
-  await expect(release.loadRun(runDir)).rejects.toMatchObject({ code: "RUN_UNREADABLE", message: expect.stringContaining("method") });
+  await expect(release.loadRun(runDir)).rejects.toMatchObject({
+    code: "RUN_UNREADABLE",
+    message: expect.stringContaining("method"),
+  });
   await expect(released.evaluate(options)).rejects.toMatchObject({ code: "RUN_UNREADABLE" });
   await expect(released.evaluate({ ...options, resume: false })).rejects.toMatchObject({ code: "RUN_EXISTS" });
   expect((await take(env.batches({ ...options, batchSize: 2 }), 1))[0].index).toBe(1);

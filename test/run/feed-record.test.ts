@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type BatchOptions, loadEnvironment, loadRun } from "rollpool";
 import { expect, onTestFinished, test } from "vitest";
+import { lockDirectory } from "../../dist/src/core/file-lock.js";
 import { auditRun } from "../../dist/src/store/audit.js";
 import { baseline, column, MIXED, refusal } from "../conformance/suite.js";
 import { readAll, take } from "../support/feeds.js";
@@ -86,6 +87,30 @@ test("a resumed feed knows its position and its last version before its first ba
   expect((await take(resumed, 1))[0].rollouts[0].policy_version).toBe(3);
 });
 
+test("steering is on disk at once, and a resume keeps it", async () => {
+  const { runDir, feed } = await setUp();
+  const model = await startModel(() => "1");
+  const options = { ...model.options, maxOffPolicySteps: 0 };
+  const steered = feed(options);
+  for await (const _ of steered) {
+    steered.steer({ model: "step-1", samplingArgs: { temperature: 0.25 }, retire: [{ source: "a", example_id: 2 }] });
+    expect(JSON.parse(readFileSync(join(runDir, "feed-position.json"), "utf8")).position).toEqual(steered.position);
+    break;
+  }
+  const [{ rollouts }] = await take(feed(options), 1);
+  expect(column(rollouts, "row")).toEqual([3, 3, 4, 4]);
+  expect(model.requests.at(-1)?.body).toMatchObject({ model: "step-1", temperature: 0.25 });
+});
+
+test("a resume waits for a feed that is still finishing", async () => {
+  const { runDir, feed } = await setUp();
+  await take(feed(), 1);
+  const release = await lockDirectory(runDir, new AbortController().signal);
+  writeFileSync(join(runDir, "metadata.json.tmp"), "");
+  setTimeout(release, 1500);
+  expect(column(await take(feed(), 1), "index")).toEqual([1]);
+});
+
 test("an older position moves the later batches aside, and says so", async () => {
   const { runDir, feed, saved, notices } = await setUp();
   const first = feed();
@@ -161,7 +186,9 @@ test("audit finds a summary that its rollouts do not give", async () => {
   await take(feed(), 2);
   const path = join(runDir, "batches.jsonl");
   writeFileSync(path, readFileSync(path, "utf8").replace('"avg_reward":1', '"avg_reward":2'));
-  expect((await auditRun(runDir)).problems).toEqual(["batches.jsonl batch 0 has avg_reward 2, but its results give 1."]);
+  expect((await auditRun(runDir)).problems).toEqual([
+    "batches.jsonl batch 0 has avg_reward 2, but its results give 1.",
+  ]);
 });
 
 test("a feed that fails is left unfinished, or leaves nothing if it saved nothing", async () => {
@@ -181,7 +208,9 @@ test("a feed that fails is left unfinished, or leaves nothing if it saved nothin
 test("staleness is how many versions before its batch a rollout began", async () => {
   const { feed } = await setUp();
   const batches = await take(feed({ maxOffPolicySteps: 2 }), 4);
-  const expected = batches.map(({ index, rollouts }) => index - Math.min(...rollouts.map((one) => one.policy_version ?? 0)));
+  const expected = batches.map(
+    ({ index, rollouts }) => index - Math.min(...rollouts.map((one) => one.policy_version ?? 0)),
+  );
   expect(batches.map(({ summary }) => summary.max_staleness)).toEqual(expected);
   expect(batches[1].summary.avg_staleness).toBe(1);
 });

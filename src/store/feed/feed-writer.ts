@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, rmdirSync, rmSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { crc32 } from "node:zlib";
-import { lockDirectory, type Stoppable } from "../../core/file-lock.js";
+import type { Stoppable } from "../../core/file-lock.js";
 import type { SavedBatch } from "../../records/batch.js";
 import type { Metadata, RunHeader } from "../../records/metadata.js";
 import type { RolloutResult } from "../../records/result.js";
@@ -15,14 +15,17 @@ import {
   METADATA,
   RESULTS,
   RUN_HEADER,
+  recordBytes,
   saveFailed,
   syncFolder,
+  writeAtomically,
   writeParts,
   writeRecord,
 } from "../files.js";
 import type { WantedRun } from "../resume.js";
 import { type Commit, type Saved, type SavedPosition, savedBytes, writeCommit } from "./commit.js";
 import { stateToContinue } from "./continuing.js";
+import { FINISHING, lockOnceFinished } from "./lock.js";
 import { tallyFeed } from "./read.js";
 import { type Rewound, setAsideFrom } from "./rewind.js";
 
@@ -51,7 +54,7 @@ export class FeedWriter {
     let unlock = (): void => {};
     try {
       const created = mkdirSync(dir, { recursive: true }) !== undefined;
-      unlock = await lockDirectory(dir, abort);
+      unlock = await lockOnceFinished(dir, abort);
       const { header, commit } = stateToContinue(dir, wanted, resume);
       return new FeedWriter(dir, header, commit, (discard) => {
         const ownFiles = discard ? [RESULTS, INDEX, BATCHES, FEED_POSITION, RUN_HEADER] : [];
@@ -77,7 +80,7 @@ export class FeedWriter {
     const rewound = goesBack ? await setAsideFrom(dir, saved, position.batches) : undefined;
     const kept = rewound?.kept ?? saved;
     this.#resumedRollouts = kept.rollouts;
-    rmSync(join(dir, METADATA), { force: true });
+    for (const name of [METADATA, FINISHING]) rmSync(join(dir, name), { force: true });
     // A new run is known by its header, so that comes first. The page starts again whenever the header is replaced.
     const writeHeader = (): Promise<void> => writeRecord(join(dir, RUN_HEADER), this.header);
     await writeHeader();
@@ -127,10 +130,13 @@ export class FeedWriter {
 
   async finish(strayErrors: Metadata["stray_errors"]): Promise<void> {
     const { dir, header } = this;
-    const tally = await tallyFeed(dir, header, this.#commit.saved);
     const totalMs = performance.now() - this.#openedAt;
     const ending = { totalMs, earlierMs: this.#earlierMs, resumed: this.#resumedRollouts, dir };
-    await writeRecord(join(dir, METADATA), { ...tally.metadata(header, ending), stray_errors: strayErrors });
+    // The file is opened before the counting, so that the next feed sees it and waits.
+    await writeAtomically(join(dir, METADATA), async (file) => {
+      const tally = await tallyFeed(dir, header, this.#commit.saved);
+      file.write(recordBytes({ ...tally.metadata(header, ending), stray_errors: strayErrors }));
+    });
     syncFolder(dir);
   }
 
