@@ -22,7 +22,9 @@ export function usePlot(
     if (!element) return;
     const drawn = draw(element);
     plot.current = drawn;
-    const resize = new ResizeObserver(() => drawn.setSize({ width: element.clientWidth, height: HEIGHT }));
+    const resize = new ResizeObserver(() => {
+      if (element.clientWidth !== drawn.width) drawn.setSize({ width: element.clientWidth, height: HEIGHT });
+    });
     resize.observe(element);
     return () => {
       resize.disconnect();

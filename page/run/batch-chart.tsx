@@ -20,6 +20,9 @@ interface Props {
 
 const MIN_BATCHES_TO_SMOOTH = 30;
 const MIN_DRAG_PX = 6;
+/** A line through more batches than this is a solid block, and slow to draw. */
+const MAX_BATCHES_IN_LINE = 300;
+const LINE: uPlot.Series.PathBuilder = uPlot.paths.linear?.() ?? (() => null);
 
 /** How many batches the bold line averages. It is odd, so that each mean is centred on its batch. */
 export function smoothingOf(batches: number): number {
@@ -63,6 +66,7 @@ function movingMeans(values: readonly (number | null)[], width: number): (number
 function draw(element: HTMLElement, latest: { current: Props }): uPlot {
   const { warned, indexes } = latest.current;
   const stroke = colourOf(element, warned ? "warning" : "accent");
+  const muted = colourOf(element, "muted");
   const isSmoothed = smoothingOf(indexes.length) > 1;
   const spanInView = (): uPlot.Range.MinMax => {
     const { zoom, indexes } = latest.current;
@@ -84,6 +88,8 @@ function draw(element: HTMLElement, latest: { current: Props }): uPlot {
           stroke: isSmoothed ? `${stroke}55` : stroke,
           width: isSmoothed ? 1 : 2,
           spanGaps: true,
+          paths: (self, series, first, last) =>
+            last - first > MAX_BATCHES_IN_LINE ? drawDots(self, first, last, muted) : LINE(self, series, first, last),
           points: { size: 5, fill: stroke, stroke, ...(!isSmoothed && { show: true }) },
           value: legendValue,
         },
@@ -112,6 +118,23 @@ function draw(element: HTMLElement, latest: { current: Props }): uPlot {
     if (batch !== undefined) latest.current.onPick(batch);
   });
   return plot;
+}
+
+/** Draws straight onto the canvas, so it leaves uPlot no path. */
+function drawDots(plot: uPlot, first: number, last: number, colour: string): null {
+  const { ctx, bbox, data } = plot;
+  const size = 1.5 * devicePixelRatio;
+  ctx.save();
+  ctx.fillStyle = colour;
+  ctx.globalAlpha = 0.15;
+  for (let at = first; at <= last; at++) {
+    const value = data[1]?.[at];
+    const x = plot.valToPos(data[0][at] ?? 0, "x", true);
+    if (typeof value !== "number" || x < bbox.left || x > bbox.left + bbox.width) continue;
+    ctx.fillRect(x - size / 2, plot.valToPos(value, "y", true) - size / 2, size, size);
+  }
+  ctx.restore();
+  return null;
 }
 
 /** A source is not in every batch, and the pointer should rest on one that it is in. */

@@ -1,9 +1,10 @@
 import json
+import subprocess
+import sys
 
 import pytest
-from conftest import FIXTURES
-
 import rollpool
+from conftest import FIXTURES
 from rollpool import Client, Model, RollpoolError
 
 
@@ -44,3 +45,29 @@ def test_a_host_records_only_in_the_folder_that_it_was_given(scripted, serve, mo
         train(client, 1, model=policy, run_dir="run-1")
     assert [path.name for path in tmp_path.iterdir()] == ["feeds"]
     assert len(lines_of(tmp_path / "feeds/run-1/results.jsonl")) == 4
+
+
+KILLED_TRAINER = """
+import os, signal, sys, rollpool
+
+client = rollpool.load(sys.argv[1], num_workers=1)
+options = {"batch_size": 4, "rollouts_per_example": 2, "max_off_policy_steps": 0, "run_dir": sys.argv[3]}
+feed = client.batches(model=rollpool.Model("m", sys.argv[2]), **options)
+next(feed)
+feed.steer(retire=[2])
+os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def test_a_killed_trainer_resumes_with_its_steering_or_goes_back(model, tmp_path):
+    env, run_dir = FIXTURES / "conformance/scripted.mjs", tmp_path / "run"
+    trainer = subprocess.run([sys.executable, "-c", KILLED_TRAINER, env, model.url, run_dir], check=False)
+    assert trainer.returncode == -9
+    checkpoint = json.loads((run_dir / "feed-position.json").read_text())["position"]
+    options = {"model": Model("m", model.url), "run_dir": run_dir, "resume": True}
+    with rollpool.load(env, num_workers=1) as client:
+        [batch] = train(client, 1, **options)
+        assert (batch["index"], [one["row"] for one in batch["rollouts"]]) == (1, [3, 3, 4, 4])
+        with pytest.warns(UserWarning, match="BATCHES_UNDONE"):
+            assert train(client, 1, **options, position=checkpoint)[0]["index"] == 1
+    assert [line["index"] for line in lines_of(run_dir / "batches.jsonl")] == [0, 1]
