@@ -56,7 +56,7 @@ conformance("staying up with default options", ({ shared }) => {
     await batches.next();
     await model.close();
     const second = batches.next();
-    await expect.poll(() => codes, patiently).toEqual(["MODEL_UNAVAILABLE"]);
+    await expect.poll(() => codes, patiently).toEqual(["GROUPS_OF_ONE", "MODEL_UNAVAILABLE"]);
     await model.restart();
     const { value } = await second;
     await batches.return();

@@ -68,6 +68,20 @@ test("the release refuses a feed's record, and leaves it as it was", async () =>
   expect((await take(env.batches({ ...options, batchSize: 2 }), 1))[0].index).toBe(1);
 });
 
+test("a feed on a released host refuses the steering that the host would ignore", async () => {
+  const host = await release.EnvServer.start(quiz, {}, { port: 0, numWorkers: 1 });
+  const env = await today.EnvClient.connect(host.url);
+  onTestFinished(() => env.close().then(() => host.close()));
+  const options = { ...(await startQuizModel()).options, batchSize: 2, rolloutsPerExample: 2 };
+  const refused = { code: "PROTOCOL_ERROR", message: expect.stringContaining("Upgrade it") };
+  await expect(take(env.batches({ ...options, reseedEachPass: true }), 1)).rejects.toMatchObject(refused);
+  for (const changes of [{ model: "other" }, { samplingArgs: { temperature: 1 } }, { retire: [0] }]) {
+    const feed = env.batches(options);
+    feed.steer(changes);
+    await expect(take(feed, 1)).rejects.toMatchObject(refused);
+  }
+});
+
 describe.each([
   ["today's client on a released host", () => ({ EnvClient: today.EnvClient, EnvServer: release.EnvServer })],
   ["a released client on today's host", () => ({ EnvClient: release.EnvClient, EnvServer: today.EnvServer })],
