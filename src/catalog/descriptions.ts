@@ -18,6 +18,6 @@ export const DESCRIPTIONS: Readonly<Record<string, string>> = {
   shell: "Tasks done with bash and edit tools in a sandbox, scored by a verifier command.",
   simpleqa: 'SimpleQA: short questions of fact, graded by a second model, which you name as "judge".',
   sudoku: "Fill in a Sudoku board, one move at a time, with tools.",
-  textarena: "One-player text games from the Python package TextArena.",
+  textarena: "Text games for one player or two, from the Python package TextArena.",
   wordle: "Guess a five-letter word in six tries.",
 };

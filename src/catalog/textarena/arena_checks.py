@@ -20,29 +20,34 @@ from textarena.envs.registration import ENV_REGISTRY
 # These are all that TextArena's games ask for.
 NLTK_DATA = "words averaged_perceptron_tagger_eng"
 
+ONE_PLAYER = re.compile(rb"SinglePlayerState|max_players=1\b")
+THREE_OR_MORE = re.compile(rb"assert\s+(num_players\s*[=>]=\s*[3-9]|[3-9]\s*<=\s*num_players)")
 
-def check_playable(game_id: str, config: dict[str, Any]) -> None:
+
+def count_players(game_id: str, config: dict[str, Any]) -> int:
+    """Returns 1 or 2, after starting the game once. A game that allows a range of players gets two."""
     if game_id not in ENV_REGISTRY:
-        hint = suggest(game_id, (one for one in _main_ids() if _may_be_for_one_player(one)))
+        hint = suggest(game_id, (one for one in _main_ids() if _fewest_players(one) <= 2))
         raise Refusal("INVALID_OPTIONS", f'TextArena has no game "{game_id}". {hint}')
-    needs_players = Refusal("INVALID_OPTIONS", f'"{game_id}" needs several players, and textarena plays only one.')
-    if not _may_be_for_one_player(game_id):
-        raise needs_players
+    players = _fewest_players(game_id)
+    if players > 2:
+        raise Refusal("INVALID_OPTIONS", f'"{game_id}" needs three or more players, and textarena plays one or two.')
     _stay_offline(game_id)
     try:
         _check_setting_names(game_id, _import_game(game_id), config)
-        game = Game(game_id, config, seed=0)
+        Game(game_id, config, seed=0, players=players).start()
     except LookupError as error:
         if "nltk" not in str(error).lower():
             raise
         command = f"{shlex.quote(sys.executable)} -m nltk.downloader {NLTK_DATA}"
         raise Refusal("MISSING_PACKAGE", f'"{game_id}" needs NLTK data. Install it with: {command}') from None
+    except FileNotFoundError as error:
+        raise Refusal("ENV_LOAD_FAILED", f'"{game_id}" needs a file that is not installed: {error}') from None
     except (AssertionError, TypeError, ValueError) as error:
         if not config:
             raise
         raise Refusal("INVALID_OPTIONS", f'TextArena refuses the settings of "{game_id}": {error}') from None
-    if not game.is_for_one_player:
-        raise needs_players
+    return players
 
 
 def _main_ids() -> list[str]:
@@ -55,12 +60,14 @@ def _entry_point(game_id: str) -> list[str]:
     return ENV_REGISTRY[game_id].entry_point.split(":")
 
 
-def _may_be_for_one_player(game_id: str) -> bool:
+def _fewest_players(game_id: str) -> int:
     """The registry does not say, and importing a game may already need data or a key. So its source is read."""
     package = Path(textarena.__file__).parent
     source = package.parent.joinpath(*_entry_point(game_id)[0].split(".")).with_suffix(".py")
     # If there is no such file, importing the game will say what is wrong.
-    return not source.is_file() or re.search(rb"SinglePlayerState|max_players=1\b", source.read_bytes()) is not None
+    if not source.is_file() or ONE_PLAYER.search(code := source.read_bytes()):
+        return 1
+    return 3 if THREE_OR_MORE.search(code) else 2
 
 
 def _stay_offline(game_id: str) -> None:

@@ -9,7 +9,7 @@ const turnsError = "must be a whole number from 1 to 1,000,000";
 const SYSTEM_PROMPT = "You are playing a game. End each reply with one move, in the form that the rules give.";
 
 export const argsSchema = z.strictObject({
-  game: z.string(gameError).min(1, gameError).describe("The id of a one-player game."),
+  game: z.string(gameError).min(1, gameError).describe("The id of a game for one player or two."),
   config: z
     .record(z.string(), z.json(), "must be an object of the game's settings")
     .default({})
