@@ -87,6 +87,7 @@ def test_a_feed_gives_versions_samples_and_a_position_to_go_on_from(scripted, mo
         with client.batches(**options, return_tokens=True) as feed:
             for version, batch in zip(range(2), feed, strict=False):
                 assert [one["policy_version"] for one in batch["rollouts"]] == [version] * 4
+                assert [one["trajectory"][0]["policy_version"] for one in batch["rollouts"]] == [version] * 4
                 assert len(model.requests) == 4 * (version + 1)
                 feed.set_policy_version(version + 1)
             assert code_of(lambda: feed.set_policy_version(0)) == "INVALID_OPTIONS"
@@ -126,6 +127,32 @@ def test_tool_tokens_are_masked_and_a_rewritten_history_starts_a_sample():
         "steps": [2],
         "forked_at": 1,
     }
+
+
+def test_each_actor_has_its_own_sample_and_scaled_advantage():
+    def game(name, x, is_truncated):
+        turns = [("x", 0, [1], 5), ("o", 0, [2], 6), ("x", 2, [3], 7)]
+        trajectory = [
+            {
+                "actor": actor,
+                "tokens": {"kept_tokens": kept, "prompt_ids": ids, "completion_ids": [id], "completion_logprobs": [-1]},
+            }
+            for actor, kept, ids, id in turns
+        ]
+        actors = {"x": {"reward": x, "advantage": x}, "o": {"reward": -x, "advantage": -x}}
+        outcome = {"reward": 0, "advantage": 0, "actors": actors, "is_truncated": is_truncated}
+        return {"id": name, "group_id": "g", "trajectory": trajectory, **outcome}
+
+    group = [game("a", 1, False), game("b", -1, True)]
+    samples = to_samples(group, scale_advantages=True, mask_truncated=True)
+    assert [(one["rollout_id"], one["actor"], one["steps"], one["token_ids"], one["loss_mask"]) for one in samples] == [
+        ("a", "x", [0, 2], [1, 5, 3, 7], [0, 1, 0, 1]),
+        ("a", "o", [1], [2, 6], [0, 1]),
+        ("b", "x", [0, 2], [1, 5, 3, 7], [0, 0, 0, 0]),
+        ("b", "o", [1], [2, 6], [0, 0]),
+    ]
+    assert [one["advantage"] for one in samples] == pytest.approx([0.7071, -0.7071, -0.7071, 0.7071], abs=1e-4)
+    assert code_of(lambda: to_samples(group[0], scale_advantages=True)) == "INVALID_INPUT"
 
 
 def test_a_reply_that_happens_to_hold_a_placeholder_key_is_scored_as_written(scripted, model):

@@ -83,6 +83,8 @@ export interface CallSettings {
   readonly shares_images?: boolean;
   /** Whether rows that were asked for may soon be asked for again, as a feed's stale ones are. */
   readonly repeats_rows?: boolean;
+  /** Whether the caller knows that a step continues its own actor's. Release 0.1.0 would join the wrong tokens. */
+  readonly reads_actors?: boolean;
   /** It names a path and holds keys, so it never crosses a network. */
   readonly cache?: CacheSettings;
 }

@@ -176,7 +176,11 @@ export class CallScope {
   }
 
   #callWith(id: string, settings: RunSettings & Pick<CallSettings, "keeps_replies">): Call {
-    return { id, settings: { ...this.settings, ...settings, shares_images: true }, caller: this.#caller };
+    return {
+      id,
+      settings: { ...this.settings, ...settings, shares_images: true, reads_actors: true },
+      caller: this.#caller,
+    };
   }
 
   /** Visits each row of a selection, a page at a time. It uses a call of its own, so it may come before `open`. */

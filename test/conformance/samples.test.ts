@@ -1,6 +1,8 @@
 import { toSamples } from "rollpool";
 import { expect, test } from "vitest";
 import { completion, send, startModel } from "../support/model-server.js";
+import { fixture } from "../support/scratch.js";
+import { withTokens } from "../support/tokens.js";
 import { baseline, conformance } from "./suite.js";
 
 const CALL = { tool_calls: [{ id: "c", function: { name: "flood", arguments: "{}" } }] };
@@ -64,6 +66,53 @@ conformance("samples", ({ shared }) => {
     const rows = ["yes", "no"].map((question) => ({ question, answer: "yes", example_id: 0 }));
     const group = await (await shared({ kind: "tool" })).runGroup(rows, { ...model.options, returnTokens: true });
     expect(group.flatMap(toSamples)).toMatchObject([{ advantage: 0.5 }, { advantage: -0.5 }]);
+  });
+
+  test("advantages are scaled by their own group's deviation, and truncated rollouts are masked", async () => {
+    const model = await startModel(({ last }) => {
+      const reply = turn(last, [1], [2]);
+      if (last === "cut") reply.choices[0].finish_reason = "length";
+      return reply;
+    });
+    const env = await shared({ kind: "tool" });
+    const play = (...questions: string[]) =>
+      env.runGroup(
+        questions.map((question) => ({ question, answer: "yes", example_id: 0 })),
+        { ...model.options, returnTokens: true },
+      );
+    const rollouts = [...(await play("yes", "no", "no", "cut")), ...(await play("no", "no"))];
+    const samples = toSamples(rollouts, { scaleAdvantages: true, maskTruncated: true });
+    expect(samples.map(({ advantage }) => advantage)).toEqual(
+      [1.5, -0.5, -0.5, -0.5, 0, 0].map((one) => expect.closeTo(one, 4)),
+    );
+    expect(samples.map(({ loss_mask }) => loss_mask[1])).toEqual([1, 1, 1, 0, 1, 1]);
+    expect(rollouts[0].advantage).toBe(0.75);
+    expect(toSamples(rollouts[3])[0].loss_mask[1]).toBe(1);
+    expect(() => toSamples(rollouts.slice(1), { scaleAdvantages: true })).toThrow(/needs whole groups/);
+    expect(() => toSamples(rollouts, { scale: true } as object)).toThrow(/scale/);
+  });
+
+  test("a template that adds a space to earlier turns is counted, with the first place that differs", async () => {
+    const respaced = (messages: { role: string }[]) =>
+      `${messages.map(({ role }) => (role === "assistant" ? '<{"n": 1}>' : ".")).join("")}<`;
+    const model = await startModel(withTokens(() => '{"n":1}', respaced));
+    const env = await shared({ stones: 20 }, fixture("conformance/nim.mjs"));
+    const notices: { code: string }[] = [];
+    const options = { batchSize: 2, rolloutsPerExample: 2, maxOffPolicySteps: 0, returnTokens: true };
+    const feed = env.batches({ ...model.options, ...options, onNotice: (notice) => notices.push(notice) });
+    for await (const { index, rollouts } of feed) {
+      const message = expect.stringMatching(
+        /in 18 of 20 steps, so this rollout gives 20 samples with 1190 tokens in all\. Step 2 first differs at token 7, in the reply of step 0: \[49, 125, 62\] became \[32, 49, /,
+      );
+      expect(rollouts[0].warnings).toEqual([{ code: "TOKENS_REWRITTEN", name: "trajectory", message }]);
+      expect(
+        toSamples(rollouts[0])
+          .slice(0, 4)
+          .map(({ forked_at }) => forked_at),
+      ).toEqual([null, null, 7, 7]);
+      if (index === 1) break;
+    }
+    expect(notices.filter(({ code }) => code === "TOKENS_REWRITTEN")).toHaveLength(1);
   });
 
   test("missing ids and a trajectory without its start are errors", async () => {

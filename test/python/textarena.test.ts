@@ -2,13 +2,14 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Readable } from "node:stream";
-import { loadEnvironment, loadRun } from "rollpool";
+import { loadEnvironment, loadRun, toSamples } from "rollpool";
 import { beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { openSocket } from "../serve/sockets.js";
 import { connect, startHost } from "../support/backends.js";
 import { runCli } from "../support/cli.js";
-import { type Handler, startModel } from "../support/model-server.js";
+import { completion, type Handler, startModel } from "../support/model-server.js";
 import { scratchDir } from "../support/scratch.js";
+import { withTokens } from "../support/tokens.js";
 import { needsVerifiers } from "../support/verifiers.js";
 
 let python: string;
@@ -125,6 +126,57 @@ test("a host serves it to a feed and to a session", async () => {
   expect(last).toMatchObject({ done: true, metadata: { stop_condition: "invalid_move" } });
 });
 
+/** Player 0 takes the top row, unless the rollout's seed makes it leave the row unfinished and lose to the middle one. */
+const ticTacToe = withTokens(({ body }) => {
+  const first = body.seed === 0 ? [0, 1, 2] : [0, 1, 8];
+  const cells = body.messages[1].content.includes("You are Player 0") ? first : [3, 4, 5];
+  return `<think>A secret.</think>Mine is [${cells[body.messages.length / 2 - 1]}]`;
+});
+
+test.each([
+  ["TicTacToe-v0", true],
+  ["TicTacToe-v0-train", false],
+])("%s gives each seat its own conversation, reward and advantage", async (game, showsWords) => {
+  const model = await startModel(ticTacToe);
+  const options = { ...model.options, rolloutsPerExample: 2, returnTokens: true, samplingArgs: { seed: 0 } };
+  const { rollouts } = await (await load({ game, games: 1 })).evaluate(options);
+  expect(rollouts.map(({ stop_condition }) => stop_condition)).toEqual(["env_stopped", "env_stopped"]);
+  expect(toSamples(rollouts)).toMatchObject([
+    { actor: "Player 0", steps: [0, 2, 4], reward: 1, advantage: 1 },
+    { actor: "Player 1", steps: [1, 3], reward: -1, advantage: -1 },
+    { actor: "Player 0", steps: [0, 2, 4], reward: -1, advantage: -1 },
+    { actor: "Player 1", steps: [1, 3, 5], reward: 1, advantage: 1 },
+  ]);
+  const told = rollouts[0].trajectory[1].messages.map(({ content }) => content).join();
+  expect(told.includes("[Player 0] Mine is [0]")).toBe(showsWords);
+  expect(told).not.toMatch(/secret|You are Player 0/);
+});
+
+// Left to itself, PublicGoodsGame hangs once both players are out.
+test.each([
+  ["Nim-v0", "invalid_move", () => "No idea."],
+  ["PublicGoodsGame-v0", "invalid_move", () => "No idea."],
+  ["Nim-v0", "max_tokens_reached", () => completion("Let me", { finish_reason: "length" })],
+])("in %s, the player who causes %s forfeits", async (game, stop_condition, reply) => {
+  const { rollouts } = await (await load({ game, games: 1 })).evaluate((await startModel(reply)).options);
+  const actors = { "Player 0": { reward: -1 }, "Player 1": { reward: 1 } };
+  expect(rollouts).toMatchObject([{ stop_condition, actors }]);
+});
+
+test("a two-player game can be replayed", async () => {
+  const cwd = scratchDir();
+  const { baseUrl } = await startModel(ticTacToe);
+  for (const args of [
+    ["eval", "textarena", "-m", "m", "-b", baseUrl, "-a", '{"game": "TicTacToe-v0", "games": 1}', "--run-dir", "run"],
+    ["rescore", "run", "--replay", "--run-dir", "replayed"],
+  ]) {
+    const { status, stderr } = await runCli([...args, "-w", "0", "--python", python], { cwd });
+    expect(status, stderr).toBe(0);
+  }
+  const { metadata } = await loadRun(join(cwd, "replayed"));
+  expect(metadata.avg_metrics).toEqual({ outcome: 0, "reward/Player 0": -1, "reward/Player 1": 1 });
+});
+
 test("a word game is refused until NLTK has its data", async () => {
   const home = scratchDir();
   vi.stubEnv("HOME", home);
@@ -143,7 +195,7 @@ test("a word game is refused until NLTK has its data", async () => {
 test.each([
   [{ game: "minesweper-v0" }, /no game "minesweper-v0"\. Did you mean "Minesweeper-v0"\?/],
   [{ game: "Minesweeper-v0", config: { row: 3 } }, /no setting "row"\. Did you mean "rows"\?/],
-  [{ game: "Codenames-v0" }, /needs several players/],
+  [{ game: "Codenames-v0" }, /needs three or more players/],
   [{ game: "GuessWho-v0" }, /needs a hosted model/],
   [{ game: "Klondike-v0" }, /cannot be imported from TextArena/],
 ])("%j is refused", async (args, message) => {

@@ -1,5 +1,5 @@
 import { Abort } from "../../core/abort.js";
-import { cancelled, closed, failedBecause, readDifferently, wrapError } from "../../core/errors.js";
+import { cancelled, closed, failedBecause, RollpoolError, readDifferently, wrapError } from "../../core/errors.js";
 import { checkSize, type Limits, tooManyGroups } from "../../core/limits.js";
 import { Datasets } from "../../dataset/datasets.js";
 import type { BuildWatch } from "../../dataset/source.js";
@@ -123,6 +123,12 @@ export class LocalBackend implements Backend {
           : groupWithImages<Member>(JSON.parse(asked.members));
       const labels = { workerId: this.#options.workerId, attempt };
       const scope = this.#scope(call, members, abort, asked.kind === "play_row" ? asked.overrides : undefined);
+      if (scope.spec.actors && !call.settings.reads_actors) {
+        throw new RollpoolError(
+          "PROTOCOL_ERROR",
+          "This environment has several actors, whose results this client cannot read. Upgrade it.",
+        );
+      }
       scope.policyVersion = watch?.current;
       scope.replies = this.#repliesOf(requestId, call, request, attempt > 1);
       const run = (): Promise<Buffer> =>

@@ -68,6 +68,7 @@ export const settingsSchema = z.object({
   keeps_replies: z.boolean().optional(),
   repeats_rows: z.boolean().optional(),
   shares_images: z.boolean().optional(),
+  reads_actors: z.boolean().optional(),
 });
 export type NetworkSettings = z.infer<typeof settingsSchema>;
 

@@ -103,7 +103,11 @@ export class Curriculum {
 
   /** Takes a scored group once its turn is over. Until then, a restored feed would run it again. */
   learnFrom({ row }: Turn, rollouts: readonly RolloutResult[]): void {
-    const rewards = rollouts.map(({ reward }) => reward);
+    // A zero-sum game's own reward is always 0, which would pass for a task that is never solved.
+    const outcomes = rollouts.flatMap<{ reward: number | null }>((rollout) =>
+      rollout.actors ? Object.values(rollout.actors) : rollout,
+    );
+    const rewards = outcomes.map(({ reward }) => reward);
     this.#passRates?.add(row, rewards, this.#options.passThreshold);
   }
 }

@@ -29,10 +29,13 @@ export async function exportRun(dir: string, path: string, format: Format, minRe
   const outputs = format === "verifiers" ? [target, join(path, METADATA)] : [target];
   requireNew(outputs);
   const counts = { written: 0, total: 0 };
+  const earnsEnough = ({ reward }: { reward: number | null }): boolean =>
+    minReward === undefined || (reward ?? Number.NEGATIVE_INFINITY) >= minReward;
   async function* selected(): AsyncGenerator<RolloutResult> {
     for await (const result of run) {
       counts.total++;
-      if (minReward !== undefined && (result.reward ?? Number.NEGATIVE_INFINITY) < minReward) continue;
+      // In self-play it is enough that one actor has the reward, since the rollout's own may always be 0.
+      if (!(result.actors ? Object.values(result.actors).some(earnsEnough) : earnsEnough(result))) continue;
       counts.written++;
       yield result;
     }
@@ -50,7 +53,7 @@ export async function exportRun(dir: string, path: string, format: Format, minRe
   const writers: Record<Exclude<Format, "atif">, (file: AtomicFile) => Promise<void>> = {
     parquet: async (file) => (await import("./parquet.js")).writeParquet({ metadata, rollouts }, file),
     csv: async (file) => (await import("./csv.js")).writeCsv({ metadata, rollouts }, file),
-    chat: jsonLinesWriter(toConversations),
+    chat: jsonLinesWriter((result) => toConversations(result, earnsEnough)),
     verifiers: jsonLinesWriter((result) => [toClassicResult(result, figures.add(result))]),
   };
   try {

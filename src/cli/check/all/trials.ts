@@ -51,7 +51,10 @@ async function* runTrials(task: Task, settings: TrialSettings): AsyncGenerator<T
     }
   }
 
-  const baseline = trials.includes("baseline") ? await player.baseline(row) : undefined;
+  let baseline = trials.includes("baseline") ? await player.baseline(row) : undefined;
+  if (baseline?.kind === "scored" && baseline.result.actors) {
+    baseline = { kind: "skipped", why: "The baseline plays against itself, so it neither passes nor fails." };
+  }
   if (baseline) {
     yield reportOf("baseline", baseline, (scored) =>
       passes(scored) ? ["ok", "The baseline passes."] : ["suspect", "The baseline fails."],
