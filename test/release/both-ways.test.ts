@@ -13,6 +13,7 @@ import { take } from "../support/feeds.js";
 import { imagePart, png } from "../support/images.js";
 import { completion, send, startModel } from "../support/model-server.js";
 import { missing } from "../support/needs.js";
+import { fixture } from "../support/scratch.js";
 import { replyTo } from "./wire/replies.mjs";
 
 const BUILDER = fileURLToPath(new URL("../../scripts/build-release.js", import.meta.url));
@@ -80,6 +81,24 @@ test("a feed on a released host refuses the steering that the host would ignore"
     feed.steer(changes);
     await expect(take(feed, 1)).rejects.toMatchObject(refused);
   }
+});
+
+test("a feed on a released host says that its steps have no version", async () => {
+  const host = await release.EnvServer.start(quiz, {}, { port: 0, numWorkers: 1 });
+  const env = await today.EnvClient.connect(host.url);
+  onTestFinished(() => env.close().then(() => host.close()));
+  const codes: string[] = [];
+  const options = { ...(await startQuizModel()).options, onNotice: ({ code }) => codes.push(code) };
+  const [{ rollouts }] = await take(env.batches({ ...options, batchSize: 1 }), 1);
+  expect(rollouts).toMatchObject([{ policy_version: 0, trajectory: [{ policy_version: null, actor: null }] }]);
+  expect(codes).toContain("NO_STEP_VERSIONS");
+});
+
+test("a released client is refused self-play, since it would join the actors' tokens", async () => {
+  const host = await today.EnvServer.start(fixture("conformance/nim.mjs"), {}, { port: 0, numWorkers: 1 });
+  const env = await release.EnvClient.connect(host.url);
+  onTestFinished(() => env.close().then(() => host.close()));
+  await expect(env.evaluate((await startModel()).options)).rejects.toThrow(/several actors.*Upgrade/);
 });
 
 describe.each([

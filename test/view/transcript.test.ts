@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { unescapedFields } from "../../dist/src/analysis/view/portable/message-text.js";
 import { RunReader } from "../../dist/src/analysis/view/run-reader.js";
 import { startModel } from "../support/model-server.js";
-import { scratchDir } from "../support/scratch.js";
+import { fixture, scratchDir } from "../support/scratch.js";
 import { IMAGE, program, REMOTE_IMAGE, saveLongRun } from "./long-run.js";
 import { addressOf, MARKUP, openPage, saveRun } from "./support.js";
 
@@ -164,4 +164,14 @@ test("names an image that cannot be drawn, and runs no script in one that can", 
   await text(".user .call").toBe(`Image that cannot be drawn\n${urls[0]}`);
   await expect.poll(() => page.locator("img").evaluate((node: HTMLImageElement) => node.naturalWidth)).toBe(9);
   expect(await page.evaluate("window.ran")).toBeUndefined();
+});
+
+test("a game of self-play names each message's actor, and gives each actor's reward and advantage", async (context) => {
+  const cwd = scratchDir();
+  const env = await loadEnvironment(fixture("conformance/nim.mjs"));
+  const { options } = await startModel(() => "1");
+  await env.evaluate({ ...options, rolloutsPerExample: 2, runDir: join(cwd, "nim") }).finally(() => env.close());
+  const { text } = await openPage(context, `${await addressOf("live", cwd, ["nim"])}#run=nim&rollout=0-0`);
+  await text("[aria-label=Actors]").toMatch(/x\s+reward -1 · advantage.*o\s+reward 1 · advantage/s);
+  await text(".transcript").toMatch(/user to x.*user to o.*assistant as x.*assistant as o/is);
 });
