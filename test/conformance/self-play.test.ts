@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { type RolloutResult, toSamples } from "rollpool";
 import { describe, expect, test } from "vitest";
+import { take } from "../support/feeds.js";
 import { type Received, startModel } from "../support/model-server.js";
 import { fixture, scratchDir } from "../support/scratch.js";
 import { decode, withTokens } from "../support/tokens.js";
@@ -86,6 +87,21 @@ conformance("self-play", ({ shared, load }) => {
       const { rollouts } = await (await shared({ kind }, NIM)).score([ROW], ["1"]);
       expect(rollouts[0]).toMatchObject({ reward: null, error: refusal("INVALID_INPUT", /several actors/) });
     });
+  });
+
+  test("a zero-sum game does not rest as a task that is never solved", async () => {
+    const { options } = await player();
+    const feedOptions = {
+      ...options,
+      batchSize: 2,
+      rolloutsPerExample: 2,
+      maxOffPolicySteps: 0,
+      restTasks: { afterGroups: 1 },
+    };
+    const feed = (await shared({ kind: "loop" }, NIM)).batches(feedOptions);
+    await take(feed, 1);
+    // The row, how many of how many actors won, the streak, and the pass at which it would come back.
+    expect(feed.position?.resting?.tasks).toEqual([[0, 2, 4, 0, 0]]);
   });
 
   test.each(["loop", "agent"])("a resume scores a failed game of the %s again without the policy", async (kind) => {
