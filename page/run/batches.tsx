@@ -13,7 +13,8 @@ export function Batches({ run, params }: RunProps) {
   const [zoom, setZoom] = useState<Span | null>(null);
   if (!asked.answer || asked.waiting) return <Pending of={{ ...asked, answer: undefined }} />;
   const { indexes, plots, findings, notes } = asked.answer;
-  if (indexes.length === 0) return <p class="empty">No batch has been saved{run.status === "running" && " yet"}.</p>;
+  if (indexes.length + notes.length === 0)
+    return <p class="empty">No batch has been saved{run.status === "running" && " yet"}.</p>;
   const smoothing = smoothingOf(indexes.length);
   const selected = params.has("batch") ? Number(params.get("batch")) : null;
   const open = (batch: number, source: string | null): void => {

@@ -36,7 +36,7 @@ def test_an_owned_pool_records_where_python_is_now_and_resumes(model, tmp_path, 
 
 def test_a_host_records_only_in_the_folder_that_it_was_given(scripted, serve, model, tmp_path):
     policy = Model("m", model.url)
-    with Client(scripted) as client, pytest.raises(RollpoolError, match="--feeds-dir"):
+    with Client(scripted) as client, pytest.raises(RollpoolError, match="no folder for feeds"):
         train(client, 1, model=policy, run_dir="run")
     with Client(serve("conformance/scripted.mjs", {}, "--feeds-dir", str(tmp_path / "feeds")).url) as client:
         for path in ["../run", tmp_path / "run", "..", "a/b"]:

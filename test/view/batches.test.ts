@@ -1,3 +1,4 @@
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Page } from "playwright-core";
 import { EnvGroup, loadEnvironment, SingleTurnEnv } from "rollpool";
@@ -99,4 +100,16 @@ test("a Markdown report has the warning too", async () => {
   await take(feed(), 41);
   const { stdout } = await runCli(["report", "feed", "--markdown", "-"], { cwd });
   expect(stdout).toMatch(/batches \(41\).*Warning.*In the source gamed: The reward rose/s);
+});
+
+test("blank lines among the batches are passed over, and lost lines are told of", async () => {
+  const { cwd, feed } = await setUp();
+  await take(feed(), 3);
+  const path = join(cwd, "feed/batches.jsonl");
+  const [first, , third] = readFileSync(path, "utf8").split("\n");
+  writeFileSync(path, `${first}\r\n\r\n${third}\r\n\r\n`);
+  expect(await (await startView(cwd)).ask("batches", { run: "feed" })).toMatchObject({
+    indexes: [0, 2],
+    notes: ["batches.jsonl has lost the batches of 4 rollouts, so the plots lack them."],
+  });
 });

@@ -57,9 +57,12 @@ export function markdownLeaderboard(board: Leaderboard): string {
   return `${paragraphs([["### Leaderboard"], ...tables, legend(board), notes])}\n`;
 }
 
-function feedBlocks({ indexes, findings }: BatchPlots): string[][] {
+function feedBlocks({ indexes, findings, notes }: BatchPlots): string[][] {
   const cover = `This is a feed's record. Its figures are means over all its batches (${count(indexes.length)}), whatever their weights.`;
-  return [[cover], findings.map(({ message }) => `- **Warning:** ${prose(message)}`)];
+  return [
+    [cover, ...notes.map((note) => prose(note))],
+    findings.map(({ message }) => `- **Warning:** ${prose(message)}`),
+  ];
 }
 
 function headline(metadata: Metadata, finished: boolean): string[][] {

@@ -19,6 +19,10 @@ export function parseLine(bytes: Buffer): Json | undefined {
   return tryParseJson(decoder.decode(bytes));
 }
 
+export function isBlank(bytes: Buffer): boolean {
+  return !/\S/.test(bytes.toString());
+}
+
 /** Rollouts that stay in their file. Only where each is, and what it is sorted by, is held in memory. */
 export abstract class FileRolloutSource implements RolloutSource {
   readonly columns = new Columns();

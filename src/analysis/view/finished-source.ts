@@ -5,7 +5,7 @@ import { isStoredResult } from "../../records/result.js";
 import { summarise } from "../../records/summary.js";
 import { INDEX, type Line, linesFrom, RESULTS } from "../../store/files.js";
 import { indexEntrySchema } from "../../store/results.js";
-import { FileChanged, FileRolloutSource, parseLine } from "./file-source.js";
+import { FileChanged, FileRolloutSource, isBlank, parseLine } from "./file-source.js";
 import { RunFile } from "./run-file.js";
 
 /** A finished run, listed from its index, or from the results themselves. It reads only as far as it is asked to. */
@@ -67,8 +67,4 @@ export class FinishedRolloutSource extends FileRolloutSource {
     if (isStoredResult(result)) this.add(summarise(result), { offset, bytes: bytes.length, crc32: crc32(bytes) });
     else if (!isBlank(bytes)) this.damaged++;
   }
-}
-
-function isBlank(bytes: Buffer): boolean {
-  return !/\S/.test(bytes.toString());
 }

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { RollpoolError } from "../../core/errors.js";
+import { option, words } from "../../core/wording.js";
 import type { ServerSettings } from "../core/options.js";
 
 const PLAIN_NAME = /^\w[\w.-]{0,99}$/;
@@ -8,12 +9,15 @@ const PLAIN_NAME = /^\w[\w.-]{0,99}$/;
 export function runDirOnHost(runDir: string, { isOwned, feedsDir }: ServerSettings): string {
   if (isOwned) return runDir;
   if (feedsDir === undefined) {
-    const advice = "Start it with --feeds-dir FOLDER, or run the environment on this machine with rollpool.load.";
-    throw new RollpoolError("HOST_REFUSED", `This host keeps no files for a client, so it takes no run_dir. ${advice}`);
+    const advice = words`Start it with ${option("feedsDir")}, or run the environment on this machine with rollpool.load.`;
+    throw new RollpoolError(
+      "HOST_REFUSED",
+      words`This host has no folder for feeds, so it takes no run_dir. ${advice}`,
+    );
   }
   if (PLAIN_NAME.test(runDir)) return join(feedsDir, runDir);
   throw new RollpoolError(
     "INVALID_OPTIONS",
-    'On a host, run_dir is a name inside the host\'s --feeds-dir, such as "run-1": letters, digits, "_", "-" and ".".',
+    'On a host, run_dir is a name inside its folder for feeds, such as "run-1": letters, digits, "_", "-" and ".".',
   );
 }

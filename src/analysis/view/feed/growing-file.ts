@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import { linesFrom, unreadable } from "../../../store/files.js";
-import { parseLine } from "../file-source.js";
+import { isBlank, parseLine } from "../file-source.js";
 import { RunFile } from "../run-file.js";
 
 /** Follows a file of JSON lines that a feed appends to. Lines past the saved length may yet be cut off, and are not read. */
@@ -30,8 +30,8 @@ export class GrowingFile {
     for (const { bytes } of lines) {
       if (this.#cursor >= this.#end) break;
       const record = schema.safeParse(parseLine(bytes)).data;
-      if (record === undefined) throw unreadable(this.#file.path, `is damaged on line ${this.#lines + 1}.`);
-      visit(record);
+      if (record !== undefined) visit(record);
+      else if (!isBlank(bytes)) throw unreadable(this.#file.path, `is damaged on line ${this.#lines + 1}.`);
       this.#cursor += bytes.length;
       this.#lines++;
     }
