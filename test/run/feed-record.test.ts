@@ -3,12 +3,13 @@ import { once } from "node:events";
 import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { type BatchOptions, loadEnvironment, loadRun } from "rollpool";
+import { type BatchOptions, loadEnvironment, loadRun, SingleTurnEnv } from "rollpool";
 import { expect, onTestFinished, test } from "vitest";
 import { lockDirectory } from "../../dist/src/core/file-lock.js";
 import { auditRun } from "../../dist/src/store/audit.js";
 import { baseline, column, MIXED, refusal } from "../conformance/suite.js";
 import { readAll, take } from "../support/feeds.js";
+import { imagePart, png } from "../support/images.js";
 import { startModel } from "../support/model-server.js";
 import { runProgram } from "../support/program.js";
 import { scratchDir } from "../support/scratch.js";
@@ -213,4 +214,17 @@ test("staleness is how many versions before its batch a rollout began", async ()
   );
   expect(batches.map(({ summary }) => summary.max_staleness)).toEqual(expected);
   expect(batches[1].summary.avg_staleness).toBe(1);
+});
+
+test("a group's image is saved once, and is read back in each rollout", async () => {
+  const prompt = [{ role: "user", content: [imagePart(png("cat"))] }];
+  const env = await loadEnvironment(
+    new SingleTurnEnv({ dataset: [{ prompt }], rubric: { one: () => 1 }, baseline: () => "" }),
+  );
+  onTestFinished(() => env.close());
+  const runDir = scratchDir();
+  const batches = await take(env.batches({ ...baseline, batchSize: 3, rolloutsPerExample: 3, runDir }), 2);
+  expect(readFileSync(join(runDir, "results.jsonl"), "utf8").match(/data:image/g)).toHaveLength(2);
+  expect(await readAll(await loadRun(runDir))).toEqual(batches.flatMap(({ rollouts }) => rollouts));
+  expect((await auditRun(runDir)).problems).toEqual([]);
 });
