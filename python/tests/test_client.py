@@ -122,7 +122,6 @@ def test_tool_tokens_are_masked_and_a_rewritten_history_starts_a_sample():
         "logprobs": [0, 0, -1],
         "reward": 1,
         "advantage": 0.5,
-        "rollout_id": "r",
         "actor": None,
         "steps": [2],
         "forked_at": 1,
@@ -153,6 +152,14 @@ def test_each_actor_has_its_own_sample_and_scaled_advantage():
     ]
     assert [one["advantage"] for one in samples] == pytest.approx([0.7071, -0.7071, -0.7071, 0.7071], abs=1e-4)
     assert code_of(lambda: to_samples(group[0], scale_advantages=True)) == "INVALID_INPUT"
+
+
+def test_a_feed_of_self_play_has_each_steps_actor_and_version(serve, model):
+    options = {"model": Model("m", model.url), "batch_size": 2, "rollouts_per_example": 2, "policy_version": 5}
+    with Client(serve("conformance/nim.mjs").url) as client, client.batches(**options, return_tokens=True) as feed:
+        game = next(feed)["rollouts"][0]
+    assert [(step["actor"], step["policy_version"]) for step in game["trajectory"]] == [("x", 5), ("o", 5)] * 2
+    assert {(sample["actor"], sample["reward"]) for sample in to_samples(game)} == {("x", -1), ("o", 1)}
 
 
 def test_a_reply_that_happens_to_hold_a_placeholder_key_is_scored_as_written(scripted, model):

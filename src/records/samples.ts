@@ -14,7 +14,8 @@ export interface Sample {
   /** The reward of its actor, or else of the whole rollout. The same goes for `advantage`. */
   reward: number | null;
   advantage: number | null;
-  rollout_id: string;
+  /** Present if a list of rollouts was given. */
+  rollout_id?: string;
   /** Null unless the environment names actors. */
   actor: string | null;
   /** The places in the rollout's `trajectory` of the steps whose replies it trains on. */
@@ -65,7 +66,7 @@ export function toSamples(rollouts: Source | readonly Source[], options: SampleO
         ...arraysOf(maskTruncated && rollout.is_truncated ? { ...stretch, replies: [] } : stretch),
         reward,
         advantage: group && advantage ? advantage / (deviationOf(group, actor) + MIN_DEVIATION) : advantage,
-        rollout_id: rollout.id,
+        ...(Array.isArray(rollouts) && { rollout_id: rollout.id }),
         actor,
         steps: replies.map(({ step }) => step),
         forked_at: forkedAt,

@@ -33,7 +33,6 @@ conformance("samples", ({ shared }) => {
         logprobs: [0, -0.5, -0.6, 0, 0, 0, -1],
         reward: 1,
         advantage: null,
-        rollout_id: result.id,
         actor: null,
         steps: [0, 1],
         forked_at: null,
@@ -86,6 +85,7 @@ conformance("samples", ({ shared }) => {
       [1.5, -0.5, -0.5, -0.5, 0, 0].map((one) => expect.closeTo(one, 4)),
     );
     expect(samples.map(({ loss_mask }) => loss_mask[1])).toEqual([1, 1, 1, 0, 1, 1]);
+    expect(samples.map(({ rollout_id }) => rollout_id)).toEqual(rollouts.map(({ id }) => id));
     expect(rollouts[0].advantage).toBe(0.75);
     expect(toSamples(rollouts[3])[0].loss_mask[1]).toBe(1);
     expect(() => toSamples(rollouts.slice(1), { scaleAdvantages: true })).toThrow(/needs whole groups/);

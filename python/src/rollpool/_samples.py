@@ -1,7 +1,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from ._errors import RollpoolError
 
@@ -17,7 +17,7 @@ class Sample(TypedDict):
     logprobs: list[float]
     reward: float | None
     advantage: float | None
-    rollout_id: str
+    rollout_id: NotRequired[str]
     actor: str | None
     steps: list[int]
     forked_at: int | None
@@ -38,6 +38,8 @@ def to_samples(
     samples = []
     for rollout in rollouts:
         for sample in _samples_of(rollout):
+            if not isinstance(result, Mapping):
+                sample["rollout_id"] = rollout["id"]
             if scale_advantages and sample["advantage"]:
                 sample["advantage"] /= _deviation(groups[rollout.get("group_id")], sample["actor"]) + MIN_DEVIATION
             if mask_truncated and rollout.get("is_truncated"):
@@ -68,7 +70,6 @@ def _samples_of(rollout: Result) -> list[Sample]:
                 "logprobs": [0.0] * kept,
                 "reward": outcome["reward"],
                 "advantage": outcome["advantage"],
-                "rollout_id": rollout["id"],
                 "actor": actor,
                 "steps": [],
                 "forked_at": kept if actor in latest else None,
