@@ -26,7 +26,9 @@ export function warnOfRewrittenTokens(prompt: readonly Message[], trajectory: St
   const at = first.forkedAt ?? 0;
   const earlier = stretches.findLast(({ actor, firstStep }) => actor === first.actor && firstStep < first.firstStep);
   const reply = earlier?.replies.find(({ start, logprobs }) => start <= at && at < start + logprobs.length);
-  const [was, is] = [earlier, first].map((stretch) => stretch?.ids.slice(at, at + SHOWN_IDS).join(", "));
+  const was = earlier?.ids.slice(at, at + SHOWN_IDS).join(", ");
+  const promptEnd = first.replies[0]?.start ?? at;
+  const is = first.ids.slice(at, Math.min(at + SHOWN_IDS, promptEnd)).join(", ");
   const tokenCount = stretches.reduce((sum, { ids }) => sum + ids.length, 0);
   const message =
     `The server rewrote earlier tokens in ${rewritten.length} of ${trajectory.length} steps, so this rollout gives ` +
