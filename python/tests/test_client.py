@@ -156,10 +156,13 @@ def test_each_actor_has_its_own_sample_and_scaled_advantage():
 
 def test_a_feed_of_self_play_has_each_steps_actor_and_version(serve, model):
     options = {"model": Model("m", model.url), "batch_size": 2, "rollouts_per_example": 2, "policy_version": 5}
-    with Client(serve("conformance/nim.mjs").url) as client, client.batches(**options, return_tokens=True) as feed:
+    with (
         # The stand-in gives every prompt the same ids.
-        with pytest.warns(UserWarning, match=r"TOKENS_REWRITTEN.* \[5\] became \[\]"):
-            game = next(feed)["rollouts"][0]
+        pytest.warns(UserWarning, match=r"TOKENS_REWRITTEN.* \[5\] became \[\]"),
+        Client(serve("conformance/nim.mjs").url) as client,
+        client.batches(**options, return_tokens=True) as feed,
+    ):
+        game = next(feed)["rollouts"][0]
     assert [(step["actor"], step["policy_version"]) for step in game["trajectory"]] == [("x", 5), ("o", 5)] * 2
     assert {(sample["actor"], sample["reward"]) for sample in to_samples(game)} == {("x", -1), ("o", 1)}
 
