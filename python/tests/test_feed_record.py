@@ -34,6 +34,16 @@ def test_an_owned_pool_records_where_python_is_now_and_resumes(model, tmp_path, 
     assert json.loads((tmp_path / "run/metadata.json").read_text())["num_rollouts"] == 16
 
 
+def test_a_pool_that_is_closed_at_once_finishes_a_large_record(tmp_path):
+    options = {"model": "baseline", "batch_size": 480, "rollouts_per_example": 8, "max_off_policy_steps": 0}
+    with rollpool.load("advocacy", num_workers=1) as client, client.batches(run_dir=tmp_path, **options) as feed:
+        for version in range(8):
+            feed.set_policy_version(version)
+            next(feed)
+    assert json.loads((tmp_path / "metadata.json").read_text())["num_rollouts"] == 3840
+    assert not list(tmp_path.glob("lock*"))
+
+
 def test_a_host_records_only_in_the_folder_that_it_was_given(scripted, serve, model, tmp_path):
     policy = Model("m", model.url)
     with Client(scripted) as client, pytest.raises(RollpoolError, match="no folder for feeds"):

@@ -41,11 +41,15 @@ export function callsProtocol(host: Host): Protocol {
   const accept = (socket: WebSocket): void => {
     const connection = new CallsConnection(host, socket);
     connections.add(connection);
-    socket.on("close", () => connections.delete(connection));
+    socket.on("close", async () => {
+      await connection.end();
+      connections.delete(connection);
+    });
   };
   return {
     sockets: { "/rollpool/calls/v1": { accept } },
     isBusy: () => [...connections].some((connection) => connection.isFinishing),
+    close: () => Promise.all([...connections].map((connection) => connection.end())),
   };
 }
 
@@ -78,7 +82,6 @@ class CallsConnection {
     socket.on("pong", () => {
       this.#unansweredPings = 0;
     });
-    socket.on("close", () => this.#end());
   }
 
   get isFinishing(): boolean {
@@ -109,7 +112,7 @@ class CallsConnection {
       // The message cannot be tied to a call. The connection is closed so that the client does not wait for ever.
       this.#sendError(null, thrown);
       this.#socket.close(POLICY_VIOLATION);
-      this.#end();
+      void this.end();
     }
   }
 
@@ -223,9 +226,10 @@ class CallsConnection {
     else this.#socket.ping();
   }
 
-  #end(): void {
+  /** Stops every call, and resolves once they have ended. A feed may still have its record to finish. */
+  end(): Promise<void> {
     clearInterval(this.#pingTimer);
     for (const call of this.#calls.values()) call.stop(cancelled());
-    void this.#env.close();
+    return this.#env.close();
   }
 }
