@@ -124,13 +124,13 @@ test("an error is not kept, nor a reply that lacks its tokens; tokens and logpro
   const run = () => env.runRollout({ prompt: "q" }, options);
   expect([(await run()).error?.code, (await run()).error?.code]).toEqual(["MODEL_ERROR", "MODEL_ERROR"]);
   const [live, cached] = [await run(), await run()];
-  expect(toSamples(cached)).toEqual(toSamples(live));
+  expect(toSamples({ ...cached, id: live.id })).toEqual(toSamples(live));
   expect(toSamples(cached)[0]?.logprobs[2]).toBe(-0.123456789012345);
   expect(model.requests).toHaveLength(3);
 });
 
 test("a judge's reply is reused, unless it failed its reward", async () => {
-  const verdicts = ["I cannot say.", "VERDICT: yes"];
+  const verdicts = ["I cannot say.", "I still cannot say.", "VERDICT: yes"];
   const [model, judge, env] = [
     await sampler(),
     await startModel(() => verdicts.shift()),
@@ -139,7 +139,7 @@ test("a judge's reply is reused, unless it failed its reward", async () => {
   const options = { ...model.options, models: { judge: judge.options }, cache: scratchDir() };
   const run = () => env.runRollout({ prompt: "q" }, options);
   expect([(await run()).reward, (await run()).reward, (await run()).reward]).toEqual([null, 1, 1]);
-  expect([model.requests.length, judge.requests.length]).toEqual([1, 2]);
+  expect([model.requests.length, judge.requests.length]).toEqual([1, 3]);
 });
 
 test.each(["settings", "an SDK object"])("no file holds the key of %s, even if the server echoes it", async (kind) => {

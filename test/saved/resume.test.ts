@@ -129,7 +129,8 @@ test("maxCostUsd counts the replies of interrupted groups, and counts them once"
 test("a judge's good verdict is used again, and one that could not be read is asked for again", async () => {
   const model = await startSampler();
   const verdicts = ["VERDICT: yes", "Hard to say.", undefined, "VERDICT: yes", "VERDICT: yes"];
-  const judge = await startModel(() => verdicts.shift());
+  const isSecondTry = ({ body }) => body.messages.some(({ role }) => role === "assistant");
+  const judge = await startModel((request) => (isSecondTry(request) ? "Still hard to say." : verdicts.shift()));
   const env = await loadTalker({ judged: true });
   const models = { judge: judge.options };
   const options = { ...model.options, models, runDir: scratchDir(), resume: true, rolloutsPerExample: 3 };
@@ -138,13 +139,13 @@ test("a judge's good verdict is used again, and one that could not be read is as
     /"withdrawn":\["|"body":null/.test(readFileSync(fileOf(options.runDir), "utf8"));
   await interrupt(
     (signal) => env.evaluate({ ...options, signal }),
-    () => judge.requests.length === 3 && hasSavedVerdicts(),
+    () => judge.requests.length === 4 && hasSavedVerdicts(),
   );
   const { rollouts, metadata } = await env.evaluate(options);
   expect(rollouts.map(({ reward }) => reward)).toEqual([1, 1, 1]);
   expect(model.served).toHaveLength(9);
-  expect(judge.requests).toHaveLength(5);
-  expect(metadata.discarded).toMatchObject({ calls: 1, usage: { policy: null } });
+  expect(judge.requests).toHaveLength(6);
+  expect(metadata.discarded).toMatchObject({ calls: 2, usage: { policy: null } });
 });
 
 test("with the cache on, a saved reply is still paid for once", async () => {
