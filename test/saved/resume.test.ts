@@ -131,7 +131,7 @@ test("a judge's good verdict is used again, and one that could not be read is as
   const verdicts = ["VERDICT: yes", "Hard to say.", undefined, "VERDICT: yes", "VERDICT: yes"];
   const isSecondTry = ({ body }) => body.messages.some(({ role }) => role === "assistant");
   const judge = await startModel((request) => (isSecondTry(request) ? "Still hard to say." : verdicts.shift()));
-  const env = await loadTalker({ judged: true });
+  const env = await loadTalker({ judged: true, divergesAt: 99 });
   const models = { judge: judge.options };
   const options = { ...model.options, models, runDir: scratchDir(), resume: true, rolloutsPerExample: 3 };
   const hasSavedVerdicts = () =>
