@@ -1,12 +1,11 @@
 // Narrows a selection to some of a mix's sources. This comes before `numExamples`, which so counts only their rows.
 import { RollpoolError } from "../core/errors.js";
 import { suggest } from "../core/validation.js";
-import { option, words } from "../core/wording.js";
 import type { CallScope } from "./call-scope.js";
 import type { CheckedSelection } from "./options.js";
 import type { RowMatcher, RowName, SeenRow } from "./row-matcher.js";
 
-const refusal = (message: ReturnType<typeof words>): RollpoolError => new RollpoolError("INVALID_OPTIONS", message);
+const refusal = (message: string): RollpoolError => new RollpoolError("INVALID_OPTIONS", message);
 
 /** Returns nothing if the options leave no source out. */
 export function sourceFilterOf(scope: CallScope, options: CheckedSelection): SourceFilter | undefined {
@@ -15,15 +14,13 @@ export function sourceFilterOf(scope: CallScope, options: CheckedSelection): Sou
   const all = Object.keys(known);
   if (all.length === 0) {
     if (!sources && !heldOut) return undefined;
-    throw refusal(words`${option(sources ? "sources" : "heldOut")} needs a plan or an EnvGroup, and this is neither.`);
+    throw refusal(`${sources ? "sources" : "heldOut"} needs a plan or an EnvGroup, and this is neither.`);
   }
   const named = new Set(sources?.flatMap((wanted) => sourcesNamed(wanted, all)) ?? all);
   const chosen = all.filter((name) => named.has(name) && (heldOut === undefined || heldOut === known[name]?.held_out));
   if (chosen.length === 0) {
     const which = heldOut ? "None" : "All";
-    throw refusal(
-      words`${option("heldOut")} leaves no source. ${which} of these are held out: ${[...named].join(", ")}.`,
-    );
+    throw refusal(`heldOut leaves no source. ${which} of these are held out: ${[...named].join(", ")}.`);
   }
   return chosen.length === all.length ? undefined : new SourceFilter(chosen, options);
 }
@@ -32,9 +29,7 @@ export function sourceFilterOf(scope: CallScope, options: CheckedSelection): Sou
 function sourcesNamed(wanted: string, all: readonly string[]): string[] {
   const found = all.filter((name) => name === wanted || name.startsWith(`${wanted}/`));
   if (found.length > 0) return found;
-  throw refusal(
-    words`${option("sources")} names ${JSON.stringify(wanted)}, which is no source.${suggest(wanted, all)}`,
-  );
+  throw refusal(`sources names ${JSON.stringify(wanted)}, which is no source.${suggest(wanted, all)}`);
 }
 
 /** Is shown each row of a split, and takes the first `numExamples` that are of the chosen sources. */
