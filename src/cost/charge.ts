@@ -2,7 +2,7 @@
 import type { PaidCall, Prices, Rates, Tariff } from "../records/price.js";
 import type { Usage } from "../records/result.js";
 import type { SavedReply } from "../records/saved-replies.js";
-import { POLICY, type Summary } from "../records/summary.js";
+import { POLICY, type Spending } from "../records/summary.js";
 
 export const MICROS_PER_USD = 1_000_000;
 
@@ -43,11 +43,11 @@ function ratesFor(tariff: Tariff, promptTokens: number): Rates {
 }
 
 /** A rollout from release 0.1.0 lists no model calls, so each of its totals stands for one call. */
-export function paidCallsOf(summary: Summary, prices: Prices): PaidCall[] {
+export function paidCallsOf(summary: Spending, prices: Prices): PaidCall[] {
   return summary.paid_calls ?? Object.keys(prices).flatMap((role) => totalAsCall(summary, role, prices));
 }
 
-function totalAsCall({ token_usage, cache_hits, error_code }: Summary, role: string, prices: Prices): PaidCall[] {
+function totalAsCall({ token_usage, cache_hits, error_code }: Spending, role: string, prices: Prices): PaidCall[] {
   const usage = role === POLICY ? token_usage.policy : token_usage.models[role];
   if (!usage && error_code !== null) return [];
   // A total shows neither which of its tokens the reply cache answered, nor whether one call reached a dearer tier.

@@ -44,6 +44,16 @@ export const summarySchema = resultSchema
 /** What statistics and the index need of a result, so that neither has to decode a transcript. */
 export type Summary = z.infer<typeof summarySchema>;
 
+export const spendingSchema = summarySchema.pick({
+  source: true,
+  token_usage: true,
+  paid_calls: true,
+  cache_hits: true,
+  error_code: true,
+});
+/** What usage and cost need of a summary. */
+export type Spending = z.infer<typeof spendingSchema>;
+
 /** A result, as it is stored or as a caller gets it. */
 export type Summarisable = Omit<StoredResult, "trajectory">;
 

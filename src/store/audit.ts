@@ -18,6 +18,7 @@ import { GroupAudit } from "./audit-groups.js";
 import { disagreements, Problems } from "./audit-problems.js";
 import { auditBatches } from "./feed/audit-batches.js";
 import { readCommit, savedBytes } from "./feed/commit.js";
+import { tallyDiscarded } from "./feed/read.js";
 import { INDEX, JOURNAL, METADATA, RESULTS, RUN_HEADER, readRecord } from "./files.js";
 import { isAltered, LOST_IMAGE, readResults, type SavedLine } from "./results.js";
 import { differences, requireRunHeader } from "./resume.js";
@@ -69,8 +70,9 @@ export async function auditRun(path: string, options: AuditOptions = {}): Promis
 async function auditFeed(dir: string, started: RunHeader, options: AuditOptions): Promise<AuditReport> {
   const problems = new Problems();
   const metadata = readOrReport(join(dir, METADATA), metadataSchema, problems);
-  const { saved } = readCommit(dir);
-  const missing = savedBytes(saved).filter(([name, bytes]) => bytes > 0 && !existsSync(join(dir, name)));
+  const commit = readCommit(dir);
+  const { saved } = commit;
+  const missing = savedBytes(commit).filter(([name, bytes]) => bytes > 0 && !existsSync(join(dir, name)));
   if (missing.length > 0) return { rollouts: 0, problems: missing.map(([name]) => `${name} is missing.`) };
   const header = { ...started, num_examples: saved.groups, num_rollouts: saved.rollouts };
   const limit = metadata ? undefined : saved.rollouts;
@@ -80,6 +82,7 @@ async function auditFeed(dir: string, started: RunHeader, options: AuditOptions)
     problems.ofRun(`${RESULTS} has ${rollouts} results, and the feed saved ${saved.rollouts}.`);
   }
   const tally = groups.finish();
+  await tallyDiscarded(tally, dir, commit).catch((thrown) => problems.ofRun(messageOf(thrown)));
   if (metadata) checkMetadata(metadata, header, tally, problems);
   await auditBatches(dir, header, saved, problems);
   return { rollouts, problems: problems.list() };

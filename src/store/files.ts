@@ -26,6 +26,7 @@ export const RESULTS = "results.jsonl";
 export const INDEX = "index.jsonl";
 export const METADATA = "metadata.json";
 export const BATCHES = "batches.jsonl";
+export const DISCARDED = "discarded.jsonl";
 export const FEED_POSITION = "feed-position.json";
 
 const CHUNK_BYTES = 2 ** 20;

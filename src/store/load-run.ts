@@ -60,7 +60,7 @@ export async function loadRun(path: string): Promise<SavedRun> {
 }
 
 async function loadUnfinishedFeed(dir: string, header: RunHeader): Promise<SavedRun> {
-  const tally = await tallyFeed(dir, header, readCommit(dir).saved);
+  const tally = await tallyFeed(dir, header, readCommit(dir));
   const metadata = tally.metadata(header, { totalMs: 0, resumed: 0, dir });
   return { finished: false, metadata, [Symbol.asyncIterator]: () => finishedRollouts(dir, metadata) };
 }

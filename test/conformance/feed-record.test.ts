@@ -1,10 +1,13 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { loadRun } from "rollpool";
 import { expect, test } from "vitest";
+import { auditRun } from "../../dist/src/store/audit.js";
+import { LONGER_ON_RETRY, scaled } from "../support/clocks.js";
 import { readAll, take } from "../support/feeds.js";
 import { startModel } from "../support/model-server.js";
-import { scratchDir } from "../support/scratch.js";
+import { fixture, scratchDir } from "../support/scratch.js";
 import { column, conformance, MIXED } from "./suite.js";
 
 conformance("a feed's record", ({ shared }) => {
@@ -29,6 +32,66 @@ conformance("a feed's record", ({ shared }) => {
     const lines = readFileSync(join(runDir, "batches.jsonl"), "utf8").trim().split("\n");
     expect(lines.map((line) => JSON.parse(line).summary)).toEqual(column(batches, "summary"));
   });
+
+  test("a run counts every call that was paid for: of dropped groups, undone batches and groups that were ahead", async () => {
+    let calls = 0;
+    // The first two groups get equal rewards.
+    const model = await startModel(({ body }) => {
+      calls++;
+      return calls <= 4 ? "0" : String(Number(body.seed) % 2);
+    });
+    const env = await shared({ a: { rows: 7 } }, MIXED);
+    const runDir = join(scratchDir(), "run");
+    const options = {
+      ...model.options,
+      samplingArgs: { seed: 0 },
+      price: { input: 1, output: 2 },
+      batchSize: 2,
+      rolloutsPerExample: 2,
+      maxOffPolicySteps: 0,
+      dropZeroAdvantage: true,
+      runDir,
+      resume: true,
+    };
+    const first = env.batches(options);
+    const [{ dropped, summary }] = await take(first, 1);
+    expect(dropped.zero_advantage).toBe(2);
+    expect(summary.usage.policy?.total_tokens).toBe(30);
+    await take(env.batches(options), 2);
+    await take(env.batches({ ...options, position: first.position, onNotice: () => {} }), 1);
+
+    const { metadata } = await loadRun(runDir);
+    expect(calls).toBe(12);
+    expect(metadata).toMatchObject({
+      num_rollouts: 4,
+      usage: { policy: { total_tokens: 12 * 15 } },
+      cost_usd: (12 * 20) / 1e6,
+      sources: { a: { cost_usd: (12 * 20) / 1e6 } },
+      discarded: { calls: 8, usage: { policy: { total_tokens: 8 * 15 } }, cost_usd: (8 * 20) / 1e6 },
+    });
+    expect((await auditRun(runDir)).problems).toEqual([]);
+  });
+
+  test(
+    "a run counts the calls of a group that was cancelled half way when the loop was left",
+    LONGER_ON_RETRY,
+    async () => {
+      // The first game takes four calls. The second gets two answers, and then none.
+      const model = await startModel(() => (model.requests.length <= 6 ? "1" : new Promise(() => {})));
+      const runDir = join(scratchDir(), "run");
+      const env = await shared({ kind: "loop" }, fixture("conformance/nim.mjs"));
+      const options = { ...model.options, batchSize: 1, maxOffPolicySteps: 1, maxConcurrent: 1, runDir };
+      for await (const _ of env.batches({ ...options, onNotice: () => {} })) {
+        await expect.poll(() => model.requests.length).toBe(7);
+        // A cluster does not wait for a cancelled group, whose replies are sent up once it is 200 ms old.
+        await sleep(scaled(500));
+        break;
+      }
+      const { metadata } = await loadRun(runDir);
+      expect(metadata.usage.policy?.total_tokens).toBe(6 * 15);
+      expect(metadata.discarded.calls).toBe(2);
+    },
+  );
 
   test("a batch has its figures without a runDir too", async () => {
     const model = await startModel(({ last }) => (last.startsWith("a") ? "1" : "0"));

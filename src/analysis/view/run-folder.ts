@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, realpathSync } from "node:fs";
 import { dirname, join, posix, relative, resolve } from "node:path";
 import { messageOf } from "../../core/errors.js";
-import { BATCHES, FEED_POSITION, INDEX, JOURNAL, METADATA, RESULTS, RUN_HEADER } from "../../store/files.js";
+import { BATCHES, DISCARDED, FEED_POSITION, INDEX, JOURNAL, METADATA, RESULTS, RUN_HEADER } from "../../store/files.js";
 import { MATRIX } from "../../store/matrix.js";
 import { count } from "../report/text.js";
 import { findRuns, MAX_FOLDERS } from "./find-runs.js";
@@ -79,7 +79,7 @@ export class RunFolder {
     if (realpathSync(dir) !== join(realpathSync(this.#root), relative(this.#root, dir))) {
       throw new Refusal(403, `${name} is behind a link, and links are not followed.`);
     }
-    for (const file of [RUN_HEADER, METADATA, RESULTS, INDEX, JOURNAL, BATCHES, FEED_POSITION]) {
+    for (const file of [RUN_HEADER, METADATA, RESULTS, INDEX, JOURNAL, BATCHES, DISCARDED, FEED_POSITION]) {
       if (lstatSync(join(dir, file), { throwIfNoEntry: false })?.isFile() === false) {
         throw new Refusal(403, `${name}/${file} is not a plain file, and links are not followed. Copy it there.`);
       }

@@ -3,6 +3,7 @@ import type { Call } from "../../records/call.js";
 import { resultsOf } from "../../records/group-block.js";
 import type { PlayRowRequest } from "../../records/group-request.js";
 import type { RolloutResult } from "../../records/result.js";
+import type { Spending } from "../../records/summary.js";
 import type { CallScope } from "../call-scope.js";
 import { heldInMemory, type SelectedRows, selectRows } from "../selected-rows.js";
 import { checkSockets } from "../sockets.js";
@@ -15,6 +16,7 @@ import type { CheckedBatches, FeedPosition } from "./options.js";
 import { checkPosition, noUsableGroups } from "./refusals.js";
 import { type Attempt, type Room, Schedule } from "./schedule.js";
 import type { CheckedChanges } from "./steering.js";
+import { UnusedCalls } from "./unused-calls.js";
 
 export interface TakenBatch {
   /** Counts from 0, and goes on from a restored position. */
@@ -39,6 +41,8 @@ export class Batcher {
   readonly #slots: WeightedSemaphore;
   /** The request of each attempt that is running. */
   readonly #requestIds = new Map<GroupAttempt, string>();
+  /** Only a feed with a record counts them. */
+  readonly #unusedCalls: UnusedCalls<GroupAttempt> | undefined;
   #dropped: DroppedTask[] = [];
   #nextGroup = 0;
   #hasToldOfRewrites = false;
@@ -58,7 +62,8 @@ export class Batcher {
     this.#scope = scope;
     scope.policyVersion.set(version);
     const selection = isOutOfOrder ? heldInMemory(rows.selection) : rows.selection;
-    this.#call = scope.open({ selection, repeats_rows: true });
+    this.#unusedCalls = options.runDir === undefined ? undefined : new UnusedCalls();
+    this.#call = scope.open({ selection, repeats_rows: true }, this.#unusedCalls);
     this.#options = options;
     this.#rows = rows;
     this.#curriculum = new Curriculum(scope, options, rows);
@@ -109,6 +114,12 @@ export class Batcher {
       sources: Object.fromEntries(sources),
       ...this.#curriculum.position,
     };
+  }
+
+  /** What was spent on groups that can reach no batch any more, since this was last asked. */
+  takeDiscarded(): Spending[] {
+    const isWanted = (attempt: GroupAttempt): boolean => this.#schedule.isWanted(attempt);
+    return this.#unusedCalls?.take(this.#scope.abort.reason ? undefined : isWanted) ?? [];
   }
 
   setPolicyVersion(version: number): void {
@@ -163,6 +174,7 @@ export class Batcher {
     const groups = this.#schedule.take();
     if (!groups) return undefined;
     for (const { draw, result } of groups) this.#curriculum.learnFrom(draw, result);
+    this.#unusedCalls?.handOver(groups);
     const dropped = countDropped(this.#dropped);
     this.#dropped = [];
     return { index, rollouts: groups.flatMap(({ result }) => result), dropped };
@@ -185,14 +197,16 @@ export class Batcher {
 
   /** The caller has seen that there is room for the group. Never rejects. */
   async #runGroup(attempt: GroupAttempt): Promise<void> {
-    const { groupSize, slots } = attempt.draw.source;
+    const { name, groupSize, slots } = attempt.draw.source;
     void this.#slots.acquire(groupSize);
     void slots.acquire(groupSize);
     const group = this.#nextGroup;
     this.#nextGroup++;
     const releaseSlots = this.#scope.ledger.open(group, groupSize, [slots, this.#slots]);
+    this.#unusedCalls?.start(group, attempt, name || null);
     try {
       const block = await this.#request(group, attempt);
+      this.#unusedCalls?.end(group, block);
       if (block && this.#schedule.isWanted(attempt)) {
         const rollouts = resultsOf(block);
         this.#scope.concurrency.finished(rollouts, this.#slots.inUse);

@@ -1,10 +1,12 @@
 import { relative, resolve } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { messageOf, RollpoolError } from "../../core/errors.js";
 import { validate } from "../../core/validation.js";
 import type { UserNotice } from "../../records/call.js";
 import type { RunHeader } from "../../records/metadata.js";
 import type { RolloutResult } from "../../records/result.js";
+import type { Spending } from "../../records/summary.js";
 import { readCommit, type SavedPosition } from "../../store/feed/commit.js";
 import { holdsFeed } from "../../store/feed/continuing.js";
 import { FeedWriter } from "../../store/feed/feed-writer.js";
@@ -22,6 +24,7 @@ import { batchOptionsSchema, type CheckedBatches, type FeedPosition } from "./op
 interface RecordedFeed {
   readonly rows: SelectedRows;
   readonly position: FeedPosition;
+  takeDiscarded(): Spending[];
 }
 
 /** Saves a feed's batches and its position in `runDir`. */
@@ -100,7 +103,7 @@ export class FeedRecord {
     await this.#write(scope, () => {
       for (const [at, group] of groups.entries()) rename(group, writer.header.run_id, writer.commit.saved.groups + at);
       const line = { index, policy_version: policyVersion, saved_at: new Date().toISOString(), summary, dropped };
-      return writer.append(line, groups, () => feed.position);
+      return writer.append(line, groups, feed.takeDiscarded(), () => feed.position);
     });
     this.#saved = feed.position;
   }
@@ -134,18 +137,22 @@ export class FeedRecord {
   async close(): Promise<void> {
     await this.#writing;
     if (!this.#open) return;
-    const { scope, writer } = this.#open;
+    const { scope, feed, writer } = this.#open;
     const { reason } = scope.abort;
-    const isDiscarded = this.#isNew && writer.commit.saved.rollouts === 0;
-    if (reason && !isDiscarded) reason.runDir = this.#dir;
+    const isEmpty = this.#isNew && writer.commit.saved.rollouts === 0;
+    if (reason && !isEmpty) reason.runDir = this.#dir;
     try {
-      if (!isDiscarded && (reason?.code === "CANCELLED" || reason?.code === "CLOSED"))
-        await writer.finish(scope.strays.all);
+      if (isEmpty || reason?.code === "SAVE_FAILED") return;
+      // A group that is being cancelled tells of its calls before it ends.
+      await scope.windDown();
+      await nextTurn();
+      await writer.saveDiscarded(feed.takeDiscarded());
+      if (reason?.code === "CANCELLED" || reason?.code === "CLOSED") await writer.finish(scope.strays.all);
     } catch (thrown) {
       const message = `Every batch is saved in ${this.#dir}, but the run is not marked finished: ${messageOf(thrown)}`;
       scope.emitNotice({ code: "SAVE_FAILED", message });
     } finally {
-      writer.close(isDiscarded);
+      writer.close(isEmpty);
     }
   }
 }

@@ -4,7 +4,7 @@ import { renameSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { extentSchema } from "../../records/batch.js";
-import { BATCHES, FEED_POSITION, INDEX, RESULTS, readRecord, unreadable } from "../files.js";
+import { BATCHES, DISCARDED, FEED_POSITION, INDEX, RESULTS, readRecord, unreadable } from "../files.js";
 
 const savedSchema = extentSchema.extend({ batches_bytes: z.int().nonnegative() });
 export type Saved = z.infer<typeof savedSchema>;
@@ -15,6 +15,8 @@ export type SavedPosition = z.infer<typeof positionSchema>;
 
 const commitSchema = z.object({
   saved: savedSchema,
+  /** This is apart from `saved`, since going back to an earlier batch gives no money back. */
+  discarded_bytes: z.int().nonnegative().default(0),
   /** The wall time of all the feed's calls so far. */
   elapsed_ms: z.number(),
   position: positionSchema.nullable(),
@@ -22,14 +24,15 @@ const commitSchema = z.object({
 export type Commit = z.infer<typeof commitSchema>;
 
 export const NOTHING_SAVED: Saved = { groups: 0, rollouts: 0, results_bytes: 0, index_bytes: 0, batches_bytes: 0 };
-export const NO_COMMIT: Commit = { saved: NOTHING_SAVED, elapsed_ms: 0, position: null };
+export const NO_COMMIT: Commit = { saved: NOTHING_SAVED, discarded_bytes: 0, elapsed_ms: 0, position: null };
 
 /** Each file that a feed appends to, with how many of its bytes count. */
-export function savedBytes(saved: Saved): [name: string, bytes: number][] {
+export function savedBytes({ saved, discarded_bytes }: Commit): [name: string, bytes: number][] {
   return [
     [RESULTS, saved.results_bytes],
     [INDEX, saved.index_bytes],
     [BATCHES, saved.batches_bytes],
+    [DISCARDED, discarded_bytes],
   ];
 }
 

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { RollpoolError } from "../../core/errors.js";
 import type { RunHeader } from "../../records/metadata.js";
-import { BATCHES, FEED_POSITION, METADATA, RESULTS, unreadable } from "../files.js";
+import { BATCHES, DISCARDED, FEED_POSITION, METADATA, RESULTS, unreadable } from "../files.js";
 import { readRunHeader, type WantedRun } from "../resume.js";
 import { headerToWrite, resumedHeader } from "../run-writer.js";
 import { type Commit, NO_COMMIT, readCommit, savedBytes, sizeOf } from "./commit.js";
@@ -15,7 +15,7 @@ export function stateToContinue(
 ): { header: RunHeader; commit: Commit } {
   if (!holdsFeed(dir)) {
     const header = headerToWrite(dir, wanted, resume);
-    const taken = [BATCHES, FEED_POSITION].find((name) => existsSync(join(dir, name)));
+    const taken = [BATCHES, DISCARDED, FEED_POSITION].find((name) => existsSync(join(dir, name)));
     if (!taken) return { header, commit: NO_COMMIT };
     throw new RollpoolError("RUN_EXISTS", `${dir} already holds a file named ${taken}. Choose another directory.`);
   }
@@ -27,7 +27,7 @@ export function stateToContinue(
     };
   }
   const header = resumedHeader(dir, wanted, RESULTS);
-  for (const [name, bytes] of savedBytes(commit.saved)) {
+  for (const [name, bytes] of savedBytes(commit)) {
     const size = sizeOf(dir, name);
     // A finished run has nothing half written, so a longer file was edited, and cutting it would lose results.
     const isAltered = size < bytes || (size > bytes && existsSync(join(dir, METADATA)));

@@ -7,9 +7,10 @@ import type { SavedBatch } from "../../records/batch.js";
 import type { Metadata, RunHeader } from "../../records/metadata.js";
 import type { RolloutResult } from "../../records/result.js";
 import { ImageSharingWriter } from "../../records/shared-images.js";
-import { summarise } from "../../records/summary.js";
+import { type Spending, spendingSchema, summarise } from "../../records/summary.js";
 import {
   BATCHES,
+  DISCARDED,
   FEED_POSITION,
   INDEX,
   METADATA,
@@ -26,7 +27,7 @@ import type { WantedRun } from "../resume.js";
 import { type Commit, type Saved, type SavedPosition, savedBytes, writeCommit } from "./commit.js";
 import { stateToContinue } from "./continuing.js";
 import { FINISHING, lockOnceFinished } from "./lock.js";
-import { tallyFeed } from "./read.js";
+import { spendingSince, tallyFeed } from "./read.js";
 import { type Rewound, setAsideFrom } from "./rewind.js";
 
 /** The one writer of a feed's run directory. It holds nothing of a batch once that is saved. */
@@ -57,7 +58,7 @@ export class FeedWriter {
       unlock = await lockOnceFinished(dir, abort);
       const { header, commit } = stateToContinue(dir, wanted, resume);
       return new FeedWriter(dir, header, commit, (discard) => {
-        const ownFiles = discard ? [RESULTS, INDEX, BATCHES, FEED_POSITION, RUN_HEADER] : [];
+        const ownFiles = discard ? [RESULTS, INDEX, BATCHES, DISCARDED, FEED_POSITION, RUN_HEADER] : [];
         for (const name of ownFiles) rmSync(join(dir, name), { force: true });
         unlock();
         if (discard && created) rmdirSync(dir);
@@ -84,8 +85,9 @@ export class FeedWriter {
     // A new run is known by its header, so that comes first. The page starts again whenever the header is replaced.
     const writeHeader = (): Promise<void> => writeRecord(join(dir, RUN_HEADER), this.header);
     await writeHeader();
-    this.#setCommit(kept, position);
-    for (const [name, bytes] of savedBytes(kept)) await writeFrom(join(dir, name), bytes, []);
+    const discardedBytes = await this.#writeDiscarded(rewound ? spendingSince(dir, kept, saved) : []);
+    this.#setCommit(kept, position, discardedBytes);
+    for (const [name, bytes] of savedBytes(this.#commit)) await writeFrom(join(dir, name), bytes, []);
     if (rewound) await writeHeader();
     syncFolder(dir);
     return rewound;
@@ -95,6 +97,7 @@ export class FeedWriter {
   async append(
     batch: Omit<SavedBatch, "end">,
     groups: readonly (readonly RolloutResult[])[],
+    discarded: readonly Spending[],
     position: () => SavedPosition,
   ): Promise<void> {
     const before = this.#commit.saved;
@@ -106,7 +109,9 @@ export class FeedWriter {
       index_bytes: before.index_bytes + lengthOf(index),
     };
     const line = Buffer.from(`${JSON.stringify({ ...batch, end })}\n`);
+    const discardedBytes = this.#writeDiscarded(discarded);
     const writes = [
+      discardedBytes,
       writeFrom(join(this.dir, RESULTS), before.results_bytes, results),
       writeFrom(join(this.dir, INDEX), before.index_bytes, index),
       writeFrom(join(this.dir, BATCHES), before.batches_bytes, [line]),
@@ -114,7 +119,27 @@ export class FeedWriter {
     // Even after a failure, no write may still be under way when the lock is released.
     await Promise.allSettled(writes);
     await Promise.all(writes);
-    this.#setCommit({ ...end, batches_bytes: before.batches_bytes + line.length }, position());
+    const saved = { ...end, batches_bytes: before.batches_bytes + line.length };
+    const newDiscardedBytes = await discardedBytes;
+    this.#setCommit(saved, position(), newDiscardedBytes);
+  }
+
+  /** Saves what was spent in vain after the last batch. */
+  async saveDiscarded(discarded: readonly Spending[]): Promise<void> {
+    const discardedBytes = await this.#writeDiscarded(discarded);
+    this.#setCommit(this.#commit.saved, this.#commit.position, discardedBytes);
+  }
+
+  /** Returns the length to commit. */
+  async #writeDiscarded(discarded: Iterable<Spending> | AsyncIterable<Spending>): Promise<number> {
+    const lines: Buffer[] = [];
+    for await (const spending of discarded) {
+      if (spending.paid_calls?.length === 0) continue;
+      lines.push(Buffer.from(`${JSON.stringify(spendingSchema.parse(spending))}\n`));
+    }
+    const before = this.#commit.discarded_bytes;
+    if (lines.length > 0) await writeFrom(join(this.dir, DISCARDED), before, lines);
+    return before + lengthOf(lines);
   }
 
   /** Saves a position that has changed with no new batch. */
@@ -122,8 +147,9 @@ export class FeedWriter {
     this.#setCommit(this.#commit.saved, position);
   }
 
-  #setCommit(saved: Saved, position: SavedPosition): void {
-    const commit = { saved, elapsed_ms: this.#earlierMs + Math.round(performance.now() - this.#openedAt), position };
+  #setCommit(saved: Saved, position: Commit["position"], discardedBytes = this.#commit.discarded_bytes): void {
+    const elapsedMs = this.#earlierMs + Math.round(performance.now() - this.#openedAt);
+    const commit = { saved, discarded_bytes: discardedBytes, elapsed_ms: elapsedMs, position };
     writeCommit(this.dir, commit);
     this.#commit = commit;
   }
@@ -134,7 +160,7 @@ export class FeedWriter {
     const ending = { totalMs, earlierMs: this.#earlierMs, resumed: this.#resumedRollouts, dir };
     // The file is opened before the counting, so that the next feed sees it and waits.
     await writeAtomically(join(dir, METADATA), async (file) => {
-      const tally = await tallyFeed(dir, header, this.#commit.saved);
+      const tally = await tallyFeed(dir, header, this.#commit);
       file.write(recordBytes({ ...tally.metadata(header, ending), stray_errors: strayErrors }));
     });
     syncFolder(dir);

@@ -3,11 +3,11 @@ import type { z } from "zod";
 import { tryParseJson } from "../../core/json.js";
 import { type SavedBatch, savedBatchSchema } from "../../records/batch.js";
 import type { RunHeader } from "../../records/metadata.js";
-import type { Summary } from "../../records/summary.js";
-import { BATCHES, INDEX, readLines, unreadable } from "../files.js";
+import { type Spending, type Summary, spendingSchema } from "../../records/summary.js";
+import { BATCHES, DISCARDED, INDEX, readLines, unreadable } from "../files.js";
 import { indexEntrySchema } from "../results.js";
 import { Tally } from "../statistics/tally.js";
-import type { Saved } from "./commit.js";
+import type { Commit, Saved } from "./commit.js";
 
 /** Yields the records in a file's first `bytes` bytes, each with the end of its line. */
 async function* recordsIn<T>(path: string, bytes: number, schema: z.ZodType<T>): AsyncGenerator<[T, end: number]> {
@@ -38,11 +38,11 @@ export function startsGroup({ id }: Summary): boolean {
   return id.endsWith("-0");
 }
 
-/** Counts all that a feed has saved, from its index. */
-export async function tallyFeed(dir: string, header: RunHeader, { index_bytes }: Saved): Promise<Tally> {
+/** Counts all that a feed has saved, from its index, and what it paid for beside that. */
+export async function tallyFeed(dir: string, header: RunHeader, commit: Commit): Promise<Tally> {
   const tally = new Tally(header);
   let group: Summary[] = [];
-  for await (const [entry] of recordsIn(join(dir, INDEX), index_bytes, indexEntrySchema)) {
+  for await (const [entry] of recordsIn(join(dir, INDEX), commit.saved.index_bytes, indexEntrySchema)) {
     if (startsGroup(entry) && group.length > 0) {
       tally.add(group);
       group = [];
@@ -50,5 +50,19 @@ export async function tallyFeed(dir: string, header: RunHeader, { index_bytes }:
     group.push(entry);
   }
   if (group.length > 0) tally.add(group);
+  await tallyDiscarded(tally, dir, commit);
   return tally;
+}
+
+export async function tallyDiscarded(tally: Tally, dir: string, { discarded_bytes }: Commit): Promise<void> {
+  for await (const [spending] of recordsIn(join(dir, DISCARDED), discarded_bytes, spendingSchema)) {
+    tally.addDiscarded(spending);
+  }
+}
+
+/** Yields what each rollout cost that was saved after `earlier`. */
+export async function* spendingSince(dir: string, earlier: Saved, saved: Saved): AsyncGenerator<Spending> {
+  for await (const [spending, end] of recordsIn(join(dir, INDEX), saved.index_bytes, spendingSchema)) {
+    if (end > earlier.index_bytes) yield spending;
+  }
 }

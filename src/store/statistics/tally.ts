@@ -1,6 +1,9 @@
+import { paidCallsOf } from "../../cost/charge.js";
 import type { Metadata, RunHeader, Statistics, TimeSpent } from "../../records/metadata.js";
+import type { Prices } from "../../records/price.js";
+import type { Usage } from "../../records/result.js";
 import type { SavedReply } from "../../records/saved-replies.js";
-import { STATE_MISSING, type Summary } from "../../records/summary.js";
+import { type Spending, STATE_MISSING, type Summary } from "../../records/summary.js";
 import { CostTally } from "./costs.js";
 import { entryOf, FigureTally, increment } from "./figures.js";
 import { histogram, NumberList } from "./numbers.js";
@@ -20,6 +23,7 @@ export class Tally {
   readonly overall: FigureTally;
   readonly cost: CostTally;
   readonly #passThreshold: number;
+  readonly #prices: Prices;
   readonly #sources = new Map<string, FigureTally>();
   readonly #stopConditions = new Map<string, number>();
   readonly #errors = new Map<string, number>();
@@ -34,6 +38,7 @@ export class Tally {
 
   constructor({ pass_threshold, prices }: Pick<RunHeader, "pass_threshold" | "prices">) {
     this.#passThreshold = pass_threshold;
+    this.#prices = prices ?? {};
     this.overall = new FigureTally(pass_threshold);
     this.cost = new CostTally(prices);
   }
@@ -57,6 +62,24 @@ export class Tally {
     }
   }
 
+  /** Counts the model calls of a feed's rollout that is in no batch. */
+  addDiscarded(spending: Spending): void {
+    this.#usage.add(spending.token_usage);
+    this.#discardedUsage.add(spending.token_usage);
+    for (const call of paidCallsOf(spending, this.#prices)) {
+      // The tokens of any other call are in `token_usage`.
+      const discarded = call.discarded ?? { usage: null };
+      this.#addDiscardedCall(call.role, discarded.usage);
+      this.cost.addCall({ ...call, discarded }, spending.source);
+    }
+  }
+
+  #addDiscardedCall(role: string, usage: Usage | null): void {
+    this.#discardedCalls++;
+    this.#usage.addCall(role, usage);
+    this.#discardedUsage.addCall(role, usage);
+  }
+
   #addOutcome({ reward, error_code, stop_condition, is_truncated, warnings }: Summary): void {
     if (reward !== null) this.#rewards.push(reward);
     if (error_code !== null) increment(this.#errors, error_code);
@@ -74,10 +97,7 @@ export class Tally {
     this.#cacheHits += cache_hits ?? 0;
     this.#usage.add(token_usage);
     for (const { role, discarded } of paid_calls) {
-      if (!discarded) continue;
-      this.#discardedCalls++;
-      this.#usage.addCall(role, discarded.usage);
-      this.#discardedUsage.addCall(role, discarded.usage);
+      if (discarded) this.#addDiscardedCall(role, discarded.usage);
     }
     this.#timeUs.model += time_us[0];
     this.#timeUs.env += time_us[1];

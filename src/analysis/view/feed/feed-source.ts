@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import type { RunHeader } from "../../../records/metadata.js";
-import type { Summary } from "../../../records/summary.js";
+import { type Summary, spendingSchema } from "../../../records/summary.js";
 import { readCommit } from "../../../store/feed/commit.js";
 import { startsGroup } from "../../../store/feed/read.js";
-import { INDEX, RESULTS } from "../../../store/files.js";
+import { DISCARDED, INDEX, RESULTS } from "../../../store/files.js";
 import { indexEntrySchema } from "../../../store/results.js";
 import { Tally } from "../../../store/statistics/tally.js";
 import { FileRolloutSource } from "../file-source.js";
@@ -14,6 +14,7 @@ import { GrowingFile } from "./growing-file.js";
 export class FeedRolloutSource extends FileRolloutSource {
   readonly tally: Tally;
   readonly #index: GrowingFile;
+  readonly #discarded: GrowingFile;
   /** The group that is being read, which is counted once it is whole. */
   #group: Summary[] = [];
 
@@ -21,6 +22,7 @@ export class FeedRolloutSource extends FileRolloutSource {
     super(new RunFile(join(dir, RESULTS)));
     this.tally = new Tally(header);
     this.#index = new GrowingFile(join(dir, INDEX), () => readCommit(dir).saved.index_bytes);
+    this.#discarded = new GrowingFile(join(dir, DISCARDED), () => readCommit(dir).discarded_bytes);
   }
 
   get orderedCount(): number {
@@ -39,7 +41,7 @@ export class FeedRolloutSource extends FileRolloutSource {
     });
     // A feed saves only whole groups.
     if (this.#index.share === 1) this.#countGroup();
-    return hasRead;
+    return this.#discarded.readMore(spendingSchema, (spending) => this.tally.addDiscarded(spending)) || hasRead;
   }
 
   #countGroup(): void {
