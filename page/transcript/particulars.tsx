@@ -19,7 +19,20 @@ function titleOf({ finish_reason, usage, reward, actor, policy_version }: Stored
 export function Particulars({ result }: { result: StoredResult }) {
   const { trajectory, tools, info, state, timing } = result;
   const { id, row, example_id, task, source, input_hash, seed, attempts, policy_version, token_usage } = result;
-  const facts = { id, row, example_id, task, source, input_hash, seed, attempts, policy_version, token_usage };
+  const steered = result.steering && { steering: result.steering };
+  const facts = {
+    id,
+    row,
+    example_id,
+    task,
+    source,
+    input_hash,
+    seed,
+    attempts,
+    policy_version,
+    ...steered,
+    token_usage,
+  };
   return (
     <div class="record">
       {trajectory.length > 0 && (

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import subprocess
 import sys
@@ -32,6 +33,28 @@ def test_an_owned_pool_records_where_python_is_now_and_resumes(model, tmp_path, 
     assert [line["summary"] for line in lines_of(tmp_path / "run/batches.jsonl")] == [b["summary"] for b in batches]
     assert batches[0]["summary"]["avg_completion_tokens"] == 1
     assert json.loads((tmp_path / "run/metadata.json").read_text())["num_rollouts"] == 16
+
+
+def test_the_async_client_records_and_resumes_with_its_steering(model, tmp_path):
+    options = {"batch_size": 4, "rollouts_per_example": 2, "max_off_policy_steps": 0, "resume": True}
+
+    async def one_step(client):
+        async with client.batches(model=Model("m", model.url), run_dir=tmp_path, **options) as feed:
+            batch = await anext(feed)
+            await feed.steer(model=f"step-{batch['index']}", sampling_args={"temperature": 0.5})
+            feed.set_policy_version(batch["index"] + 1)
+            return batch
+
+    async def main():
+        async with await rollpool.load_async(FIXTURES / "conformance/scripted.mjs", num_workers=1) as client:
+            return [await one_step(client), await one_step(client)]
+
+    first, second = asyncio.run(main())
+    assert "steering" not in first["rollouts"][0]
+    assert (second["index"], second["rollouts"][0]["policy_version"]) == (1, 1)
+    assert second["rollouts"][0]["steering"] == {"model": "step-0", "sampling_args": {"temperature": 0.5}}
+    assert lines_of(tmp_path / "results.jsonl") == first["rollouts"] + second["rollouts"]
+    assert json.loads((tmp_path / "metadata.json").read_text())["num_rollouts"] == 8
 
 
 def test_a_pool_that_is_closed_at_once_finishes_a_large_record(tmp_path):

@@ -141,6 +141,8 @@ export const resultSchema = z.object({
   policy_version: z.number().nullable(),
   /** The number of the batch that it was in. Only a feed's rollouts have one. */
   batch: z.number().optional(),
+  /** The model's name and the sampling that a feed had been steered to when its group began, if it had. */
+  steering: z.object({ model: z.string().nullable(), sampling_args: jsonObjectSchema }).optional(),
   state: jsonObjectSchema,
   before_scoring: beforeScoringSchema.optional(),
 });

@@ -83,6 +83,18 @@ conformance("a steered feed", ({ shared }) => {
     ]);
   });
 
+  test("each rollout says under which steering its group began, though it is handed over later", async () => {
+    const model = await startModel(({ body }) => `${body.temperature ?? 1}`);
+    const { feed, next } = open(await one(), { ...model.options, batchSize: 1, maxOffPolicySteps: 1 });
+    const batches = [await next()];
+    feed.steer({ model: "step-1", samplingArgs: { temperature: 0.5 } });
+    for (let count = 0; count < 3; count++) batches.push(await next());
+    const seen = batches.map(({ rollouts: [{ reward, steering }] }) => ({ reward, steering }));
+    const before = { reward: 1, steering: undefined };
+    const after = { reward: 0.5, steering: { model: "step-1", sampling_args: { temperature: 0.5 } } };
+    expect(seen.sort((a, b) => Number(b.reward) - Number(a.reward))).toEqual([before, before, after, after]);
+  });
+
   test("a retired task is cancelled and never comes again, and a source with none left gives way", async () => {
     const model = await startModel(({ last }) => (last === "a1" ? never() : "1"));
     const options = { ...model.options, batchSize: 2 };
@@ -157,6 +169,16 @@ conformance("a steered feed", ({ shared }) => {
     const third = await seeds(reseeded);
     expect(new Set([...usual, ...second, ...third]).size).toBe(15);
     expect(await seeds(restored)).toEqual(third);
+  });
+
+  test("reseeding gets one notice where the rows hold the problems", async () => {
+    const notices: { code: string; message: string }[] = [];
+    const options = { ...baseline, batchSize: 10, rolloutsPerExample: 2, reseedEachPass: true };
+    const { tasks } = open(await one(), { ...options, onNotice: (notice) => notices.push(notice) });
+    await tasks();
+    expect(notices).toEqual([]);
+    await tasks(2);
+    expect(notices).toEqual([{ code: "RESEED_UNUSED", message: expect.stringMatching(/of "a" got the same prompt/) }]);
   });
 
   test("groups of one get a notice, which names their sources", async () => {

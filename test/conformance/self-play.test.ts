@@ -104,6 +104,14 @@ conformance("self-play", ({ shared, load }) => {
     expect(feed.position?.resting?.tasks).toEqual([[0, 2, 4, 0, 0]]);
   });
 
+  test("a game that the same seat always wins rests", async () => {
+    const model = await startModel(() => "1");
+    const options = { batchSize: 2, rolloutsPerExample: 2, maxOffPolicySteps: 0, restTasks: { afterGroups: 1 } };
+    const feed = (await shared({ kind: "loop" }, NIM)).batches({ ...model.options, ...options });
+    await take(feed, 1);
+    expect(feed.position?.resting?.tasks).toEqual([[0, 2, 4, 1, 6]]);
+  });
+
   test.each(["loop", "agent"])("a resume scores a failed game of the %s again without the policy", async (kind) => {
     const { model, options } = await player();
     const dir = scratchDir();

@@ -228,3 +228,33 @@ test("a group's image is saved once, and is read back in each rollout", async ()
   expect(await readAll(await loadRun(runDir))).toEqual(batches.flatMap(({ rollouts }) => rollouts));
   expect((await auditRun(runDir)).problems).toEqual([]);
 });
+
+test("steering that a record could not keep is refused: a secret, or any once the loop is left", async () => {
+  const { runDir, feed } = await setUp();
+  const steered = feed();
+  const secret = { samplingArgs: { extra_body: { api_key: "sk-not-for-disk" } } };
+  for await (const _ of steered) {
+    expect(() => steered.steer(secret)).toThrow(/hold a secret/);
+    steered.steer({ samplingArgs: { max_tokens: 5, stop_token: "<end>" } });
+    break;
+  }
+  expect(() => steered.steer({ retire: [1] })).toThrow(/has ended/);
+  expect(JSON.stringify(contentsOf(runDir))).not.toContain("sk-not-for-disk");
+});
+
+test("a single-turn task that is made from its seed gets no notice of reseeding", async () => {
+  const env = await loadEnvironment(
+    new SingleTurnEnv({
+      dataset: () => [{ prompt: "Double it." }],
+      opening: ({ seed }) => String(seed),
+      rubric: { one: () => 1 },
+      baseline: () => "1",
+    }),
+  );
+  onTestFinished(() => env.close());
+  const notices: unknown[] = [];
+  const options = { ...baseline, batchSize: 2, rolloutsPerExample: 2, reseedEachPass: true };
+  const batches = await take(env.batches({ ...options, onNotice: (notice) => notices.push(notice) }), 3);
+  expect(new Set(batches.map(({ rollouts }) => rollouts[0].seed)).size).toBe(3);
+  expect(notices).toEqual([]);
+});

@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { KIT, SCRIPTED } from "../conformance/suite.js";
 import { startHost } from "../support/backends.js";
 import { startModel } from "../support/model-server.js";
+import { fixture } from "../support/scratch.js";
 import { COUNTER, openSocket, post, rpc } from "./sockets.js";
 
 test.each([
@@ -125,6 +126,11 @@ test("a single turn is one step, on a row of the client's, judged by the operato
   expect(judge.requests[0].last).toBe("hello");
   const without = await openSocket(`${(await startHost(SCRIPTED, { models: ["judge"] })).url}/ws`);
   expect((await without.ask("reset")).message).toMatch(/needs a model "judge"/);
+});
+
+test("a game of several actors is refused, since a session has one player", async () => {
+  const { ask } = await openSocket(`${(await startHost(fixture("conformance/nim.mjs"), {})).url}/ws`);
+  expect((await ask("reset")).message).toMatch(/several actors cannot be stepped.*batches/);
 });
 
 test("a group is stepped by source, and an agent is refused", async () => {

@@ -1,10 +1,11 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { loadEnvironment } from "rollpool";
+import { expect, onTestFinished, test } from "vitest";
 import { auditRun } from "../../dist/src/store/audit.js";
 import { LONGER_ON_RETRY, scaled } from "../support/clocks.js";
 import { startModel } from "../support/model-server.js";
-import { scratchDir } from "../support/scratch.js";
+import { fixture, scratchDir } from "../support/scratch.js";
 import { edit, editLines, expectSound, filesOf, finishedRun, loadQuiz, SERIAL, unfinishedRun } from "./support.js";
 
 type Tamper = (dir: string) => void;
@@ -103,4 +104,18 @@ test("an unfinished run is a problem, and a folder that is no run is an error", 
   edit(runDir, "run.json", (text) => text.replace('"num_examples": 3', '"num_examples": -3'));
   await expect(auditRun(runDir)).rejects.toThrow("its num_examples is -3");
   await expect(auditRun(scratchDir())).rejects.toMatchObject({ code: "RUN_UNREADABLE" });
+});
+
+test("reports an actor's advantage that its group's rewards do not give", async () => {
+  const model = await startModel(() => "1");
+  const env = await loadEnvironment(fixture("conformance/nim.mjs"));
+  onTestFinished(() => env.close());
+  const runDir = join(scratchDir(), "run");
+  const { rollouts } = await env.evaluate({ ...model.options, rolloutsPerExample: 2, runDir });
+  await expectSound(runDir, 2);
+  const { x, o } = rollouts[1].actors ?? {};
+  setOnLine("results.jsonl", 2, { actors: { x: { ...x, advantage: 1 }, o } })(runDir);
+  expect((await auditRun(runDir)).problems).toContainEqual(
+    expect.stringContaining("line 2 has the advantage 1 for the actor 'x', but its group's rewards give 0"),
+  );
 });

@@ -46,6 +46,7 @@ function renderOutcome(result: RolloutResult): string {
     ["Example", oneLine(qualifiedId(result), 200)],
     ...(task === null ? [] : [["Task", oneLine(task, 200)]]),
     ...(result.batch === undefined ? [] : [["Batch", `${result.batch}, from version ${result.policy_version}`]]),
+    ...(result.steering ? [["Steering", JSON.stringify(result.steering)]] : []),
     ["Reward", number(reward)],
     ["Ended by", oneLine(stop_condition)],
     ...(token_usage.policy ? [["Tokens", renderUsage(token_usage.policy)]] : []),

@@ -203,12 +203,14 @@ export class Batcher {
     const group = this.#nextGroup;
     this.#nextGroup++;
     const releaseSlots = this.#scope.ledger.open(group, groupSize, [slots, this.#slots]);
+    const steering = this.#curriculum.steeredPolicy;
     this.#unusedCalls?.start(group, attempt, name || null);
     try {
       const block = await this.#request(group, attempt);
       this.#unusedCalls?.end(group, block);
       if (block && this.#schedule.isWanted(attempt)) {
         const rollouts = resultsOf(block);
+        if (steering) for (const rollout of rollouts) rollout.steering = steering;
         this.#scope.concurrency.finished(rollouts, this.#slots.inUse);
         this.#keepOrDrop(attempt, rollouts);
       }

@@ -1,9 +1,11 @@
 import { RollpoolError } from "../../core/errors.js";
+import { redactObject } from "../../core/redact.js";
 import { requireCapability } from "../../records/capabilities.js";
 import type { GroupOverrides } from "../../records/group-request.js";
 import { passSeed } from "../../records/identity.js";
 import type { RolloutResult } from "../../records/result.js";
 import { readSamplingArgs, stackOverrides } from "../../records/sampling.js";
+import { actorsIn } from "../../scoring/rubric/advantages.js";
 import type { CallScope } from "../call-scope.js";
 import type { SelectedRows } from "../selected-rows.js";
 import { FeedSource } from "./feed-source.js";
@@ -12,6 +14,7 @@ import { frozenPlanNotice } from "./notices.js";
 import type { CheckedBatches, FeedPosition } from "./options.js";
 import { PassRates } from "./pass-rates.js";
 import { checkSources } from "./refusals.js";
+import { ReseedCheck } from "./reseed-check.js";
 import type { Turn } from "./source-sampler.js";
 import { type CheckedChanges, mixOf, type Steering, withChanges } from "./steering.js";
 import { TaskFinder } from "./task-finder.js";
@@ -24,6 +27,7 @@ export class Curriculum {
   readonly #tasks: TaskFinder;
   readonly #passRates: PassRates | undefined;
   readonly #reseeds: boolean;
+  readonly #reseedCheck: ReseedCheck | undefined;
   #steering: Steering | undefined;
   #retiredRows: ReadonlySet<number> = new Set();
   /** The model and the sampling, where they have been steered. */
@@ -45,6 +49,7 @@ export class Curriculum {
     this.#passRates = PassRates.of(options.restTasks, position?.resting, passOf);
     this.#reseeds = options.reseedEachPass ?? position?.reseed_each_pass ?? false;
     if (this.#reseeds) requireCapability(scope.backend.capabilities, "group_overrides");
+    this.#reseedCheck = this.#reseeds ? new ReseedCheck(scope.backend.info.controls) : undefined;
     this.#mix = this.#adopt(position?.steering);
   }
 
@@ -91,6 +96,12 @@ export class Curriculum {
     return { sampling, ...(model !== null && { model }) };
   }
 
+  /** What a group that starts now is to record of the steering, if the model or the sampling has been steered. */
+  get steeredPolicy(): RolloutResult["steering"] {
+    if (!this.#steering || !this.#policyOverrides) return undefined;
+    return { model: this.#steering.model, sampling_args: redactObject(this.#steering.sampling_args) };
+  }
+
   isRetired({ row }: Turn): boolean {
     return this.#retiredRows.has(row);
   }
@@ -102,12 +113,16 @@ export class Curriculum {
   }
 
   /** Takes a scored group once its turn is over. Until then, a restored feed would run it again. */
-  learnFrom({ row }: Turn, rollouts: readonly RolloutResult[]): void {
-    // A zero-sum game's own reward is always 0, which would pass for a task that is never solved.
-    const outcomes = rollouts.flatMap<{ reward: number | null }>((rollout) =>
-      rollout.actors ? Object.values(rollout.actors) : rollout,
-    );
-    const rewards = outcomes.map(({ reward }) => reward);
-    this.#passRates?.add(row, rewards, this.#options.passThreshold);
+  learnFrom({ row, source }: Turn & { source: FeedSource }, rollouts: readonly RolloutResult[]): void {
+    this.#passRates?.add(row, rewardsByActor(rollouts), this.#options.passThreshold);
+    const notice = rollouts[0] && this.#reseedCheck?.noticeFor(source.name, rollouts[0]);
+    if (notice) this.#scope.tellOnce(notice);
   }
+}
+
+/** A zero-sum game's own reward is always 0, which would pass for a task that is never solved. */
+function rewardsByActor(rollouts: readonly RolloutResult[]): (number | null)[][] {
+  const names = [...actorsIn(rollouts)];
+  if (names.length === 0) return [rollouts.map(({ reward }) => reward)];
+  return names.map((name) => rollouts.map(({ actors }) => actors?.[name]?.reward ?? null));
 }

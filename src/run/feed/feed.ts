@@ -6,7 +6,7 @@ import { type Batch, completeBatch } from "./batch.js";
 import { Batcher } from "./batcher.js";
 import type { CheckedBatches, FeedPosition } from "./options.js";
 import { FeedRecord } from "./record.js";
-import { type CheckedChanges, checkChanges, type FeedChanges } from "./steering.js";
+import { type CheckedChanges, checkChanges, type FeedChanges, refuseSecrets } from "./steering.js";
 
 /** Batches for as long as it is iterated. Leaving the loop cancels what is running. */
 export interface BatchFeed extends AsyncIterable<Batch> {
@@ -63,7 +63,9 @@ export class Feed implements BatchFeed, AsyncIterator<Batch, undefined> {
   }
 
   steer(given: FeedChanges): void {
+    if (this.#wasLeft) throw new RollpoolError("CLOSED", "The feed has ended, so it cannot be steered.");
     const changes = checkChanges(given);
+    if (this.#record) refuseSecrets(changes);
     if (this.#batcher) this.#batcher.steer(changes);
     else this.#earlyChanges.push(changes);
     this.#record?.savePosition();

@@ -12,6 +12,7 @@ import { MAX_OUTRUNS, type ScheduledSource } from "./schedule.js";
 export const FEED_NOTICE_CODES: ReadonlySet<string> = new Set([
   "GROUPS_OF_ONE",
   "TASK_OUTRUN",
+  "RESEED_UNUSED",
   "FROZEN_PLAN_DIFFERS",
   TOKENS_REWRITTEN,
   "BATCHES_UNDONE",

@@ -78,18 +78,23 @@ export class PassRates {
     return pass < (this.#tasks.get(row)?.returnPass ?? 0);
   }
 
-  /** Takes the rewards of one group in which nothing failed. */
-  add(row: number, rewards: readonly (number | null)[], passThreshold: number): void {
-    const scored = rewards.filter((reward) => reward !== null);
+  /** Takes the rewards of one group in which nothing failed: a list for each actor, or one list if it has no actors. */
+  add(row: number, rewardsByActor: readonly (readonly (number | null)[])[], passThreshold: number): void {
+    const passesByActor = rewardsByActor.map((rewards) =>
+      rewards.filter((reward) => reward !== null).map((reward) => reward >= passThreshold),
+    );
+    const scored = passesByActor.flat();
     if (scored.length === 0) return;
-    const solved = scored.filter((reward) => reward >= passThreshold).length;
+    const solved = scored.filter(Boolean).length;
+    // A game that the same seat always wins teaches neither seat anything.
+    const isMixed = passesByActor.some((passes) => passes.includes(true) && passes.includes(false));
     const task = this.#tasks.get(row) ?? { solved: 0, rollouts: 0, streak: 0, returnPass: 0 };
     this.#tasks.set(row, task);
     task.solved += solved;
     task.rollouts += scored.length;
-    if (solved === scored.length) task.streak = Math.max(task.streak, 0) + 1;
+    if (isMixed) task.streak = 0;
     else if (solved === 0) task.streak = Math.min(task.streak, 0) - 1;
-    else task.streak = 0;
+    else task.streak = Math.max(task.streak, 0) + 1;
     task.returnPass = Math.abs(task.streak) >= this.#rule.afterGroups ? this.#returnPassOf(row) : 0;
   }
 

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { RollpoolError } from "../../core/errors.js";
 import { type JsonObject, jsonObjectSchema } from "../../core/json.js";
+import { secretsIn } from "../../core/redact.js";
 import { suggest, validateOptions, wholeNumber } from "../../core/validation.js";
 import { readSamplingArgs, stackOverrides } from "../../records/sampling.js";
 import type { FeedSource } from "./feed-source.js";
@@ -38,6 +39,15 @@ export type CheckedChanges = Omit<z.output<typeof changesSchema>, "samplingArgs"
 export function checkChanges(given: unknown): CheckedChanges {
   const changes = validateOptions(changesSchema, given, "The changes of steer");
   return { ...changes, samplingArgs: readSamplingArgs(changes.samplingArgs) };
+}
+
+/** A position must hold the steering as it is, to restore it. So a feed that saves its position takes no secret. */
+export function refuseSecrets({ samplingArgs }: CheckedChanges): void {
+  if (secretsIn(samplingArgs).length === 0) return;
+  throw new RollpoolError(
+    "INVALID_OPTIONS",
+    "The samplingArgs of steer hold a secret, which would be saved in runDir. Give it in the samplingArgs of batches.",
+  );
 }
 
 /** All the changes so far, as a position holds them. */

@@ -20,7 +20,7 @@ export function toTrajectories(result: RolloutResult, metadata: Metadata, media:
   const prices = metadata.prices ?? {};
   const calls = factsOfCalls(result, prices);
   const { main, side } = conversationsOf(result);
-  const agent = { ...agentOf(result, metadata), model_name: metadata.model ?? undefined };
+  const agent = { ...agentOf(result, metadata), model_name: result.steering?.model ?? metadata.model ?? undefined };
   const convert = ({ entries }: Conversation, suffix: string): Trajectory => ({
     schema_version: "ATIF-v1.8",
     session_id: result.id,
