@@ -1,11 +1,13 @@
 import asyncio
 import json
+import os
+import re
 import subprocess
 import sys
 
 import pytest
 import rollpool
-from conftest import FIXTURES
+from conftest import FIXTURES, ROOT
 from rollpool import Client, Model, RollpoolError
 
 
@@ -104,3 +106,14 @@ def test_a_killed_trainer_resumes_with_its_steering_or_goes_back(model, tmp_path
         with pytest.warns(UserWarning, match="BATCHES_UNDONE"):
             assert train(client, 1, **options, position=checkpoint)[0]["index"] == 1
     assert [line["index"] for line in lines_of(run_dir / "batches.jsonl")] == [0, 1]
+
+
+def test_the_readmes_feed_runs_and_resumes(model, tmp_path):
+    for name, text in re.findall(r"```\w+ file=(\S+)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL):
+        (tmp_path / name).write_text(text.replace("http://127.0.0.1:8080/v1", model.url))
+    (tmp_path / "node_modules").mkdir()
+    (tmp_path / "node_modules/rollpool").symlink_to(ROOT)
+    env = {**os.environ, "PYTHONPATH": str(ROOT / "python/src")}
+    for _ in range(2):
+        subprocess.run([sys.executable, "train.py"], cwd=tmp_path, env=env, check=True)
+    assert [batch["index"] for batch in lines_of(tmp_path / "runs/first/batches.jsonl")] == list(range(20))

@@ -94,7 +94,13 @@ test("the manual's example scores 1 with its solution, and 0 with a model that o
   needsPodman(context);
   const { baseUrl } = await startModel();
   const page = readFileSync(new URL("../../docs/harbor.md", import.meta.url), "utf8");
-  const example = /```sh\n(.*?)```/s.exec(page)?.[1].replace("http://127.0.0.1:8080/v1", baseUrl);
+  const written = /```sh\n(.*?)```/s.exec(page)?.[1] ?? "";
+  // No test pulls an image, so the local one stands in.
+  const args = '{"tasks": "chores"}';
+  expect(written).toContain(args);
+  const example = written
+    .replace("http://127.0.0.1:8080/v1", baseUrl)
+    .replace(args, JSON.stringify({ tasks: "chores", images: { "ubuntu:22.04": "localhost/base:1" } }));
   const script = `command=("$@"); npx() { shift; "$\{command[@]}" "$@" -w 0; }\n${example}`;
   const env = { ROLLPOOL_CACHE_DIR: scratchDir(), SCRIPT: script };
   const { stdout, stderr } = await runShell('bash -ec "$SCRIPT" bash "$@"', [], { env });

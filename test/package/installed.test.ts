@@ -90,10 +90,29 @@ describe("installed from a tarball", () => {
 
   test("evaluates Wordle through the bin", () => expectBinToPlayWordle(project));
 
-  test("holds the build and the docs, and satisfies publint", async () => {
+  test("ends a run that npx started with a view command that the reader's shell can find", async () => {
+    const { stdout } = await npm(
+      project,
+      "exec",
+      "--no",
+      "--",
+      "rollpool",
+      "eval",
+      "wordle",
+      "-m",
+      "baseline",
+      "-n",
+      "1",
+    );
+    expect(stdout).toContain("To read the rollouts: npx rollpool view outputs/");
+  });
+
+  test("holds the build, the docs and the Python client, and satisfies publint", async () => {
     const pkgDir = join(project, "node_modules/rollpool");
     const top = readdirSync(pkgDir).filter((name) => name !== "node_modules");
-    expect(top.sort()).toEqual(["LICENSE", "README.md", "dist", "docs", "package.json", "tasks"]);
+    expect(top.sort()).toEqual(["LICENSE", "README.md", "dist", "docs", "package.json", "python", "tasks"]);
+    expect(readdirSync(join(pkgDir, "python")).sort()).toEqual(["LICENSE", "pyproject.toml", "src"]);
+    expect(readFileSync(join(pkgDir, "python/pyproject.toml"), "utf8")).toContain(`version = "${manifest.version}"`);
     const built = readdirSync(join(pkgDir, "dist"), { recursive: true, encoding: "utf8" });
     expect(built.filter((name) => name.endsWith(".map"))).toEqual([]);
     expect((await publint({ pkgDir, pack: false, level: "warning" })).messages).toEqual([]);

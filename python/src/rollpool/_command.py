@@ -56,7 +56,7 @@ def _installed_programs() -> Iterator[Path]:
 
 
 def _clone() -> Path | None:
-    """The clone that this package runs from, or that pip installed it from."""
+    """The clone or the npm package that this package runs from, or that pip installed it from."""
     projects = [Path(__file__).resolve().parent.parent.parent]
     if (url := _origin().get("url", "")).startswith("file:"):
         projects.append(Path(url2pathname(urlsplit(url).path)))

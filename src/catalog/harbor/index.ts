@@ -5,7 +5,9 @@ const limit = z.number().nullish();
 
 /** `HarborEnv` checks the ranges, and has the defaults. */
 export const argsSchema = z.strictObject({
-  tasks: z.string().describe("A folder, a registry.json, or a git URL as URL@COMMIT/PATH."),
+  tasks: z
+    .string({ error: "must name a folder of tasks, a registry.json or a git URL" })
+    .describe("A folder, a registry.json, or a git URL as URL@COMMIT/PATH."),
   dataset: z.string().optional().describe("One of a registry's datasets, as name or name@version."),
   sandbox: z.enum(["podman", "docker"]).optional(),
   images: z.record(z.string(), z.string()).optional().describe("Stand-ins for the images that tasks name."),

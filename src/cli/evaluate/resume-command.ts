@@ -66,7 +66,12 @@ export function viewAdvice(dir: string): string {
   const fromHere = relative(".", dir);
   // A path that starts with a hyphen would be taken for a flag.
   const isPlain = /^\w/.test(fromHere);
-  return `To read the rollouts: rollpool view ${quote(isPlain ? fromHere : dir)}`;
+  return `To read the rollouts: ${isRunByNpm() ? "npx " : ""}rollpool view ${quote(isPlain ? fromHere : dir)}`;
+}
+
+/** Whether npx or an npm script, such as a clone's `npm start`, ran this command. The reader's shell may then not find it. */
+function isRunByNpm(): boolean {
+  return /(^|[\s'"])(rollpool|dist\/src\/cli\/main\.js)($|[\s'"])/.test(process.env.npm_lifecycle_script ?? "");
 }
 
 /** npm puts `node_modules/.bin` on the path of this process only, and not on that of the reader's shell. */

@@ -1,5 +1,5 @@
 import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { z } from "zod";
 import { messageOf, textProperty } from "../../core/errors.js";
@@ -53,8 +53,10 @@ function checkName(name: string): void {
  */
 function copySelf(target: string, manifest: z.infer<typeof manifestSchema>): void {
   mkdirSync(target, { recursive: true });
+  const filter = (path: string): boolean => basename(path) !== "__pycache__";
   for (const entry of [...manifest.files, "LICENSE"]) {
-    if (existsSync(join(OWN_ROOT, entry))) cpSync(join(OWN_ROOT, entry), join(target, entry), { recursive: true });
+    const source = join(OWN_ROOT, entry);
+    if (existsSync(source)) cpSync(source, join(target, entry), { recursive: true, filter });
   }
   // `init` reads these versions again when it runs from the copy, and npm installs a linked folder's devDependencies.
   const { typescript, "@types/node": nodeTypes } = manifest.devDependencies;
