@@ -7,7 +7,7 @@ import { Choice, Field } from "../field.js";
 import { useKeys } from "../keys.js";
 import type { RunProps } from "./props.js";
 
-export const NO_FILTERS = Object.fromEntries([...FILTERS, ...SIEVES].map((name) => [name, null]));
+const NO_FILTERS = Object.fromEntries([...FILTERS, ...SIEVES].map((name) => [name, null]));
 /** Another list starts at its top. */
 export const RELISTED = { from: null };
 

@@ -25,7 +25,6 @@ const count = z.int().nonnegative();
 
 /** How much a feed had saved at some moment. Its files only grow, so this names a whole state of the run. */
 export const extentSchema = z.object({ groups: count, rollouts: count, results_bytes: count, index_bytes: count });
-export type Extent = z.infer<typeof extentSchema>;
 
 /** A line of batches.jsonl. */
 export const savedBatchSchema = z.object({

@@ -25,7 +25,7 @@ export interface HttpRoute {
 }
 
 /** A model that the caller calls on a worker's behalf. */
-export interface RelayRoute {
+interface RelayRoute {
   via: "relay";
   model: string;
   base_url: string | null;

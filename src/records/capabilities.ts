@@ -48,7 +48,7 @@ export type Capability =
 export type Capabilities = ReadonlySet<string>;
 
 /** What release 0.1.0 does over a network. Its clients and nodes list no capabilities, and so have these. */
-export const FIRST_CAPABILITIES: readonly Capability[] = ["describe", "get_rows", "run_group", "cancel", "model_call"];
+const FIRST_CAPABILITIES: readonly Capability[] = ["describe", "get_rows", "run_group", "cancel", "model_call"];
 
 /** What a host, a node and their clients do. Nothing here reaches the other machine's files. */
 export const NETWORK_CAPABILITIES: readonly Capability[] = [

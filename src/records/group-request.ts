@@ -6,7 +6,7 @@ import type { StoredResult } from "./result.js";
 import type { SavedReply } from "./saved-replies.js";
 
 /** A rollout of an earlier run, to be scored again. */
-export interface SavedRollout {
+interface SavedRollout {
   result: StoredResult;
   replay: boolean;
 }
@@ -66,7 +66,7 @@ export interface MembersRequest extends Resumable {
 }
 
 /** Runs none of the environment's hooks, and records an error for each rollout of another request. */
-export interface FailRequest {
+interface FailRequest {
   kind: "fail";
   request: PlayRowRequest | MembersRequest;
   error: { code: string; message: string };

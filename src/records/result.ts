@@ -6,7 +6,6 @@ import { type OtherCall, otherCallSchema } from "./other-calls.js";
 import { paidCallSchema } from "./price.js";
 import { usageSchema } from "./usage.js";
 
-export { usageSchema };
 export type Usage = z.infer<typeof usageSchema>;
 /** Usage as a line of a run or a host's block may hold it. Release 0.1.0 wrote no cached or reasoning tokens. */
 type WrittenUsage = z.input<typeof usageSchema>;

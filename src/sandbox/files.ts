@@ -11,7 +11,7 @@ import { MIB } from "./settings.js";
 type Runner = Pick<Sandbox, "run">;
 
 /** A script exits with this to say that its file is not there. */
-export const MISSING = 44;
+const MISSING = 44;
 export const PIECE_BYTES = 4 * MIB;
 const NO_SUCH_PROGRAM = 127;
 const TIMEOUT_MS = 300_000;

@@ -14,7 +14,7 @@ import { SavedImages } from "./saved-images.js";
 
 export const indexEntrySchema = summarySchema.extend({ offset: z.number(), bytes: z.number(), crc32: z.number() });
 /** One line of the index: where a result's line is, newline included, its checksum, and its summary. */
-export type IndexEntry = z.infer<typeof indexEntrySchema>;
+type IndexEntry = z.infer<typeof indexEntrySchema>;
 
 /** How a run's groups make up its rows. */
 export interface Layout {

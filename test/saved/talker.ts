@@ -5,7 +5,7 @@ import { fixture } from "../support/scratch.js";
 
 export const TALKER = fixture("runs/talker.mjs");
 /** The stand-in reports 10 tokens in and 5 out, so each call costs a dollar. */
-export const DOLLAR_A_CALL = { input: 50_000, output: 100_000 };
+const DOLLAR_A_CALL = { input: 50_000, output: 100_000 };
 export const TOKENS_A_CALL = 15;
 /** Longer than a group must live before it saves its replies. */
 export const A_MOMENT_MS = 300;

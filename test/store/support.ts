@@ -8,7 +8,7 @@ import { auditRun } from "../../dist/src/store/audit.js";
 import { fixture, scratchDir } from "../support/scratch.js";
 
 export const QUIZ = fixture("runs/quiz.mjs");
-export const FINISHED_FILES = ["index.jsonl", "metadata.json", "results.jsonl", "run.json"];
+const FINISHED_FILES = ["index.jsonl", "metadata.json", "results.jsonl", "run.json"];
 /** Three groups of two, one group at a time, with no server. */
 export const SERIAL = { model: "baseline", rolloutsPerExample: 2, maxConcurrent: 1 };
 

@@ -1,11 +1,11 @@
-import { randomBytes } from "node:crypto";
+import { createHash, randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { chmodSync, lstatSync, mkdirSync, readFileSync, readlinkSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import type { Sandbox, SandboxSettings } from "rollpool";
 import { afterAll, beforeEach, expect, onTestFinished, type TestContext, test, vi } from "vitest";
-import { copyIn, copyOut } from "../../dist/src/sandbox/copy.js";
+import { copyIn } from "../../dist/src/sandbox/copy-in.js";
 import { Shell } from "../../dist/src/sandbox/shell.js";
 import { startSandbox } from "../../dist/src/sandbox/start.js";
 import { sleeper } from "../shell/support.js";
@@ -110,8 +110,8 @@ export function sandboxSuite(choose: (context: TestContext) => object): void {
     expect(await Promise.all(refused.map(codeOf))).toEqual(refused.map(() => "SANDBOX_FILE_FAILED"));
   });
 
-  test("a folder goes in and comes out with its modes, links and bytes, past a link that was in its way", async () => {
-    const [from, to] = [scratchDir(), join(scratchDir(), "copy")];
+  test("a folder goes in with its modes, links and bytes, past a link that was in its way", async () => {
+    const from = scratchDir();
     const bytes = randomBytes(70_000);
     const oddName = Buffer.from([0x2f, 0xff, 0x0a, 0x27]);
     writeFiles(from, { "deep/er/.run": "#!/bin/sh\n" });
@@ -123,14 +123,11 @@ export function sandboxSuite(choose: (context: TestContext) => object): void {
     await copyIn(sandbox, from, "/copy");
     expect((await sandbox.run("ls /elsewhere")).stdout).toBe("");
 
-    expect(await copyOut(sandbox, "/copy", to)).toBe(true);
-    expect(readFileSync(Buffer.concat([Buffer.from(to), oddName]))).toEqual(bytes);
-    expect(["deep/er/.run", "empty"].map((path) => lstatSync(join(to, path)).mode & 0o777)).toEqual([0o750, 0o700]);
-    expect(readlinkSync(join(to, "link"))).toBe("../nowhere");
-    await copyOut(sandbox, "/copy/deep/er/.run", join(to, "one"));
-    expect(readFileSync(join(to, "one"), "utf8")).toBe("#!/bin/sh\n");
-    expect(await copyOut(sandbox, "/absent", to)).toBe(false);
-    expect(await codeOf(copyOut(sandbox, "/copy", to, { maxBytes: 1000 }))).toBe("SANDBOX_FILE_FAILED");
+    const inCopy = async (command: string) => (await sandbox.run(`cd /copy; ${command}`)).stdout;
+    expect(await inCopy("sha256sum <$'\\xff\\n\\x27'")).toBe(`${createHash("sha256").update(bytes).digest("hex")}  -\n`);
+    expect(await inCopy("stat -c %a deep/er/.run empty")).toBe("750\n700\n");
+    expect(await inCopy("readlink link")).toBe("../nowhere\n");
+    expect(await inCopy("cat deep/er/.run")).toBe("#!/bin/sh\n");
   });
 
   test(

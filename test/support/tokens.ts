@@ -1,7 +1,7 @@
 import { completion, type Handler, type Received } from "./model-server.js";
 
 /** One id for each character, so that a sequence can be read back. */
-export const encode = (text: string) => Array.from(text, (character) => character.charCodeAt(0));
+const encode = (text: string) => Array.from(text, (character) => character.charCodeAt(0));
 export const decode = (ids: ArrayLike<number>) => String.fromCharCode(...Array.from(ids));
 
 /** Marks each reply with <>, and writes other messages as they are. */

@@ -8,7 +8,7 @@ import { type Interval, interval95 } from "../../store/statistics/interval.js";
 import { isFile } from "../compare/readers.js";
 import { byValue, Column, type Value } from "./column.js";
 
-export interface ValueFigures extends Figures {
+interface ValueFigures extends Figures {
   /** Null stands for the rows that have no value. */
   value: string | null;
   /** The 95% interval of `avg_reward`. */

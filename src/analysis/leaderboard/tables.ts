@@ -42,7 +42,7 @@ export function legend({ rows, gaps, sources, breakdown }: Leaderboard): string[
   ].filter((line) => line !== false);
 }
 
-export function scoreText({ mean, interval, partial }: Score): string {
+function scoreText({ mean, interval, partial }: Score): string {
   if (mean === null) return "none";
   return `${figure(mean)}${interval ? ` ± ${figure(interval.high - mean)}` : ""}${partial ? "*" : ""}`;
 }

@@ -2,7 +2,7 @@
 import type { Status } from "./status.js";
 
 /** Python code often waits without yielding, for a subprocess or a server. That may take this many times the limit. */
-export const WAITING_ALLOWANCE = 10;
+const WAITING_ALLOWANCE = 10;
 
 /** A time during which the event loop has begun no new callback. */
 export interface Stretch {

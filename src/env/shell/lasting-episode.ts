@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { messageOf, textProperty } from "../../core/errors.js";
 import { INSIDE } from "../../sandbox/bubblewrap/launch.js";
 import type { Sandbox, SandboxOptions } from "../../sandbox/contract.js";
-import { copyIn } from "../../sandbox/copy.js";
+import { copyIn } from "../../sandbox/copy-in.js";
 import { runFileScript } from "../../sandbox/files.js";
 import { Shell } from "../../sandbox/shell.js";
 import { startSandbox } from "../../sandbox/start.js";

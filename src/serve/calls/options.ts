@@ -10,7 +10,7 @@ import { streamOptionsSchema } from "../../run/options.js";
 const streamOptions = streamOptionsSchema.shape;
 const name = z.string().min(1).max(1000);
 
-export const modelSchema = z.strictObject({
+const modelSchema = z.strictObject({
   name,
   base_url: z.url({ protocol: /^https?$/, error: "must be an http or https URL" }).max(4000),
   /** Has model calls relayed even if the host may call the URL. A client that sends its own headers needs this. */

@@ -11,7 +11,7 @@ const versionSchema = z.string().regex(/^\d+\.\d+\.\d[\w.+-]*$/, 'must be an exa
 const objectSchema = z.strictObject({ name: z.string().min(1), version: versionSchema, ...agentFields }).partial();
 
 /** A known agent's name, with or without `@VERSION`, or a command line, or an agent's data. */
-export type AgentChoice = string | z.input<typeof objectSchema>;
+type AgentChoice = string | z.input<typeof objectSchema>;
 
 export function chooseAgent(choice: unknown): InstalledAgent {
   const given = typeof choice === "string" ? fromText(choice) : choice;

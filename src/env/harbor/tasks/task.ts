@@ -27,7 +27,7 @@ export interface TaskEnvironment {
   uploadFolder: string | undefined;
 }
 
-export interface TaskVerifier {
+interface TaskVerifier {
   timeoutSec: number;
   user: string | undefined;
   env: Record<string, string>;

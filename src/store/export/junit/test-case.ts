@@ -3,7 +3,7 @@ import type { RolloutResult } from "../../../records/result.js";
 import type { Verdict } from "../../gates.js";
 import { startTag, xmlText } from "./xml.js";
 
-export type Outcome = "passed" | "failure" | "error" | "skipped";
+type Outcome = "passed" | "failure" | "error" | "skipped";
 
 export interface TestCase {
   outcome: Outcome;

@@ -91,7 +91,7 @@ function withType(item: unknown): unknown {
   return { ...item, type: "role" in item ? "message" : "item_reference" };
 }
 
-export type InputItem = z.infer<typeof typedItem>;
+type InputItem = z.infer<typeof typedItem>;
 /** An item of a conversation, once references have been looked up. */
 export type Item = Exclude<InputItem, { type: "item_reference" }>;
 

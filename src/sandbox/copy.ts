@@ -1,2 +1,0 @@
-export { copyIn } from "./copy-in.js";
-export { copyOut } from "./copy-out.js";
