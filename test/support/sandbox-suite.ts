@@ -124,7 +124,9 @@ export function sandboxSuite(choose: (context: TestContext) => object): void {
     expect((await sandbox.run("ls /elsewhere")).stdout).toBe("");
 
     const inCopy = async (command: string) => (await sandbox.run(`cd /copy; ${command}`)).stdout;
-    expect(await inCopy("sha256sum <$'\\xff\\n\\x27'")).toBe(`${createHash("sha256").update(bytes).digest("hex")}  -\n`);
+    expect(await inCopy("sha256sum <$'\\xff\\n\\x27'")).toBe(
+      `${createHash("sha256").update(bytes).digest("hex")}  -\n`,
+    );
     expect(await inCopy("stat -c %a deep/er/.run empty")).toBe("750\n700\n");
     expect(await inCopy("readlink link")).toBe("../nowhere\n");
     expect(await inCopy("cat deep/er/.run")).toBe("#!/bin/sh\n");
