@@ -95,6 +95,21 @@ test("the page follows a feed as it runs, finishes and goes back to a checkpoint
   await text(".list").toContain("No rollout matches");
 });
 
+test("the page's cost of a running feed has that of its undone batches", async (context) => {
+  const { cwd, feed } = await setUp();
+  const options = { price: { input: 100_000, output: 0 }, onNotice: () => {} };
+  const first = feed(options);
+  await take(first, 1);
+  await take(feed(options), 2);
+  // Each of a batch's four calls costs a dollar.
+  for await (const _ of feed({ ...options, position: first.position })) {
+    const { text } = await openPage(context, (await startView(cwd)).url);
+    await text(".heading").toMatch(/feed\s+running/);
+    await text("body").toContain("$16");
+    break;
+  }
+});
+
 test("a Markdown report has the warning too", async () => {
   const { cwd, feed } = await setUp();
   await take(feed(), 41);
