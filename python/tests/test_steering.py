@@ -59,9 +59,8 @@ def test_a_steered_name_is_what_the_server_is_asked_for(scripted, model):
 
 def test_tasks_rest_and_passes_are_reseeded(mixed):
     options = {**OPTIONS, "batch_size": 16, "rest_tasks": {"after_groups": 1}, "reseed_each_pass": True}
-    with Client(mixed) as client, client.batches(**options) as feed:
-        with pytest.warns(UserWarning, match="RESEED_UNUSED"):
-            seeds = {one["seed"] for _ in range(2) for one in next(feed)["rollouts"]}
+    with Client(mixed) as client, client.batches(**options) as feed, pytest.warns(UserWarning, match="RESEED_UNUSED"):
+        seeds = {one["seed"] for _ in range(2) for one in next(feed)["rollouts"]}
     assert len(seeds) == 16
     assert feed.position["resting"]["after_groups"] == 1
     assert feed.position["sources"]["a"]["drawn"] > 8
