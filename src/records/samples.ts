@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { RollpoolError } from "../core/errors.js";
+import { groupBy } from "../core/maps.js";
 import { validate } from "../core/validation.js";
 import { type RolloutResult, type StoredResult, withToJson } from "./result.js";
 import { type Stretch, stretchesOf } from "./stretches.js";
@@ -56,7 +57,7 @@ export function toSamples(rollouts: Source | readonly Source[], options: SampleO
   const { scaleAdvantages, maskTruncated } =
     typeof options === "number" ? {} : validate(optionsSchema, options, "INVALID_OPTIONS", "toSamples");
   const all = [rollouts].flat();
-  const groups = scaleAdvantages ? byGroup(all) : undefined;
+  const groups = scaleAdvantages ? groupBy(all, ({ group_id }) => group_id) : undefined;
   return all.flatMap((rollout) =>
     stretchesOf(rollout).map((stretch): Sample => {
       const { actor, replies, forkedAt } = stretch;
@@ -77,16 +78,6 @@ export function toSamples(rollouts: Source | readonly Source[], options: SampleO
 
 function outcomeOf(rollout: Source, actor: string | null): Pick<Sample, "reward" | "advantage"> {
   return (actor !== null && rollout.actors?.[actor]) || rollout;
-}
-
-function byGroup(rollouts: readonly Source[]): Map<string | undefined, Source[]> {
-  const groups = new Map<string | undefined, Source[]>();
-  for (const rollout of rollouts) {
-    const group = groups.get(rollout.group_id) ?? [];
-    group.push(rollout);
-    groups.set(rollout.group_id, group);
-  }
-  return groups;
 }
 
 /** The sample standard deviation of an actor's rewards in a group, in which at least one advantage is not 0. */

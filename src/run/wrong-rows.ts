@@ -1,7 +1,8 @@
 // Finds the rows that another run got wrong: those of which any rollout scored under that run's pass threshold.
+
 import { RollpoolError } from "../core/errors.js";
+import { groupBy } from "../core/maps.js";
 import { loadRun, type SavedRun } from "../store/load-run.js";
-import { entryOf } from "../store/statistics/figures.js";
 import type { CallScope } from "./call-scope.js";
 import { listIds, qualifiedId, type RowMatcher, type RowName, type SeenRow } from "./row-matcher.js";
 
@@ -66,12 +67,6 @@ async function readRows(run: SavedRun, { abort }: CallScope): Promise<{ wrong: W
       wrong.set(row, { example_id, source, hash: input_hash });
   }
   return { wrong: [...wrong.values()], numOnlyFailed: [...failed].filter((row) => !wrong.has(row)).length };
-}
-
-function groupBy(rows: readonly WrongRow[], keyOf: (row: WrongRow) => string): Map<string, WrongRow[]> {
-  const groups = new Map<string, WrongRow[]>();
-  for (const row of rows) entryOf(groups, keyOf(row), (): WrongRow[] => []).push(row);
-  return groups;
 }
 
 function likenessOf(earlier: WrongRow, row: SeenRow): number {

@@ -1,9 +1,10 @@
 import { join } from "node:path";
+import { entryOf } from "../../core/maps.js";
 import type { Figures } from "../../records/metadata.js";
 import { type Summary, summarise } from "../../records/summary.js";
 import { RESULTS, unreadable } from "../../store/files.js";
 import { loadRun } from "../../store/load-run.js";
-import { entryOf, FigureTally } from "../../store/statistics/figures.js";
+import { FigureTally } from "../../store/statistics/figures.js";
 import { type Interval, interval95 } from "../../store/statistics/interval.js";
 import { isFile } from "../compare/readers.js";
 import { byValue, Column, type Value } from "./column.js";

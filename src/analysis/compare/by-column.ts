@@ -1,4 +1,4 @@
-import { entryOf } from "../../store/statistics/figures.js";
+import { entryOf } from "../../core/maps.js";
 import { byValue, Column, type Value } from "../breakdown/column.js";
 import { groupValues } from "../breakdown/group-values.js";
 import type { ComparisonBreakdown } from "./comparison.js";

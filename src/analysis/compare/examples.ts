@@ -1,8 +1,8 @@
 // Examples are numbered, and their figures are kept in columns: an object for each of a million would fill the heap.
 
+import { entryOf } from "../../core/maps.js";
 import { NOT_COMPARED, refuseFeed } from "../../store/feed/refuse.js";
 import { loadRun, type SavedRun } from "../../store/load-run.js";
-import { entryOf } from "../../store/statistics/figures.js";
 import { indexReader, type Reader, resultReader, type Scores } from "./readers.js";
 
 /** Gives each pair of a source and an `input_hash` a number. Both runs use one numbering, so a hash is held once. */

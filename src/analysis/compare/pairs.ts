@@ -1,4 +1,4 @@
-import { entryOf } from "../../store/statistics/figures.js";
+import { entryOf } from "../../core/maps.js";
 import { interval95 } from "../../store/statistics/interval.js";
 import { Mean, NumberList, standardError } from "../../store/statistics/numbers.js";
 import type { Difference } from "./comparison.js";

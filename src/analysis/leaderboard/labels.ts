@@ -1,7 +1,7 @@
 // Names that tell apart the rows of one model, and the columns of one environment.
 
 import { canonicalJson } from "../../core/json.js";
-import { entryOf } from "../../store/statistics/figures.js";
+import { groupBy } from "../../core/maps.js";
 
 export type Settings = Record<string, unknown>;
 
@@ -20,9 +20,7 @@ export function labelsOf(all: readonly Labelled[]): string[] {
     details.length > 0 ? `${name} (${details.join(", ")})` : name;
   const levels = Math.max(0, ...all.map(({ settings }) => settings.length));
   for (let level = 0; level <= levels; level++) {
-    const byLabel = new Map<string, typeof entries>();
-    for (const entry of entries) entryOf(byLabel, labelOf(entry), () => []).push(entry);
-    for (const alike of byLabel.values()) {
+    for (const alike of groupBy(entries, labelOf).values()) {
       if (alike.length === 1) continue;
       const details = differences(alike.map(({ settings }, at) => settings[level] ?? { number: at + 1 }));
       for (const [at, entry] of alike.entries()) entry.details.push(...(details[at] ?? []));

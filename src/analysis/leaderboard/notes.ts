@@ -1,5 +1,5 @@
+import { entryOf } from "../../core/maps.js";
 import { unstartedEntries } from "../../store/matrix.js";
-import { entryOf } from "../../store/statistics/figures.js";
 import { environmentNotes } from "../compare/settings.js";
 import { count, counted, listOf } from "../report/text.js";
 import type { Entrant } from "./entrants.js";

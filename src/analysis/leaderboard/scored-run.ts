@@ -1,7 +1,7 @@
+import { entryOf } from "../../core/maps.js";
 import type { Metadata } from "../../records/metadata.js";
 import { NOT_COMPARED, refuseFeed } from "../../store/feed/refuse.js";
 import { loadRun } from "../../store/load-run.js";
-import { entryOf } from "../../store/statistics/figures.js";
 import type { Column, Value } from "../breakdown/column.js";
 import { groupValues } from "../breakdown/group-values.js";
 import { groupOf, indexReader, type Reader, resultReader } from "../compare/readers.js";

@@ -1,6 +1,6 @@
 // A slice is the groups of one source, or of one value of a breakdown. It gives a cell for each row, and their gaps.
 
-import { entryOf } from "../../store/statistics/figures.js";
+import { entryOf } from "../../core/maps.js";
 import { interval95 } from "../../store/statistics/interval.js";
 import { Mean, NumberList, standardError } from "../../store/statistics/numbers.js";
 import { differenceOf } from "../compare/pairs.js";

@@ -1,4 +1,4 @@
-import { entryOf } from "../../store/statistics/figures.js";
+import { entryOf } from "../../core/maps.js";
 import type { FileRolloutSource } from "./file-source.js";
 
 /** This many rows are looked at, spread evenly over the run. */

@@ -1,4 +1,5 @@
 import { RollpoolError } from "../../core/errors.js";
+import { groupBy } from "../../core/maps.js";
 import type { RowIds } from "../row-ids.js";
 import { qualifiedId } from "../row-matcher.js";
 import type { FeedSource } from "./feed-source.js";
@@ -40,19 +41,14 @@ export class TaskFinder {
   #indexOf(source: FeedSource): Map<string, number[]> {
     const known = this.#indexes.get(source);
     if (known) return known;
-    if (!this.#ids) {
+    const ids = this.#ids;
+    if (!ids) {
       throw new RollpoolError(
         "PROTOCOL_ERROR",
         "The back end does not tell its rows' ids. Upgrade it to retire tasks.",
       );
     }
-    const index = new Map<string, number[]>();
-    for (const row of source.rows) {
-      const id = String(this.#ids.at(row));
-      const rows = index.get(id);
-      if (rows) rows.push(row);
-      else index.set(id, [row]);
-    }
+    const index = groupBy(source.rows, (row) => String(ids.at(row)));
     this.#indexes.set(source, index);
     return index;
   }

@@ -1,7 +1,7 @@
+import { entryOf } from "../../core/maps.js";
 import { chargeMicros, MICROS_PER_USD, paidCallsOf } from "../../cost/charge.js";
 import type { PaidCall, Prices } from "../../records/price.js";
 import type { Summary } from "../../records/summary.js";
-import { entryOf } from "./figures.js";
 import { ExactSum } from "./numbers.js";
 
 /** A sum of charges, which is unknown if any of them is. */

@@ -1,3 +1,4 @@
+import { entryOf } from "../../core/maps.js";
 import type { Figures } from "../../records/metadata.js";
 import type { Summary } from "../../records/summary.js";
 import { Mean, NumberList, standardError } from "./numbers.js";
@@ -67,14 +68,6 @@ export class FigureTally {
 }
 
 /** Returns the map's value for `key`, which is made and stored first if there is none. */
-export function entryOf<K, V>(map: Map<K, V>, key: K, make: () => V): V {
-  const known = map.get(key);
-  if (known !== undefined) return known;
-  const made = make();
-  map.set(key, made);
-  return made;
-}
-
 export function increment<K>(counts: Map<K, number>, key: K): void {
   counts.set(key, (counts.get(key) ?? 0) + 1);
 }

@@ -1,3 +1,4 @@
+import { entryOf } from "../../core/maps.js";
 import { paidCallsOf } from "../../cost/charge.js";
 import type { Metadata, RunHeader, Statistics, TimeSpent } from "../../records/metadata.js";
 import type { Prices } from "../../records/price.js";
@@ -5,7 +6,7 @@ import type { Usage } from "../../records/result.js";
 import type { SavedReply } from "../../records/saved-replies.js";
 import { type Spending, STATE_MISSING, type Summary } from "../../records/summary.js";
 import { CostTally } from "./costs.js";
-import { entryOf, FigureTally, increment } from "./figures.js";
+import { FigureTally, increment } from "./figures.js";
 import { histogram, NumberList } from "./numbers.js";
 import { UsageTally } from "./usage.js";
 

@@ -1,5 +1,5 @@
+import { entryOf } from "../../../core/maps.js";
 import type { AtomicFile } from "../../files.js";
-import { entryOf } from "../../statistics/figures.js";
 import { seconds, type TestCase } from "./test-case.js";
 import { startTag } from "./xml.js";
 
