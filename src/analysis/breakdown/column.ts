@@ -1,7 +1,7 @@
 // Reads the column that figures are broken down by: `task`, `source`, or a key of `info`.
 
 import { RollpoolError } from "../../core/errors.js";
-import { canonicalJson } from "../../core/json.js";
+import { canonicalJson, valueAt } from "../../core/json.js";
 import type { RolloutResult } from "../../records/result.js";
 import { counted, listOf, oneLine } from "../report/text.js";
 
@@ -58,15 +58,6 @@ export class Column {
       if (value !== null) this.#seen.add(key);
     }
   }
-}
-
-function valueAt(root: unknown, path: readonly string[]): unknown {
-  let value = root;
-  for (const key of path) {
-    if (typeof value !== "object" || value === null || !Object.hasOwn(value, key)) return undefined;
-    value = Reflect.get(value, key);
-  }
-  return value;
 }
 
 /** Orders values as a person would: 2 before 10, and the rows with no value last. */

@@ -1,4 +1,4 @@
-import { setOwn } from "../../core/json.js";
+import { setOwn, valueAt } from "../../core/json.js";
 import { preview } from "../../core/validation.js";
 import { ContentFault } from "./fault.js";
 
@@ -17,15 +17,6 @@ export const listColumns = (keys: string[]): string =>
 
 /** The name that a row should have, the file's key for that column, and any keys that lead on into its value. */
 type Rename = [name: string, key: string, path?: string[]];
-
-function valueAt(column: unknown, path: readonly string[] = []): unknown {
-  let value = column;
-  for (const key of path) {
-    value =
-      typeof value === "object" && value !== null && Object.hasOwn(value, key) ? Reflect.get(value, key) : undefined;
-  }
-  return value;
-}
 
 function ambiguous(line: number, one: unknown, other: unknown, name: string): ContentFault {
   const wayOut = "Rename one, or choose with the columns option.";
