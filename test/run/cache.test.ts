@@ -124,7 +124,7 @@ test("an error is not kept, nor a reply that lacks its tokens; tokens and logpro
   const run = () => env.runRollout({ prompt: "q" }, options);
   expect([(await run()).error?.code, (await run()).error?.code]).toEqual(["MODEL_ERROR", "MODEL_ERROR"]);
   const [live, cached] = [await run(), await run()];
-  expect(toSamples({ ...cached, id: live.id })).toEqual(toSamples(live));
+  expect(toSamples(cached)).toEqual(toSamples(live));
   expect(toSamples(cached)[0]?.logprobs[2]).toBe(-0.123456789012345);
   expect(model.requests).toHaveLength(3);
 });

@@ -10,7 +10,6 @@ const OPTION_OF_FLAG = new Map([
   ["--env-args", "args"],
   ["--header", "headers"],
   ["--max-retries", "maxModelRetries"],
-  ["--source", "sources"],
 ]);
 
 const flagsByOption = new Map<string, Option>();
