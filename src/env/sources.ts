@@ -23,7 +23,10 @@ export function specFor(spec: EnvSpec, members: readonly { row: { source: string
   return found;
 }
 
-/** Says how a trainer can step each source. An agent runs its own loop, and a session has one player, so neither an agent nor self-play has an entry. */
+/**
+ * Says how a trainer can step each source. An agent has no entry, because it runs its own loop.
+ * Self-play has none either, because a session has only one player.
+ */
 export function controlsOf(spec: EnvSpec): Record<string, Controls> {
   const sources = spec.sources ?? new Map([["", spec]]);
   const steppable = [...sources].filter(([, { agent, actors }]) => !agent && !actors);

@@ -1,4 +1,4 @@
-// Narrows a selection to some of a mix's sources. This comes before `numExamples`, which so counts only their rows.
+// Narrows a selection to some of a mix's sources. It is applied first, so `numExamples` counts only their rows.
 import { RollpoolError } from "../core/errors.js";
 import { suggest } from "../core/validation.js";
 import type { CallScope } from "./call-scope.js";

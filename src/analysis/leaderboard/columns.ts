@@ -12,7 +12,10 @@ interface Benchmark {
   hashes: Set<string>;
 }
 
-/** Citations are no columns. A run of a few rows cannot show that it has them, so it follows the others of its kind. */
+/**
+ * Clears sources that are only labels, such as a citation for each row, so that they do not become columns.
+ * A short run cannot show that its sources are labels, so it follows other runs of the same environment and arguments.
+ */
 export function dropLabelSources(runs: readonly ScoredRun[]): void {
   const kindOf = ({ metadata }: ScoredRun): string => canonicalJson([metadata.env_id, metadata.env_args]);
   const labelled = new Set(runs.filter((run) => hasLabelSources(run.metadata)).map(kindOf));

@@ -129,7 +129,7 @@ class AgentModelCalls implements AgentCalls {
     return this.#rollout.group.models.policy?.model ?? "";
   }
 
-  /** An actor is always given the same, so that it has one key and its replies are remembered together. */
+  /** Each actor gets the same access every time, so that it has one API key and its replies are remembered together. */
   accessOf(actor: string | null): ActorAccess {
     const known = this.#access.get(actor);
     if (known) return known;

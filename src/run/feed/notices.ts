@@ -1,4 +1,4 @@
-// What a feed tells its user, and goes on.
+// The notices of a feed. Each warns its user of something that does not stop the feed.
 import { isDeepStrictEqual } from "node:util";
 import type { JsonObject } from "../../core/json.js";
 import type { EnvInfo } from "../../records/backend.js";

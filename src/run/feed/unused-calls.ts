@@ -40,7 +40,7 @@ export class UnusedCalls<Attempt> {
     }
   }
 
-  /** Gives, once, what was spent on the groups that have ended and are not wanted. With no test, it gives all. */
+  /** Forgets the groups that have ended and are not wanted, and returns what they spent. Without `isWanted`, it takes every group. */
   take(isWanted?: (attempt: Attempt) => boolean): Spending[] {
     const taken: Spending[][] = [];
     for (const [group, started] of this.#groups) {
