@@ -4,6 +4,7 @@ import type { DatasetRow } from "../../records/input.js";
 import type { Selection } from "../../records/selection.js";
 import { CallScope } from "../../run/call-scope.js";
 import { callOptionsSchema } from "../../run/options.js";
+import { qualifiedId } from "../../run/row-matcher.js";
 import { heldInMemory, type SelectedRows, type SelectedSource, selectRows } from "../../run/selected-rows.js";
 import type { RunRequest, TasksRequest } from "./requests.js";
 
@@ -34,7 +35,7 @@ export class Tasks {
     const listed: DatasetRow[] = JSON.parse(page);
     const tasks = listed.map(({ example_id, source }, index) => {
       const row = offset + index;
-      const id = source === null ? String(example_id) : `${source}/${example_id}`;
+      const id = qualifiedId({ source, example_id });
       // Keys must be unique, and a dataset may repeat both an id and a row.
       const key = `${split}/${row}/${rows.hashOf(row)}`;
       return { id, key, split, row, source, input_hash: rows.hashOf(row) };
