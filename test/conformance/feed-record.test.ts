@@ -103,7 +103,7 @@ conformance("a feed's record", ({ shared }) => {
       avg_turns: 1,
       avg_completion_tokens: rollouts[0].token_usage.policy?.completion_tokens,
       avg_staleness: 0,
-      num_dropped: { failed: 0, zero_advantage: 0, stale: 0 },
+      num_dropped: { failed: 0, zero_advantage: 0, stale: 0, retired: 0 },
       sources: { a: { num_rollouts: 6, avg_reward: 1 }, b: { num_rollouts: 3, avg_reward: 0 } },
     });
     expect(Object.keys(summary.avg_metrics)).toEqual(Object.keys(rollouts[0].metrics));

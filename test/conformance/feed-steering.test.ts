@@ -105,6 +105,7 @@ conformance("a steered feed", ({ shared }) => {
     await expect.poll(() => column(model.requests, "last")).toContain("a1");
     feed.steer({ retire: [first.rollouts[0], { source: "a", example_id: 1 }, 3] });
     expect((await second).dropped).toMatchObject({ retired: 1, tasks: [{ source: "a", example_id: 1, rewards: [] }] });
+    expect((await second).summary.num_dropped).toEqual({ failed: 0, zero_advantage: 0, stale: 0, retired: 1 });
     await expect.poll(() => model.requests.find(({ last }) => last === "a1")?.dropped).toBe(true);
     expect(new Set(await tasks(4))).toEqual(new Set(["a2", "a4", "b0", "b1", "b2"]));
     feed.steer({ retire: ["a/2", "a/4"] });

@@ -10,7 +10,7 @@ export interface Batch extends TakenBatch {
 /** Tells each rollout which batch it is in, and adds the batch's figures. */
 export function completeBatch(taken: TakenBatch, policyVersion: number, passThreshold: number): Batch {
   for (const rollout of taken.rollouts) rollout.batch = taken.index;
-  const { failed, zero_advantage, stale } = taken.dropped;
-  const handover = { policyVersion, passThreshold, numDropped: { failed, zero_advantage, stale } };
+  const { tasks: _, ...numDropped } = taken.dropped;
+  const handover = { policyVersion, passThreshold, numDropped };
   return { ...taken, summary: summariseBatch(groupsOf(taken.rollouts), handover) };
 }
