@@ -37,6 +37,32 @@ def test_an_owned_pool_records_where_python_is_now_and_resumes(model, tmp_path, 
     assert json.loads((tmp_path / "run/metadata.json").read_text())["num_rollouts"] == 16
 
 
+def test_a_resumed_feed_refuses_a_version_before_the_saved_one(model, tmp_path):
+    sizes = {"batch_size": 4, "rollouts_per_example": 2, "max_off_policy_steps": 0}
+    options = {"model": Model("m", model.url), "run_dir": tmp_path, "resume": True, **sizes}
+
+    def first_version(*versions, **more):
+        with client.batches(**options, **more) as feed:
+            for version in versions:
+                feed.set_policy_version(version)
+            return next(feed)["rollouts"][0]["policy_version"]
+
+    with rollpool.load(FIXTURES / "conformance/scripted.mjs", num_workers=1) as client:
+        assert first_version(5) == 5
+        for versions in [[0], [4], [4, 6]]:
+            with pytest.raises(RollpoolError, match=r"never goes back.* 5 ") as refusal:
+                first_version(*versions)
+            assert refusal.value.code == "INVALID_OPTIONS"
+        position = json.loads((tmp_path / "feed-position.json").read_text())["position"]
+        for more in [{}, {"policy_version": None}]:
+            with pytest.raises(RollpoolError, match="5 or more"):
+                first_version(4, position=position, **more)
+        assert len(lines_of(tmp_path / "batches.jsonl")) == 1
+        assert first_version() == 5
+        assert first_version(5, 7) == 7
+        assert first_version(3, policy_version=2) == 3
+
+
 def test_the_async_client_records_and_resumes_with_its_steering(model, tmp_path):
     options = {"batch_size": 4, "rollouts_per_example": 2, "max_off_policy_steps": 0, "resume": True}
 

@@ -21,11 +21,15 @@ class BaseFeed(Generic[Batches]):
         self.position: Record | None = dict(saved) or None
         self._open_call: Callable[[str, Record, Callable[[Call], None]], Batches] = open_call
         self._options = options
-        self._version: int = options.get("policy_version", saved.get("policy_version", 0))
+        named = options.get("policy_version")
+        self._version: int = saved.get("policy_version", 0) if named is None else named
+        # Only the host can read the version that a run directory was saved with.
+        self._starts_from_record = bool(options.get("resume")) and named is None and not saved
         self._batches: Batches | None = None
         # The call is kept in a list so that its reader need not refer back to the feed, which can then be dropped.
         self._started: list[Call] = []
         self._early_changes: list[Record] = []
+        self._early_versions: list[int] = []
         self._closed = False
 
     def set_policy_version(self, version: int) -> None:
@@ -34,6 +38,8 @@ class BaseFeed(Generic[Batches]):
             raise RollpoolError("INVALID_OPTIONS", f"A policy version is a whole number of {self._version} or more.")
         self._version = version
         self.position = self.position and {**self.position, "policy_version": version}
+        if not self._batches:
+            self._early_versions.append(version)
         for call in self._started:
             call.tell({"policy_version": version})
 
@@ -54,10 +60,11 @@ class BaseFeed(Generic[Batches]):
 
     def _open(self) -> Batches:
         if not self._batches:
-            # Unless the trainer has named a version, a resumed feed goes on from its record's.
-            is_named = self._version > 0 or "policy_version" in self._options or not self._options.get("resume")
-            options = {**self._options, "policy_version": self._version if is_named else None}
-            options["early_changes"] = self._early_changes or None
+            options = {**self._options, "early_changes": self._early_changes or None}
+            if self._starts_from_record:
+                options["early_versions"] = self._early_versions or None
+            else:
+                options["policy_version"] = self._version
             self._batches = self._open_call("batches", options, self._started.append)
         return self._batches
 

@@ -87,7 +87,7 @@ export const OPERATIONS = new Map<string, Operation>([
   ],
   [
     "batches",
-    operation(batchesSchema, async ({ early_changes, ...given }, context) => {
+    operation(batchesSchema, async ({ early_changes, early_versions, ...given }, context) => {
       const { env, options, locate, emitLazily, onTell } = context;
       const notices: UserNotice[] = [];
       const onNotice = (notice: UserNotice): void => {
@@ -97,6 +97,7 @@ export const OPERATIONS = new Map<string, Operation>([
       const runDir = given.run_dir === undefined ? undefined : locate(given.run_dir);
       const feed = env.batches({ ...options(given), batchSize: given.batch_size, runDir, onNotice });
       for (const changes of early_changes) feed.steer(camelCased(changes));
+      for (const version of early_versions) feed.setPolicyVersion(version);
       context.offerFeed(feed);
       const batches = feed[Symbol.asyncIterator]();
       onTell((data) => {

@@ -73,6 +73,8 @@ export const batchesSchema = callSchema.extend({
   reseed_each_pass: feedOptions.reseedEachPass,
   /** The changes that the client made before it asked for a batch. */
   early_changes: z.array(wireChangesSchema).default([]),
+  /** The policy versions that it set by then. Unlike `policy_version`, they may not go back from the saved one. */
+  early_versions: z.array(wholeNumber(0)).default([]),
   policy_version: feedOptions.policyVersion,
   position: feedOptions.position,
   pass_threshold: feedOptions.passThreshold,
