@@ -32,7 +32,7 @@ const MARK = new RegExp(`<(/?)([A-Za-z:_]{5,20}) ?>|${ALL_MARKS.map(literal).joi
  * enough; and thinking that was cut off runs to the end. The tag `kept` is left in, for a caller that wants to read it.
  */
 export function afterThinking(text: string, kept?: string): string {
-  if (!/[<[◁]/.test(text)) return text;
+  if (text.search(MARK) === -1) return text;
   // EXAONE's template opens <thought>, so its replies have only the closing tag.
   const wasOpened = text.includes("</thought>") && !text.includes("<thought>");
   const prompted = wasOpened ? "thought" : PROMPTED_TAG.exec(text)?.[1]?.toLowerCase();
