@@ -6,7 +6,7 @@ import type { EnvSpec } from "../env/definition.js";
 import type { Connections } from "../model/connections.js";
 import { type Endpoint, Endpoints } from "../model/endpoint.js";
 import { readReply } from "../model/reply.js";
-import type { Call } from "../records/call.js";
+import { type Call, secretsOf } from "../records/call.js";
 import type { Message } from "../records/messages.js";
 import { mergeSamplingArgs } from "../records/sampling.js";
 import { POLICY } from "../records/summary.js";
@@ -19,6 +19,8 @@ export interface CallModels {
   others: [name: string, endpoint: Endpoint][];
   /** The policy's sampling arguments: the call's own, over the environment's. */
   sampling: JsonObject;
+  /** The keys that these models are called with. */
+  secrets: readonly string[];
 }
 
 /** Turns the routes in a call's settings into models that can be called. */
@@ -40,6 +42,7 @@ export class ModelDirectory {
       policy: this.#policyOf(call, spec),
       others: Object.entries(models).map(([name, route]) => [name, this.#endpoints.open(call, name, route)]),
       sampling: mergeSamplingArgs(spec.samplingArgs, sampling_overrides),
+      secrets: secretsOf(call.settings),
     };
     modelsBySpec.set(spec, made);
     this.#calls.set(call, modelsBySpec);

@@ -24,7 +24,7 @@ export interface GroupScope {
   caller: Caller;
   models: CallModels;
   limits: Limits;
-  /** The credentials among the environment's arguments, which no message may hold. */
+  /** The models' keys and the credentials among the environment's arguments, which no message may hold. */
   secrets: readonly string[];
   loop: EventLoopMonitor;
   /** Absent where the library is a guest in the process. */

@@ -9,7 +9,6 @@ import type { ModelReply } from "../model/reply.js";
 import { ReplyCache } from "../model/reply-cache.js";
 import type { RolloutReplies } from "../model/saved/rollout-replies.js";
 import { readCacheWrites } from "../model/usage.js";
-import { secretsOf } from "../records/call.js";
 import type { ModelHandle } from "../records/context.js";
 import { isFiltered } from "../records/finish-reason.js";
 import type { Message } from "../records/messages.js";
@@ -211,7 +210,7 @@ export class RolloutModels {
       const send = (): Promise<ModelReply> => (this.scoringSlots ? this.scoringSlots.run(call) : call());
       // A hook that has outlived its rollout adds nothing to the record.
       this.#abort.throwIfAborted();
-      this.#log ??= new OtherCallLog([...this.#group.secrets, ...secretsOf(this.#group.settings)]);
+      this.#log ??= new OtherCallLog(this.#group.secrets);
       const origin = this.#originOf(name, String(request.model));
       // The record of a call has no logprobs.
       const reply = await this.#log.record(origin, messages, send, sampling.logprobs ? undefined : this.#replayed);

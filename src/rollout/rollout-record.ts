@@ -1,5 +1,4 @@
 import type { JsonObject } from "../core/json.js";
-import { secretsOf } from "../records/call.js";
 import type { BeforeScoring, StoredResult } from "../records/result.js";
 import { describeStray, STRAY_ERROR } from "../records/stray-error.js";
 import { cleanMessage, cleanReason, recordError } from "./failure.js";
@@ -58,12 +57,10 @@ export function toResult(scored: ScoredRollout, group: number, labels: GroupLabe
   const { rollout, reward, state } = scored;
   const { episode, sheet, error, ending } = rollout;
   const { member, index, seed } = rollout.identity;
-  const { settings } = rollout.group;
+  const { settings, secrets } = rollout.group;
   const { stray } = rollout.clock;
   if (stray) sheet.warnings.push({ code: STRAY_ERROR, name: stray.name, message: describeStray(stray) });
   sheet.warnings.push(...warnOfRewrittenTokens(episode.prompt, rollout.trajectory.steps));
-  const hasMessages = error || sheet.warnings.length > 0 || sheet.reasons.length > 0;
-  const secrets = hasMessages ? [...rollout.group.secrets, ...secretsOf(settings)] : [];
   const group_id = `${settings.run_id}-${group}`;
   const before = beforeScoring(scored);
   const actors = actorsOf(scored);

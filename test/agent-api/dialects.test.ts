@@ -86,7 +86,7 @@ async function serveSlowly(reply: () => unknown) {
   const policy = {
     model: "m",
     limits: limitsSchema.parse({}),
-    secrets: () => [],
+    secrets: [],
     warnings: [],
     abort,
     complete,

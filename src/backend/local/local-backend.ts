@@ -221,7 +221,7 @@ export class LocalBackend implements Backend {
       caller: call.caller,
       models,
       limits: this.limits,
-      secrets: this.#env.secrets,
+      secrets: [...this.#env.secrets, ...models.secrets],
       loop: this.#loop,
       strays,
       exitGate,

@@ -75,10 +75,10 @@ export class RequestHandler {
       const messages = this.#replies.restore(request.messages, carriesReasoning);
       const reply = await this.#policy.complete({ ...request, messages });
       this.#replies.add(reply.choices[0].message, messages.length);
-      return { reply: withoutEchoedKeys(reply, this.#policy.secrets()) };
+      return { reply: withoutEchoedKeys(reply, this.#policy.secrets) };
     } catch (thrown) {
       const failure = toFailure(thrown);
-      return { failure: { ...failure, message: redactText(failure.message, this.#policy.secrets()) } };
+      return { failure: { ...failure, message: redactText(failure.message, this.#policy.secrets) } };
     }
   }
 

@@ -8,7 +8,7 @@ export interface ServedPolicy {
   readonly model: string;
   readonly limits: Limits;
   /** The keys of the run's models, which the agent must not see. */
-  secrets(): readonly string[];
+  secrets: readonly string[];
   /** The rollout's warnings, to which the handler adds. */
   readonly warnings: Warning[];
   /** Aborts when the agent may make no more model calls. */

@@ -4,7 +4,6 @@ import type { ActorAccess, Agent } from "../../env/definition.js";
 import { checkActor } from "../../env/kinds/actors.js";
 import type { AgentCalls } from "../../env/rollout-access.js";
 import { addressedTo, seenBy } from "../../records/actors.js";
-import { secretsOf } from "../../records/call.js";
 import type { ChatCompletion } from "../../records/context.js";
 import { savedStopCondition } from "../../records/earlier-rollouts.js";
 import type { StoredResult, Warning } from "../../records/result.js";
@@ -158,7 +157,7 @@ class AgentModelCalls implements AgentCalls {
     return {
       model: this.model,
       limits: group.limits,
-      secrets: () => secretsOf(group.settings),
+      secrets: group.models.secrets,
       warnings: models.warnings,
       abort: this.#abort,
       complete: (body) =>
