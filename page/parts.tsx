@@ -4,10 +4,6 @@ import type { Status } from "../src/analysis/view/portable/shapes.js";
 import type { Interval } from "../src/store/statistics/interval.js";
 import type { Asked } from "./ask.js";
 
-export function signed(value: number | null): string {
-  return `${value !== null && value > 0 ? "+" : ""}${figure(value)}`;
-}
-
 /** Whole numbers need no decimals in a dense table. */
 export function score(value: number | null | undefined): string {
   if (value === null || value === undefined) return "–";

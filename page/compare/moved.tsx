@@ -1,5 +1,5 @@
 import type { Comparison, MovedExample } from "../../src/analysis/compare/comparison.js";
-import { count } from "../../src/analysis/report/text.js";
+import { count, signed } from "../../src/analysis/report/text.js";
 import { MOVED_PAGE_SIZE, MOVED_QUESTION } from "../../src/analysis/view/portable/moves.js";
 import { linkTo, linkWith, only } from "../address.js";
 import { FOLLOWING, useAnswer } from "../ask.js";
@@ -7,7 +7,7 @@ import { Choice } from "../field.js";
 import { useKeys } from "../keys.js";
 import { embeddedComparison } from "../offline.js";
 import { Pager } from "../pager.js";
-import { Notices, Pending, score, signed } from "../parts.js";
+import { Notices, Pending, score } from "../parts.js";
 
 /** The example's group in A and its group in B, as the address holds them. */
 export function pairOf({ a, b }: MovedExample): string {

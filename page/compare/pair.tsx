@@ -1,12 +1,12 @@
 import { useEffect, useState } from "preact/hooks";
-import { count } from "../../src/analysis/report/text.js";
+import { count, signed } from "../../src/analysis/report/text.js";
 import { MOVED_PAGE_SIZE, MOVED_QUESTION } from "../../src/analysis/view/portable/moves.js";
 import type { StoredResult } from "../../src/records/result.js";
 import { linkTo, linkWith, only } from "../address.js";
 import { FOLLOWING, useAnswer } from "../ask.js";
 import { useKeys } from "../keys.js";
 import { pageTurner } from "../pager.js";
-import { Pending, Reward, signed } from "../parts.js";
+import { Pending, Reward } from "../parts.js";
 import { following } from "../run/props.js";
 import { useStepping } from "../stepping.js";
 import { Conversation, SharedPrompt, sharedLength } from "../transcript/conversation.js";

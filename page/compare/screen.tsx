@@ -1,13 +1,13 @@
 import type { ComparedRun, Comparison, Difference, Significance } from "../../src/analysis/compare/comparison.js";
 import { valueLabel } from "../../src/analysis/report/comparison.js";
-import { count, counted, figure, listOf, oneLine } from "../../src/analysis/report/text.js";
+import { count, counted, figure, listOf, oneLine, signed } from "../../src/analysis/report/text.js";
 import { areLabels } from "../../src/store/statistics/label-sources.js";
 import { linkTo, linkWith, only } from "../address.js";
 import { FOLLOWING, useAnswer } from "../ask.js";
 import { ByColumn, useColumns } from "../by-column.js";
 import { CappedRows } from "../capped.js";
 import { report } from "../offline.js";
-import { Hidden, Notices, Pending, range, Stat, signed } from "../parts.js";
+import { Hidden, Notices, Pending, range, Stat } from "../parts.js";
 import { Moved } from "./moved.js";
 import { PairScreen } from "./pair.js";
 

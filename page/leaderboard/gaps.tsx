@@ -1,11 +1,11 @@
 import type { RowGaps } from "../../src/analysis/leaderboard/shapes.js";
 import { clearSources, listedGaps, pairsText, verdictOf } from "../../src/analysis/leaderboard/tables.js";
-import { oneLine } from "../../src/analysis/report/text.js";
+import { oneLine, signed } from "../../src/analysis/report/text.js";
 import { comparedRuns } from "../../src/analysis/view/portable/rivals.js";
 import type { BoardView } from "../../src/analysis/view/portable/shapes.js";
 import { linkTo } from "../address.js";
 import { embeddedComparison, report } from "../offline.js";
-import { range, signed } from "../parts.js";
+import { range } from "../parts.js";
 
 function comparisonLink(board: BoardView, gap: RowGaps): string | undefined {
   const [a, b] = comparedRuns(board, gap);

@@ -1,8 +1,8 @@
-import { count, counted, duration } from "../../src/analysis/report/text.js";
+import { count, counted, duration, signed } from "../../src/analysis/report/text.js";
 import { type RewardSum, type RewardTerm, rewardSum } from "../../src/analysis/view/portable/reward-sum.js";
 import type { Metadata } from "../../src/records/metadata.js";
 import type { ActorOutcome, StoredResult } from "../../src/records/result.js";
-import { Hidden, score, signed } from "../parts.js";
+import { Hidden, score } from "../parts.js";
 import { CallsOfEntry, CallsOfHooks } from "./other-calls.js";
 import { Fold, Marked, Text } from "./text.js";
 

@@ -1,9 +1,10 @@
 // Finds the local files that a script imports, from its text. No loader could report a dynamic import before it runs.
-import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { createRequire, isBuiltin } from "node:module";
 import { dirname, isAbsolute, join, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { textProperty } from "../core/errors.js";
+import { isFile } from "../core/is-file.js";
 import { tryParseJson } from "../core/json.js";
 
 export const SCRIPT_FILE = /\.[cm]?[jt]sx?$/;
@@ -69,10 +70,6 @@ function mainOf(folder: string): string[] {
   const path = join(folder, "package.json");
   const main = isFile(path) ? textProperty(tryParseJson(readFileSync(path, "utf8")), "main") : undefined;
   return main ? filesAt(resolve(folder, main)) : [];
-}
-
-function isFile(path: string): boolean {
-  return existsSync(path) && statSync(path).isFile();
 }
 
 /** A bare name is local if it is one of tsconfig's `paths`, one of a package's `imports`, or a workspace's package. */

@@ -1,7 +1,8 @@
 import { resolve } from "node:path";
+import { isFile } from "../core/is-file.js";
 import { hashWithImports } from "../env/code-hash.js";
 import { fileInCatalog, isPython, pathInCatalog } from "../env/resolve.js";
-import { helpersOf, isFile } from "./helpers.js";
+import { helpersOf } from "./helpers.js";
 import { type PlanFile, pathFrom } from "./read.js";
 import type { LoadedSource } from "./sources.js";
 

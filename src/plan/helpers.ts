@@ -3,6 +3,7 @@ import { existsSync, statSync } from "node:fs";
 import { dirname, relative, resolve, sep } from "node:path";
 import { globSync, isDynamicPattern } from "tinyglobby";
 import { RollpoolError } from "../core/errors.js";
+import { isFile } from "../core/is-file.js";
 import type { PlanFile } from "./read.js";
 
 const MAX_FILES = 100_000;
@@ -37,8 +38,4 @@ function filesAt(path: string): string[] {
   const patterns = pattern === "" ? ["**"] : [pattern, `${pattern}/**`];
   const names = globSync(patterns, { cwd: folder, dot: true, expandDirectories: false, ignore: IGNORED });
   return names.sort().map((name) => resolve(folder, name));
-}
-
-export function isFile(path: string): boolean {
-  return existsSync(path) && statSync(path).isFile();
 }

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { bothEnds } from "../core/both-ends.js";
 import { RollpoolError } from "../core/errors.js";
 import { isObject } from "../core/json.js";
 import { preview, validate } from "../core/validation.js";
@@ -78,10 +79,7 @@ const MAX_LISTED_ANSWERS = 5;
 
 /** A long text keeps both its ends, since an answer may be at either. */
 function quote(text: string): string {
-  if (text.length <= MAX_QUOTED_LENGTH) return `"${text}"`;
-  const start = text.slice(0, MAX_QUOTED_LENGTH / 2).replace(/\p{Cs}$/u, "");
-  const end = text.slice(-MAX_QUOTED_LENGTH / 2).replace(/^\p{Cs}/u, "");
-  return `"${start} … ${end}"`;
+  return `"${bothEnds(text, MAX_QUOTED_LENGTH)}"`;
 }
 
 function listAnswers(answers: readonly string[]): string {

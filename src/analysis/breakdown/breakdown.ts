@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { isFile } from "../../core/is-file.js";
 import { entryOf } from "../../core/maps.js";
 import type { Figures } from "../../records/metadata.js";
 import { type Summary, summarise } from "../../records/summary.js";
@@ -6,7 +7,6 @@ import { RESULTS, unreadable } from "../../store/files.js";
 import { loadRun } from "../../store/load-run.js";
 import { FigureTally } from "../../store/statistics/figures.js";
 import { type Interval, interval95 } from "../../store/statistics/interval.js";
-import { isFile } from "../compare/readers.js";
 import { byValue, Column, type Value } from "./column.js";
 
 interface ValueFigures extends Figures {

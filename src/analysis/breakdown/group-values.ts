@@ -1,7 +1,8 @@
 import { join } from "node:path";
+import { isFile } from "../../core/is-file.js";
 import { RESULTS } from "../../store/files.js";
 import type { SavedRun } from "../../store/load-run.js";
-import { groupOf, isFile } from "../compare/readers.js";
+import { groupOf } from "../compare/readers.js";
 import type { Column, Value } from "./column.js";
 
 export interface GroupValue {

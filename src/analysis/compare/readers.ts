@@ -1,6 +1,7 @@
-import { closeSync, existsSync, openSync, statSync } from "node:fs";
+import { closeSync, openSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { z } from "zod";
+import { isFile } from "../../core/is-file.js";
 import { tryParseJson } from "../../core/json.js";
 import type { Message } from "../../records/messages.js";
 import { isStoredResult } from "../../records/result.js";
@@ -66,10 +67,6 @@ export function indexReader(dir: string, { finished, metadata }: SavedRun): Read
       return found;
     },
   };
-}
-
-export function isFile(path: string): boolean {
-  return existsSync(path) && statSync(path).isFile();
 }
 
 function promptAt(results: string, { offset, bytes }: { offset: number; bytes: number }): Message[] | null {

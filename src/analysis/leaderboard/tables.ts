@@ -1,8 +1,8 @@
 // Turns a leaderboard into table cells, which the terminal and the Markdown report each lay out.
 
-import { type Quote, range, signed, type Table, valueLabel, valueRows } from "../report/comparison.js";
+import { type Quote, range, type Table, valueLabel, valueRows } from "../report/comparison.js";
 import { costText } from "../report/cost.js";
-import { count, figure, listOf, percent } from "../report/text.js";
+import { count, figure, listOf, percent, signed } from "../report/text.js";
 import type { Cell, Gap, Leaderboard, LeaderboardRow, RowGaps, Score } from "./shapes.js";
 
 /** With more sources than this, each gets a line of a second table instead of a column. */

@@ -3,7 +3,7 @@
 import type { Interval } from "../../store/statistics/interval.js";
 import { areLabels } from "../../store/statistics/label-sources.js";
 import type { ComparedRun, Comparison, Difference, MovedExample, Place, Significance } from "../compare/comparison.js";
-import { count, counted, figure, listOf, oneLine, table } from "./text.js";
+import { count, counted, figure, listOf, oneLine, signed, table } from "./text.js";
 
 /** An environment may name any number of metrics or sources. `--json` has them all. */
 const MAX_ROWS = 40;
@@ -20,10 +20,6 @@ export interface Table {
 
 /** Makes text from a model, an environment or a user safe to show, on one line. */
 export type Quote = (text: string, maxLength?: number) => string;
-
-export function signed(value: number | null): string {
-  return value !== null && value > 0 ? `+${figure(value)}` : figure(value);
-}
 
 export function range(interval: Interval | null, show = figure): string {
   return interval ? `${show(interval.low)} to ${show(interval.high)}` : "none";

@@ -1,11 +1,11 @@
 import { closeSync, openSync } from "node:fs";
 import { join } from "node:path";
+import { isFile } from "../../core/is-file.js";
 import { tryParseJson } from "../../core/json.js";
 import { isStoredResult, type StoredResult } from "../../records/result.js";
 import { INDEX, RESULTS, readAt, readLines } from "../../store/files.js";
 import { loadRun } from "../../store/load-run.js";
 import { indexEntrySchema } from "../../store/results.js";
-import { isFile } from "../compare/readers.js";
 import { type Cause, CauseTally } from "../view/portable/causes.js";
 
 /** A cause, with the row of its first failure. */

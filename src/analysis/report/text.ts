@@ -32,6 +32,10 @@ export function figure(value: number | null): string {
   return size !== 0 && (size < 0.001 || size >= 1e9) ? value.toExponential(2) : value.toFixed(3);
 }
 
+export function signed(value: number | null): string {
+  return value !== null && value > 0 ? `+${figure(value)}` : figure(value);
+}
+
 export function percent(part: number, whole: number): string {
   const share = whole > 0 ? (100 * part) / whole : 0;
   if (share > 0 && share < 0.1) return "<0.1%";

@@ -2,12 +2,12 @@
 
 import { join } from "node:path";
 import { compareRuns } from "../../analysis/compare/compare.js";
-import { isFile } from "../../analysis/compare/readers.js";
 import { trendsOf } from "../../analysis/compare/trends.js";
 import { leaderboardOf } from "../../analysis/leaderboard/leaderboard.js";
 import { renderLeaderboard } from "../../analysis/leaderboard/render.js";
 import { runsBelow } from "../../analysis/leaderboard/run-dirs.js";
 import { MOVED_EACH_WAY, renderComparison } from "../../analysis/report/comparison.js";
+import { isFile } from "../../core/is-file.js";
 import { NOT_COMPARED, refuseFeed } from "../../store/feed/refuse.js";
 import { INDEX, RESULTS } from "../../store/files.js";
 import { loadRun, type SavedRun } from "../../store/load-run.js";

@@ -1,5 +1,7 @@
 // Groups failed rollouts by what went wrong. It runs in the browser too.
 
+import { bothEnds } from "../../../core/both-ends.js";
+
 export interface Failure {
   code: string;
   message: string;
@@ -36,9 +38,7 @@ export function causeKey({ code, message }: Failure): string {
 
 /** A long message keeps both its ends, since a traceback's cause comes last. */
 function squeezed(message: string): string {
-  const half = MAX_KEY_LENGTH / 2;
-  const kept = message.length > MAX_KEY_LENGTH ? `${message.slice(0, half)}…${message.slice(-half)}` : message;
-  return kept.replace(/\s+/g, " ").trim();
+  return bothEnds(message, MAX_KEY_LENGTH, "…").replace(/\s+/g, " ").trim();
 }
 
 /** Counts failures by cause, one at a time. */

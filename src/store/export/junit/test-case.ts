@@ -1,3 +1,4 @@
+import { bothEnds } from "../../../core/both-ends.js";
 import { textOf } from "../../../records/messages.js";
 import type { RolloutResult } from "../../../records/result.js";
 import type { Verdict } from "../../gates.js";
@@ -29,9 +30,7 @@ const MAX_PART_LENGTH = 1000;
 
 /** Keeps both ends, since a prompt's question and a reply's answer come last. */
 function shortened(text: string): string {
-  const half = MAX_PART_LENGTH / 2;
-  if (text.length <= MAX_PART_LENGTH) return text;
-  return `${text.slice(0, half)} … ${text.slice(-half)}`.replace(/\p{Surrogate}/gu, "");
+  return bothEnds(text, MAX_PART_LENGTH);
 }
 
 export function seconds(ms: number): string {
