@@ -1,5 +1,5 @@
 import { compareByColumn } from "./by-column.js";
-import type { ComparedRun, CompareOptions, Comparison } from "./comparison.js";
+import type { ComparedRun, CompareOptions, Comparison, ComparisonBreakdown, MovedExample } from "./comparison.js";
 import { Examples, Numbering } from "./examples.js";
 import { gamingMessage } from "./gaming.js";
 import { gateOf, smallFallNotes, uncheckedSources } from "./gate.js";
@@ -9,8 +9,25 @@ import { differenceOf, pairUp } from "./pairs.js";
 import { settingNotes } from "./settings.js";
 import { tested } from "./significance.js";
 
+/** A comparison with no breakdown, and what more can be asked of its runs without pairing them again. */
+interface ReadComparison {
+  comparison: Comparison;
+  breakdownBy(by: string): Promise<ComparisonBreakdown>;
+  /** The `most` examples that got worse by the most, and as many that got better. */
+  largestMoves(most: number): Promise<MovedExample[]>;
+}
+
 /** Compares two runs as B minus A, over the examples that both have. Either run may be unfinished. */
 export async function compareRuns(dirA: string, dirB: string, options: CompareOptions = {}): Promise<Comparison> {
+  const { comparison, breakdownBy } = await readComparison(dirA, dirB, options.moved);
+  return options.by === undefined ? comparison : { ...comparison, breakdown: await breakdownBy(options.by) };
+}
+
+export async function readComparison(
+  dirA: string,
+  dirB: string,
+  moved?: CompareOptions["moved"],
+): Promise<ReadComparison> {
   const numbering = new Numbering();
   const a = await Examples.read(dirA, numbering);
   const b = await Examples.read(dirB, numbering);
@@ -46,13 +63,12 @@ export async function compareRuns(dirA: string, dirB: string, options: CompareOp
     ...smallFallNotes(figures),
     ...settingNotes(headers),
   ];
-  const { by, moved } = options;
-  const breakdown =
-    by === undefined
-      ? null
-      : await compareByColumn(by, numbering, pairs, { dir: dirA, examples: a }, { dir: dirB, examples: b });
   const gate = gateOf(figures, uncheckedSources(numbering, pairs, a, b));
-  return { ...figures, ...(await movesOf(pairs, a, b, moved)), breakdown, gate, findings, notes };
+  return {
+    comparison: { ...figures, ...(await movesOf(pairs, a, b, moved)), breakdown: null, gate, findings, notes },
+    breakdownBy: (by) => compareByColumn(by, numbering, pairs, { dir: dirA, examples: a }, { dir: dirB, examples: b }),
+    largestMoves: async (most) => (await movesOf(pairs, a, b, most)).moved,
+  };
 }
 
 function metricsMissingFrom(run: Examples, other: Examples): string[] {

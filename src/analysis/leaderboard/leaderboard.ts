@@ -14,19 +14,21 @@ export interface LeaderboardOptions {
   by?: string | undefined;
 }
 
-/**
- * Ranks the models of any runs, finished or not. A path may also be a folder that holds runs. `nameOf` says what to call
- * a run's folder in the result.
- */
-export async function leaderboardOf(
-  paths: readonly string[],
-  { by }: LeaderboardOptions = {},
-  nameOf = (dir: string): string => dir,
-): Promise<Leaderboard> {
-  const column = by === undefined ? undefined : new Column(by);
+/** Runs that have been ranked, and can be broken down by any column without being ranked again. */
+export interface Ranking<Board extends Leaderboard = Leaderboard> {
+  /** Without a column it has no breakdown. Ask for one column at a time, since the runs hold that column's values. */
+  boardBy(by: string | undefined): Promise<Board>;
+}
+
+/** Ranks the models of any runs, finished or not. A path may also be a folder that holds runs. */
+export async function leaderboardOf(paths: readonly string[], { by }: LeaderboardOptions = {}): Promise<Leaderboard> {
+  return (await rankingOf(paths)).boardBy(by);
+}
+
+/** `nameOf` says what to call a run's folder in the result. */
+export async function rankingOf(paths: readonly string[], nameOf = (dir: string): string => dir): Promise<Ranking> {
   const all: ScoredRun[] = [];
-  for (const dir of runDirsOf(paths)) all.push({ ...(await readScoredRun(dir, column)), name: nameOf(dir) });
-  column?.requireFound();
+  for (const dir of runDirsOf(paths)) all.push({ ...(await readScoredRun(dir)), name: nameOf(dir) });
   const { views: runs, notes: merges } = withoutMergedShards(
     all.map((run) => ({ ...run, status: run.finished ? ("finished" as const) : ("stopped" as const) })),
     false,
@@ -44,14 +46,21 @@ export async function leaderboardOf(
     ranked.map(({ row }) => row),
     gaps,
   );
-  const breakdown = by === undefined ? null : breakdownOf(by, entrants, rivals);
   const notes = [
     ...absentEntries(paths),
     ...leftOutFeeds(paths),
     ...merges,
     ...leaderboardNotes({ sources, rows }, entrants),
   ];
-  return { sources, rows, gaps, breakdown, notes };
+  const breakdownBy = async (by: string): Promise<LeaderboardBreakdown> => {
+    const column = new Column(by);
+    for (const run of all) await run.readValues(column);
+    column.requireFound();
+    return breakdownOf(by, entrants, rivals);
+  };
+  return {
+    boardBy: async (by) => ({ sources, rows, gaps, breakdown: by === undefined ? null : await breakdownBy(by), notes }),
+  };
 }
 
 function rowOf(entrant: Entrant, sources: readonly Slice[]): LeaderboardRow {

@@ -27,17 +27,21 @@ export interface ScoredRun {
   metadata: Metadata;
   finished: boolean;
   groups: ScoredGroup[];
+  /** Sets each group's `value` to the one that it has in this column. */
+  readValues(column: Column): Promise<void>;
 }
 
-export async function readScoredRun(dir: string, column: Column | undefined): Promise<ScoredRun> {
+export async function readScoredRun(dir: string): Promise<ScoredRun> {
   const run = await loadRun(dir);
   refuseFeed(dir, run.metadata, NOT_COMPARED);
   const groups = (await scan(indexReader(dir, run))) ?? (await scan(resultReader(run))) ?? new Map();
-  for await (const { group, value } of column ? groupValues(dir, run, column) : []) {
-    const scored = groups.get(group);
-    if (scored) scored.value = value;
-  }
-  return { dir, name: dir, metadata: run.metadata, finished: run.finished, groups: [...groups.values()] };
+  const readValues = async (column: Column): Promise<void> => {
+    for await (const { group, value } of groupValues(dir, run, column)) {
+      const scored = groups.get(group);
+      if (scored) scored.value = value;
+    }
+  };
+  return { dir, name: dir, metadata: run.metadata, finished: run.finished, groups: [...groups.values()], readValues };
 }
 
 /** Returns the groups by their numbers, or undefined if the reader did not have the whole run. */

@@ -1,18 +1,20 @@
-import { leaderboardOf } from "../leaderboard/leaderboard.js";
+import { type Ranking, rankingOf } from "../leaderboard/leaderboard.js";
 import type { BoardView, RunView } from "./portable/shapes.js";
 
-/** The leaderboard of some runs, in which each goes by the name that the page knows it by. */
-export async function boardOf(
-  runs: readonly { dir: string; view: RunView }[],
-  by: string | undefined,
-): Promise<BoardView> {
+/** The ranking of some runs, in which each goes by the name that the page knows it by. */
+export async function pageRankingOf(runs: readonly { dir: string; view: RunView }[]): Promise<Ranking<BoardView>> {
   const views = runs.map(({ view }) => view);
   const names = new Map(runs.map(({ dir, view }) => [dir, view.name]));
-  const board = await leaderboardOf([...names.keys()], { by }, (dir) => names.get(dir) ?? dir);
+  const ranking = await rankingOf([...names.keys()], (dir) => names.get(dir) ?? dir);
   const viewsOf = (own: readonly { dir: string }[]): RunView[] =>
     views.filter(({ name }) => own.some(({ dir }) => dir === name));
-  const places = board.rows.map((row) => board.sources.map((source) => placeOf(source, viewsOf(row.runs))));
-  return { ...board, places };
+  return {
+    async boardBy(by) {
+      const board = await ranking.boardBy(by);
+      const places = board.rows.map((row) => board.sources.map((source) => placeOf(source, viewsOf(row.runs))));
+      return { ...board, places };
+    },
+  };
 }
 
 /** A column is a source, or else the environment of a run that has none. */

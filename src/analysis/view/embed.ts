@@ -2,8 +2,7 @@
 import { RollpoolError } from "../../core/errors.js";
 import { breakdownOf } from "../breakdown/breakdown.js";
 import { Column } from "../breakdown/column.js";
-import { compareRuns } from "../compare/compare.js";
-import type { Comparison } from "../compare/comparison.js";
+import { readComparison } from "../compare/compare.js";
 import { failureCauses } from "../report/failures.js";
 import { count, counted } from "../report/text.js";
 import { columnNamesOf } from "./column-names.js";
@@ -33,15 +32,10 @@ export async function embedComparison(
   columns: readonly string[],
   maxMoved: number,
 ): Promise<EmbeddedComparison> {
-  const named = (one: Comparison): Comparison => ({
-    ...one,
-    a: { ...one.a, dir: a.name },
-    b: { ...one.b, dir: b.name },
-  });
-  const comparison = named(await compareRuns(a.dir, b.dir));
-  const byColumn = await forColumns(columns, async (by) => named(await compareRuns(a.dir, b.dir, { by })));
-  const { moved } = await compareRuns(a.dir, b.dir, { moved: maxMoved });
-  return { comparison, byColumn, moved };
+  const { comparison: read, breakdownBy, largestMoves } = await readComparison(a.dir, b.dir);
+  const comparison = { ...read, a: { ...read.a, dir: a.name }, b: { ...read.b, dir: b.name } };
+  const byColumn = await forColumns(columns, async (by) => ({ ...comparison, breakdown: await breakdownBy(by) }));
+  return { comparison, byColumn, moved: await largestMoves(maxMoved) };
 }
 
 /** Among several runs, some may lack a column. The page says so if it is chosen for one of them. */

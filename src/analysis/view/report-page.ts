@@ -1,7 +1,7 @@
 // The HTML of a report: the page, with what it is to show inside it.
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { listedGaps } from "../leaderboard/tables.js";
-import { boardOf } from "./board.js";
+import { pageRankingOf } from "./board.js";
 import { pageDocument } from "./document.js";
 import { columnsToEmbed, embedComparison, embedRun } from "./embed.js";
 import { comparedRuns } from "./portable/rivals.js";
@@ -49,9 +49,10 @@ export async function leaderboardPage(
   const merged = mergesOf(runs.map(({ view }) => view));
   const wholes = readers.filter(({ name }) => !merged.has(name));
   const columns = columnsToEmbed(wholes, options.by);
-  const board = await boardOf(runs, undefined);
+  const ranking = await pageRankingOf(runs);
+  const board = await ranking.boardBy(undefined);
   const boards = [board];
-  for (const by of columns) boards.push(await boardOf(runs, by));
+  for (const by of columns) boards.push(await ranking.boardBy(by));
   const pairs = rivalRuns(board, wholes);
   const comparisons: EmbeddedComparison[] = [];
   for (const [a, b] of pairs) {

@@ -6,7 +6,7 @@ import { trendsOf } from "../compare/trends.js";
 import { absentEntries } from "../leaderboard/notes.js";
 import { feedNote } from "../leaderboard/run-dirs.js";
 import { failureCauses } from "../report/failures.js";
-import { boardOf } from "./board.js";
+import { pageRankingOf } from "./board.js";
 import { columnNamesOf } from "./column-names.js";
 import { LastReading } from "./last-reading.js";
 import { MovedList } from "./moved-list.js";
@@ -57,7 +57,9 @@ export function routesOf(runs: RunFolder): Map<string, Routes[keyof Routes]> {
       const readers = views.map(({ name }) => runs.open(name));
       const ranked = views.map((view) => ({ view, dir: runs.open(view.name).dir }));
       const by = params.get("by") ?? undefined;
-      const board = await boards.of(readers, JSON.stringify([by]), () => boardOf(ranked, by));
+      const board = await boards.of(readers, JSON.stringify([by]), async () =>
+        (await pageRankingOf(ranked)).boardBy(by),
+      );
       return { ...board, notes: [...notes, ...board.notes] };
     },
     compare(params) {

@@ -40,7 +40,7 @@ async function truncatedBySource(dir: string, { num_truncated }: Metadata): Prom
   const counts = new Map<string | null, number>();
   if (num_truncated === 0) return counts;
   const { readScoredRun } = await import("../../analysis/leaderboard/scored-run.js");
-  for (const { source, truncated } of (await readScoredRun(dir, undefined)).groups) {
+  for (const { source, truncated } of (await readScoredRun(dir)).groups) {
     counts.set(source, (counts.get(source) ?? 0) + truncated);
   }
   return counts;
