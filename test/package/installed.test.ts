@@ -2,9 +2,10 @@
 import { spawnSync } from "node:child_process";
 import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
+import { marked } from "marked";
 import { publint } from "publint";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { startModel, toolCall } from "../support/model-server.js";
@@ -75,12 +76,21 @@ describe("installed from a tarball", () => {
     process: { rewards: [1, 1, 0], samePid: false, on_thread: 0 },
   };
 
+  const pkgDir = join(project, "node_modules/rollpool");
+  const leftByExamples = [
+    "examples/grpo/__pycache__/server.pyc",
+    "examples/grpo/runs/first/results.jsonl",
+    "examples/release-check/outputs/first/results.jsonl",
+    "examples/trl/.venv/pyvenv.cfg",
+  ];
+
   async function node(args: string[], handler?: Parameters<typeof startModel>[0]) {
     const { baseUrl } = await startModel(handler);
     return succeed(project, [process.execPath, ...args], { MODEL_URL: baseUrl, ...withoutSourceMaps });
   }
 
   beforeAll(async () => {
+    writeFiles(clone, Object.fromEntries(leftByExamples.map((file) => [file, ""])));
     await npm(clone, "pack", "--pack-destination", root);
     cpSync(fixture("package"), project, { recursive: true });
     writeFiles(project, { "package.json": '{ "type": "module" }' });
@@ -107,15 +117,31 @@ describe("installed from a tarball", () => {
     expect(stdout).toContain("To read the rollouts: npx rollpool view outputs/");
   });
 
-  test("holds the build, the docs and the Python client, and satisfies publint", async () => {
-    const pkgDir = join(project, "node_modules/rollpool");
+  test("holds the build, the docs, the examples and the Python client, and satisfies publint", async () => {
     const top = readdirSync(pkgDir).filter((name) => name !== "node_modules");
-    expect(top.sort()).toEqual(["LICENSE", "README.md", "dist", "docs", "package.json", "python", "tasks"]);
+    expect(top.sort()).toEqual(["LICENSE", "README.md", "dist", "docs", "examples", "package.json", "python", "tasks"]);
     expect(readdirSync(join(pkgDir, "python")).sort()).toEqual(["LICENSE", "pyproject.toml", "src"]);
     expect(readFileSync(join(pkgDir, "python/pyproject.toml"), "utf8")).toContain(`version = "${manifest.version}"`);
     const built = readdirSync(join(pkgDir, "dist"), { recursive: true, encoding: "utf8" });
     expect(built.filter((name) => name.endsWith(".map"))).toEqual([]);
     expect((await publint({ pkgDir, pack: false, level: "warning" })).messages).toEqual([]);
+  });
+
+  test("holds nothing that running the examples left behind", () => {
+    expect(leftByExamples.filter((file) => existsSync(join(pkgDir, file)))).toEqual([]);
+  });
+
+  test("holds every file that its README and docs link to", () => {
+    const dead: string[] = [];
+    for (const page of ["README.md", ...readdirSync(join(pkgDir, "docs")).map((name) => `docs/${name}`)]) {
+      if (!page.endsWith(".md")) continue;
+      marked.walkTokens(marked.lexer(readFileSync(join(pkgDir, page), "utf8")), (token) => {
+        if (!("href" in token) || /^[a-z]+:/.test(token.href)) return;
+        const [path = ""] = decodeURI(token.href).split("#");
+        if (!existsSync(join(pkgDir, dirname(page), path))) dead.push(`${page}: ${token.href}`);
+      });
+    }
+    expect(dead).toEqual([]);
   });
 
   test.each([
