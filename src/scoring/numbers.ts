@@ -24,13 +24,15 @@ const LIST = /^(?:\d{1,2},){2,}(\d{1,2})$|^\d+,([1-9]\d{3,})$/;
 /** The power of a unit, as in cm^2, s^{-1}, m**2 or "18 m2". */
 const UNIT_POWER =
   /(?<=(?:m|ft|in|s|yd|mi|feet|foot|inch|yard|mile|unit|met(?:er|re))\}?\$?|(?:ft|in)\.)(?:\^\{-?[123]\}|\^-?[123](?!\d)|\*\*[23](?![\d*]|[.,]\d)|<sup>-?[123])|(?<=\d ?[mck]?m)[23]\b/g;
-/** A whole number that is neither the end of a longer one nor part of a name, a power or a fraction. */
-const WHOLE = String.raw`(?<![A-Za-z\d^]|\d[ .,_']|/ ?)([1-9]\d{0,8})`;
+/** A whole number that is neither the end of a longer one nor part of a name, a power, a time or a fraction. */
+const WHOLE = String.raw`(?:(?<![A-Za-z\d^_]|\d[ .,:']|/ ?)|(?<=\\approx))([1-9]\d{0,8})`;
 /** A whole number and then a fraction, as in 2 1/2 or 2\frac{1}{2}. */
 const MIXED_FRACTION = new RegExp(
-  String.raw`${WHOLE}(?: ([1-9]\d?)/(\d{1,3})(?![.,/]?\d)| ?\\[dt]?frac\{([1-9]\d?)\}\{(\d{1,3})\})`,
+  String.raw`${WHOLE}(?: ([1-9]\d?)/(\d{1,3})(?![.,/]?\d)| ?\\[dt]?frac\{([1-9]\d{0,5})\}\{(\d{1,6})\})`,
   "g",
 );
+/** Any other digit before a fraction is a factor's, and must not run into the numerator. */
+const FACTOR_OF_FRACTION = /\d ?(?=\\[dt]?frac)/g;
 /** What makes the number after it only a part of an expression. */
 const OPERATOR = /(?:\^|√|\\sqrt|\}\{|\/)[{( ]?$/;
 
@@ -50,6 +52,7 @@ function plain(text: string): string {
     .replace(/\\([$%])/g, "$1")
     .replace(UNIT_POWER, "")
     .replace(MIXED_FRACTION, asOneFraction)
+    .replace(FACTOR_OF_FRACTION, "$&*")
     .replace(/\\[dt]?frac\{(-?[\d.,]+)\}\{([\d.,]+)\}/g, "$1/$2")
     .replace(/(?<=\d) ?(?:×|x|\*|\\times|\\cdot) ?10\^\{?([-+]?\d+)\}?/g, "e$1");
 }
