@@ -34,8 +34,10 @@ export function RunsScreen({ params }: { params: URLSearchParams }) {
   const picks = params.getAll("pick");
   const picked = list.runs.filter(({ name }) => picks.includes(name));
   const [b, a] = picked;
-  // With nothing ticked, the runs that are shown are ranked.
-  const rankedNames = (picked.length === 0 && find !== "" ? shown : picked).map(({ name }) => name);
+  // With nothing ticked, the runs that are shown are ranked. A feed's record has no rank.
+  const rankable = shown.filter(({ method }) => method !== "batches");
+  const rankedNames = (picked.length === 0 && find !== "" ? rankable : picked).map(({ name }) => name);
+  const canRank = find === "" || rankedNames.length > 0;
   return (
     <>
       <div class="heading">
@@ -58,7 +60,7 @@ export function RunsScreen({ params }: { params: URLSearchParams }) {
             <Step href={picked.length >= 2 && linkTo({ view: "trends", pick: picked.map(({ name }) => name) })}>
               Plot
             </Step>
-            <Step href={linkTo({ view: "leaderboard", pick: rankedNames })}>Leaderboard</Step>
+            <Step href={canRank && linkTo({ view: "leaderboard", pick: rankedNames })}>Leaderboard</Step>
             <span class="muted">
               {picked.length > 0
                 ? `${count(picked.length)} ticked`

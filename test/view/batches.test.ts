@@ -7,7 +7,7 @@ import { runCli } from "../support/cli.js";
 import { take } from "../support/feeds.js";
 import { startModel } from "../support/model-server.js";
 import { scratchDir } from "../support/scratch.js";
-import { addressOf, openPage, startView } from "./support.js";
+import { addressOf, openPage, saveRun, startView } from "./support.js";
 
 const MARKED_UP = "<b>plain</b>";
 
@@ -108,6 +108,21 @@ test("the page's cost of a running feed has that of its undone batches", async (
     await text("body").toContain("$16");
     break;
   }
+});
+
+test("the leaderboard of the runs that a search finds leaves a feed out", async (context) => {
+  const { cwd, feed } = await setUp();
+  await take(feed({ runDir: join(cwd, "tuned-feed") }), 1);
+  await saveRun(join(cwd, "tuned-eval"));
+  const { page, text } = await openPage(context, (await startView(cwd)).url);
+  const button = page.getByRole("button", { name: "Leaderboard" });
+  await page.getByLabel("Find a run").fill("tuned-feed");
+  await expect.poll(() => button.getAttribute("aria-disabled")).toBe("true");
+  await page.getByLabel("Find a run").fill("tuned");
+  await expect.poll(() => button.getAttribute("aria-disabled")).toBe("false");
+  await button.click();
+  await text(".heading").toMatch(/1 model on/);
+  expect(page.url()).toMatch(/pick=tuned-eval$/);
 });
 
 test("a Markdown report has the warning too", async () => {
