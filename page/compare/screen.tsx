@@ -57,7 +57,7 @@ function Figures({ params }: { params: URLSearchParams }) {
         <h1>{verdictOf(comparison)}</h1>
         {!report && <a href={linkWith({ a: b, b: a, from: null })}>Swap A and B</a>}
         <span class="end">
-          <ByColumn columns={columns} />
+          <ByColumn columns={columns.answer} />
         </span>
       </div>
       <Pending of={asked} />

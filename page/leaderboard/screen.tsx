@@ -21,7 +21,7 @@ export function LeaderboardScreen({ params }: { params: URLSearchParams }) {
           </span>
         )}
         <span class="end">
-          <ByColumn columns={columns} />
+          <ByColumn columns={columns.answer} />
         </span>
       </div>
       <Pending of={asked} />

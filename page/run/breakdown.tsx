@@ -4,7 +4,7 @@ import { count, figure, oneLine } from "../../src/analysis/report/text.js";
 import type { Figures, Metadata } from "../../src/records/metadata.js";
 import { hasLabelSources } from "../../src/store/statistics/label-sources.js";
 import { only } from "../address.js";
-import { useAnswer } from "../ask.js";
+import { type Asked, useAnswer } from "../ask.js";
 import { ByColumn, useColumns } from "../by-column.js";
 import { CappedRows } from "../capped.js";
 import { Pending } from "../parts.js";
@@ -19,7 +19,8 @@ interface Line {
 
 /** A run's figures for each source, or for each value of a column. */
 export function BreakdownTab({ run, params }: RunProps) {
-  const columns = useColumns(new URLSearchParams({ pick: run.name }));
+  const asked = useColumns(new URLSearchParams({ pick: run.name }));
+  const columns = asked.answer ?? [];
   const hasSources = Object.keys(run.metadata.sources).length > 0 && !hasLabelSources(run.metadata);
   const usual = hasSources ? "source" : columns[0];
   const by = params.get("by") ?? (hasSources ? undefined : columns[0]);
@@ -30,9 +31,14 @@ export function BreakdownTab({ run, params }: RunProps) {
       </div>
       {by !== undefined && <ByValue {...{ run, params, by }} />}
       {by === undefined && hasSources && <FigureTable title="Source" lines={sourceLines(run.metadata)} />}
-      {by === undefined && !hasSources && <p class="empty">These rows have no source, task or info to go by.</p>}
+      {by === undefined && !hasSources && <NoColumns asked={asked} />}
     </>
   );
+}
+
+function NoColumns({ asked }: { asked: Asked<string[]> }) {
+  if (!asked.answer) return <Pending of={asked} />;
+  return <p class="empty">No source, task or info sorts these rows into groups.</p>;
 }
 
 function sourceLines({ sources }: Metadata): Line[] {
