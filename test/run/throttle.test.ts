@@ -126,6 +126,19 @@ test("it holds nothing back from a server that never refuses", () => {
   expect(simulate(() => 0)).toMatchObject({ refusedShare: 0, peakAtEnd: MAX_CONCURRENT });
 });
 
+test.each([2, 4, 8])("it soon follows a rate that falls from 50 calls a second to %i", (perSecond) => {
+  const before = bucket(50, 10);
+  const after = bucket(perSecond, perSecond);
+  let refusedAfter = 0;
+  simulate((now, inFlight, size) => {
+    if (now < 10_000) return before(now, inFlight, size);
+    const waitMs = after(now, inFlight, size);
+    if (waitMs > 0) refusedAfter++;
+    return waitMs;
+  });
+  expect(refusedAfter).toBeLessThan(CALLS / 25);
+});
+
 test("it is back at the ceiling once a limit on calls at once is lifted", () => {
   const { peakAtEnd } = simulate((now, inFlight) => (now < 10_000 ? atOnce(4)(now, inFlight, 1) : 0));
   expect(peakAtEnd).toBe(MAX_CONCURRENT);

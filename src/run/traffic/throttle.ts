@@ -38,6 +38,8 @@ const MAX_TRUSTED_GAP_MS = 200;
 const FIRST_GUESS_RISE = 1.012;
 /** One measure may be far off, so it lowers a known rate by no more than this factor. */
 const MAX_RATE_DROP = 1.06;
+/** When two measures in a row are much lower, the rate falls at once to this factor above the higher of them. */
+const MAX_RATE_OVER_MEASURES = 1.5;
 /** The rate grows by the first factor with each call, and by the second once many have been accepted in a row. */
 const SLOW_RISE = 1.001;
 const FAST_RISE = 1.02;
@@ -180,7 +182,8 @@ export class Throttle {
     // While there is credit, refusals are rare enough without spacing.
     if (!last || measuredGapMs === undefined || this.#credit >= 0) return;
     if (this.#gapMs > 0) {
-      this.#gapMs = Math.min(measuredGapMs, this.#gapMs * MAX_RATE_DROP);
+      const leastGapMs = Math.min(measuredGapMs, last.measuredGapMs ?? 0) / MAX_RATE_OVER_MEASURES;
+      this.#gapMs = Math.max(leastGapMs, Math.min(measuredGapMs, this.#gapMs * MAX_RATE_DROP));
     } else {
       if (accepted - last.accepted > MAX_CALLS_TO_SPACE) return;
       // A measure that spans a closed window is far too slow, so a slow first rate must be seen twice.
