@@ -8,7 +8,10 @@ import type { BoardView } from "../../src/analysis/view/portable/shapes.js";
 import { type Changes, linkTo } from "../address.js";
 import { CappedRows } from "../capped.js";
 
-/** With more sources than this, each gets a line of a second table instead of a column. A terminal fits fewer. */
+/**
+ * With more sources than this, each gets a line of a second table instead of a column.
+ * The terminal's leaderboard is narrower, so it has a lower limit of its own.
+ */
 const MAX_SOURCE_COLUMNS = 8;
 
 interface Props {

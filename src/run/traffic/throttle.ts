@@ -38,7 +38,7 @@ const MAX_TRUSTED_GAP_MS = 200;
 const FIRST_GUESS_RISE = 1.012;
 /** One measure may be far off, so it lowers a known rate by no more than this factor. */
 const MAX_RATE_DROP = 1.06;
-/** When two measures in a row are much lower, the rate falls at once to this factor above the higher of them. */
+/** Two measures in a row are trusted more. The rate is then at most this many times the faster of the two. */
 const MAX_RATE_OVER_MEASURES = 1.5;
 /** The rate grows by the first factor with each call, and by the second once many have been accepted in a row. */
 const SLOW_RISE = 1.001;

@@ -67,7 +67,6 @@ export class FigureTally {
   }
 }
 
-/** Returns the map's value for `key`, which is made and stored first if there is none. */
 export function increment<K>(counts: Map<K, number>, key: K): void {
   counts.set(key, (counts.get(key) ?? 0) + 1);
 }
